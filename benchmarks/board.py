@@ -19,8 +19,8 @@ from pathlib import Path
 from rig.bench import Bench
 from rig.board.requests import Reply
 from rig.case import Case
+from rig.check.judge import Evidence
 from rig.errors import RigError
-from rig.judge import Evidence
 from rig.pages import SavedPage, find_pages, load_page, page_from_bytes
 from rig.result import Result
 from rig.server import Plan

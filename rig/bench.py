@@ -8,7 +8,6 @@ from dataclasses import asdict, replace
 from ipaddress import IPv4Address
 from typing import Any, Self
 
-from rig import remarks
 from rig.board.firmware import BUILD_TIMEOUT
 from rig.board.network import facing_address
 from rig.board.protocol import Board, CardFile, Progress, read_time, wall_limit
@@ -16,12 +15,13 @@ from rig.board.requests import Placement, Reply, Target, get_fields, resolve
 from rig.board.station import FLASH_TIME, REVIVE_TIME
 from rig.board.statuses import GOOD, status_error
 from rig.case import Case, policy_of
+from rig.check import notes
+from rig.check.hookup import Hookup
+from rig.check.judge import Evidence, Judge, WrongCodes, check_fresh
+from rig.check.replay import replay_command
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
-from rig.hookup import Hookup
-from rig.judge import Evidence, Judge, WrongCodes, check_fresh
 from rig.pages import page_from_bytes
-from rig.replay import replay_command
 from rig.result import Result
 from rig.server import Plan, Policy, allowed_outcomes, make_plan
 from rig.server.running import Server
@@ -174,7 +174,7 @@ class Bench:
         seen = Evidence(Placement.fresh())
         reply = self._download(case, plan, limit, seen)
         if reply.status not in GOOD:
-            note = remarks.on_error(reply, seen.timeline)
+            note = notes.on_error(reply, seen.timeline)
             raise status_error(reply.status, reply.http_status, note)
 
     def _download(self, case: Case, plan: Plan, limit: float, seen: Evidence) -> Reply:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from rig import remarks
 from rig.board.protocol import CardFile
 from rig.board.requests import Placement, Reply
 from rig.board.statuses import GOOD, status_error
 from rig.case import Case
+from rig.check import notes
 from rig.codes import Mismatch, expected_codes, explain
 from rig.errors import BenchError, FirmwareError
 from rig.pages import SavedPage, served_page
@@ -29,7 +29,7 @@ class Evidence:
     before: CardFile | None = None
     reply: Reply | None = None
     after: CardFile | None = None
-    timeline: remarks.Timeline = field(default_factory=list)
+    timeline: notes.Timeline = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Judge:
     def may_fail(self) -> bool:
         return bool(self._errors)
 
-    def check_reply(self, reply: Reply, timeline: remarks.Timeline) -> None:
+    def check_reply(self, reply: Reply, timeline: notes.Timeline) -> None:
         if reply.status in GOOD:
             return
         error = status_error(reply.status, reply.http_status)
@@ -64,7 +64,7 @@ class Judge:
         if not is_allowed:
             where = f" at byte {reply.body_bytes}" if reply.body_bytes is not None else ""
             tries = f" after {reply.attempts} attempts" if (reply.attempts or 0) > 1 else ""
-            note = remarks.on_error(reply, timeline)
+            note = notes.on_error(reply, timeline)
             raise FirmwareError(f"{error}{where}{tries}; {self._allows()}{note}")
 
     def read_limit(self, seen: Evidence) -> int:
@@ -92,13 +92,13 @@ class Judge:
         if not matching:
             nearest = min(self._versions, key=lambda version: abs(len(version.codes) - file.size))
             mismatch = explain(nearest.page, nearest.codes, file.codes)
-            notes = remarks.on_wrong_codes(reply, len(nearest.page.body), file.size, seen.timeline)
-            raise WrongCodes(replace(mismatch, actual_length=file.size), notes)
+            found = notes.on_wrong_codes(reply, len(nearest.page.body), file.size, seen.timeline)
+            raise WrongCodes(replace(mismatch, actual_length=file.size), found)
         if self._retries and reply.status not in {version.status for version in matching}:
             raise FirmwareError(f"the board reports {reply.status}; {self._allows()}")
         sizes = [len(version.page.body) for version in matching]
         body_size = reply.body_bytes if reply.body_bytes in sizes else sizes[0]
-        if wrong := remarks.on_counts(reply, body_size, file.size):
+        if wrong := notes.on_counts(reply, body_size, file.size):
             raise FirmwareError("; ".join(wrong))
 
     def _allows(self) -> str:

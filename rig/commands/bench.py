@@ -9,10 +9,10 @@ import click
 from rig import options
 from rig.bench import Bench
 from rig.board.requests import resolve
+from rig.commands.examination import STEPS, examine
 from rig.commands.pages import print_codes
 from rig.commands.parameters import raw, shared
 from rig.console import Console
-from rig.doctor import STEPS, examine
 from rig.errors import RigError, UsageError
 from rig.settings import Settings, load_settings
 

@@ -9,19 +9,19 @@ from typing import Any
 import click
 
 from rig import options
-from rig import sweep as sweeps
 from rig.bench import Bench
 from rig.board.statuses import GOOD
 from rig.case import Case, collect_cases, folder_name, load_pages
+from rig.check.replay import save_case
 from rig.commands.parameters import as_json, shared
-from rig.explore import explored_cases
 from rig.pages import printable
 from rig.paths import is_bundled_copy
-from rig.replay import save_case
 from rig.result import VERSION, Result
+from rig.search import sweep as sweeps
+from rig.search.explore import explored_cases
+from rig.search.shrink import shrink
 from rig.server import format_rate
 from rig.settings import load_settings
-from rig.shrink import shrink
 
 _pages = click.argument("pages", metavar="[PAGE or DIR]...", nargs=-1)
 _settings = shared(

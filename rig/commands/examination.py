@@ -10,9 +10,9 @@ from rig.board import ports
 from rig.board.firmware import build
 from rig.board.project import open_project
 from rig.case import Case
+from rig.check.hookup import Hookup
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError
-from rig.hookup import Hookup
 from rig.pages import load_page
 from rig.paths import bundled
 from rig.settings import Settings

@@ -9,11 +9,11 @@ import click
 from rig import options
 from rig.board import firmware
 from rig.board.project import open_project
+from rig.check.hookup import Hookup
 from rig.commands.parameters import shared
+from rig.commands.starter import make_starter
 from rig.console import Console
-from rig.hookup import Hookup
 from rig.settings import load_settings
-from rig.starter import make_starter
 
 
 @click.command()

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from rig.bench import Bench
 from rig.case import Case, folder_name
-from rig.explore import explored_cases
 from rig.nightly.outcomes import add_evidence
 from rig.pages import SavedPage
 from rig.report.record import Night, Outcome, Stage, SweepPoint
 from rig.result import Result
-from rig.sweep import summarise, sweep_cases
+from rig.search.explore import explored_cases
+from rig.search.sweep import summarise, sweep_cases
 
 # Only large pages show saturation, and the suite has already tried the others.
 _SWEPT_PAGES = 3

@@ -13,7 +13,7 @@ from rig.board.models import MODELS, SHIELDS
 from rig.errors import UsageError
 from rig.server import Fault, Policy, parse_fault, parse_rate
 from rig.server.outcomes import LONGEST_IDLE, SHORTEST_IDLE
-from rig.settings_file import find_settings_file
+from rig.settings.file import find_settings_file
 from rig.virtual.quirks import Quirks
 
 

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from rig.case import load_pages
-from rig.explore import explored_cases
+from rig.search.explore import explored_cases
 from rig.settings import Settings
 
 SHORT_WAITS = Settings(idle=2.0)

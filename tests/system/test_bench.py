@@ -147,7 +147,7 @@ def test_a_real_board_needs_nothing_of_the_simulator_or_of_linux(user):
 import os, select, sys
 sys.modules.update(dict.fromkeys("{linux_only} spwd ossaudiodev".split()))
 del select.epoll, os.pidfd_open, os.memfd_create, os.eventfd, os.sched_getaffinity, os.pipe2
-import rig.doctor, rig.testing.session
+import rig.commands.examination, rig.testing.session
 from rig.cli import main
 main()
 """

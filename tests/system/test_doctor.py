@@ -5,9 +5,9 @@ import os
 import pytest
 from click.testing import CliRunner
 
-from rig import doctor
 from rig.board import ports, project, station
 from rig.board.firmware import build
+from rig.commands import examination as doctor
 from rig.commands.bench import doctor as command
 from rig.errors import BenchError
 from rig.virtual import VirtualBoard

@@ -16,12 +16,12 @@ import pytest
 
 from rig.console import Console
 from rig.errors import UsageError
-from rig.explore import explored_cases
 from rig.nightly import checks, run_night
 from rig.nightly.folders import create_run
 from rig.nightly.junit import read_junit
 from rig.report.record import Night, load_night, save_night
 from rig.result import Result
+from rig.search.explore import explored_cases
 from rig.settings import load_settings
 from tests.mutants.variants import broken_project
 

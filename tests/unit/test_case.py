@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rig.case import Case, collect_cases, load_case
+from rig.check.replay import replay_command, save_case
 from rig.errors import UsageError
 from rig.pages import load_page, served_page
-from rig.replay import replay_command, save_case
 from rig.server import Policy, parse_fault
 from rig.settings import Settings
 from tests.samples import ROOT

@@ -5,8 +5,8 @@ import pytest
 from rig.board.protocol import CardFile
 from rig.board.requests import Placement, Reply
 from rig.case import Case
+from rig.check.judge import Evidence, Judge
 from rig.errors import BenchError, FirmwareError
-from rig.judge import Evidence, Judge
 from rig.pages import page_from_bytes
 from rig.server import make_plan, parse_fault
 from tests.samples import plain_page

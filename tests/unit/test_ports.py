@@ -9,8 +9,8 @@ from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from rig.board import ports
+from rig.check.hookup import Hookup
 from rig.errors import BenchError, UsageError
-from rig.hookup import Hookup
 from rig.settings import Settings
 from tests.system.standin import started
 

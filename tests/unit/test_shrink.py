@@ -2,8 +2,8 @@
 
 from rig.case import Case
 from rig.pages import page_from_bytes
+from rig.search.shrink import shrink
 from rig.server import parse_fault
-from rig.shrink import shrink
 from tests.samples import numbered_page
 
 FILLER = numbered_page(20_000) + b">"

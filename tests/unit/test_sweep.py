@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rig.result import Result
-from rig.sweep import conclusion, summarise
+from rig.search.sweep import conclusion, summarise
 
 
 def result(offered, achieved, size=20_000, **changes):

@@ -1,0 +1,1 @@
+"""Expectations, the verdict on one download, its explanation and its replay."""

@@ -1,0 +1,1 @@
+"""Searching for failures: exploring, shrinking and sweeping."""
