@@ -1,4 +1,6 @@
-"""The one table of the board's errors: what each means and whose fault it is."""
+"""The one table of the board's errors and warnings: what each means and whose fault it is."""
+
+from collections.abc import Mapping
 
 from rig.errors import BenchError, FirmwareError, RigError
 
@@ -30,6 +32,23 @@ _ERRORS: dict[str, tuple[type[RigError], str]] = {
     "exfat": (BenchError, "the SD card is exFAT; format it as FAT32"),
     "bad_filesystem": (BenchError, "the SD card holds no sound FAT16 or FAT32; format it as FAT32"),
 }
+
+_WARNINGS = {
+    "unknown_charset": "the server names the charset {charset}, which the board lacks; it read the "
+    "page as UTF-8, so characters outside ASCII may have the wrong codes",
+    "not_utf8": "the page is not valid UTF-8, and its Content-Type names no charset (the board "
+    "does not read <meta>), so characters outside ASCII may have the wrong codes",
+}
+
+
+def warnings_of(fields: Mapping[str, str]) -> tuple[str, ...]:
+    """A sentence for each warning in the fields of a RESULT."""
+    charset = repr(fields.get("CHARSET", ""))
+    return tuple(
+        _WARNINGS[name].format(charset=charset) if name in _WARNINGS else f"the board warns: {name}"
+        for name in fields.get("WARN", "").split("+")
+        if name
+    )
 
 
 def status_error(status: str, http_status: int | None = None, note: str = "") -> RigError:
