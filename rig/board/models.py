@@ -7,7 +7,15 @@ from dataclasses import dataclass
 class Model:
     name: str
     platformio_board: str
-    usb_ids: frozenset[str]
+    # Empty where the USB adapter is a common one, which says nothing of the board behind it.
+    usb_ids: frozenset[str] = frozenset()
+    mcu: str = "atmega328p"
+    bootloader: str = "optiboot"
+    upload_speed: int = 115200
+    max_program_size: int = 32256
+    # Analog inputs are numbered on from the digital pins.
+    digital_pins: int = 14
+    analog_pins: int = 6
 
 
 MODELS = {
@@ -24,6 +32,20 @@ MODELS = {
             frozenset(
                 {"2341:0042", "2341:0010", "2341:0242", "2341:0210", "2A03:0042", "2A03:0010"}
             ),
+            mcu="atmega2560",
+            bootloader="stk500v2",
+            max_program_size=253952,
+            digital_pins=54,
+            analog_pins=16,
+        ),
+        Model("nano", "nanoatmega328new", max_program_size=30720, analog_pins=8),
+        Model(
+            "nano-old",
+            "nanoatmega328",
+            bootloader="ATmegaBOOT",
+            upload_speed=57600,
+            max_program_size=30720,
+            analog_pins=8,
         ),
     )
 }

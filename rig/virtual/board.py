@@ -11,10 +11,11 @@ from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from rig.board.models import MODELS
 from rig.errors import BenchError, UsageError
 from rig.virtual import toolchain
 from rig.virtual.images import SECTOR, make_card
-from rig.virtual.programs import Segment, read_program, read_symbols
+from rig.virtual.programs import read_program, read_symbols
 from rig.virtual.quirks import Quirks
 
 _ANSWER_TIME = 60.0
@@ -37,7 +38,7 @@ class VirtualBoard:
         quirks: Iterable[str] = (),
     ) -> None:
         self.quirks = tuple(quirks)
-        self._board, self._shield = board, shield
+        self._model, self._shield = MODELS[board], shield
         self._own_card, self._firmware, self._flash = card, firmware, flash
         self._lock = threading.Lock()
         self._functions: dict[str, range] = {}
@@ -50,11 +51,8 @@ class VirtualBoard:
             self._folder = Path(resources.enter_context(tempfile.TemporaryDirectory("", "tagrig-")))
             self._own_card = _checked(self._own_card or make_card(self._folder / "card.img"))
             self.card = self._card_for(self.quirks)
-            description = toolchain.core_library(), self._board, self._shield, self.quirks
-            program, data_end = self._program(), 0
-            if self._firmware and self._firmware.suffix.lower() != ".hex":
-                self._functions, data_end = read_symbols(self._firmware)
-            start = description, program, data_end, self.card
+            loader = read_program(toolchain.bootloader(self._model.bootloader))
+            start = toolchain.core_library(), self._model, loader, self._shield, self.quirks
             self._control, far_end = Pipe()
             with far_end:
                 # A group of its own: Ctrl-C is for the owner, who then ends the board.
@@ -67,6 +65,12 @@ class VirtualBoard:
             resources.callback(self._stop)
             self._control.send(start)
             self.port: str = self._call("port")
+            self.insert_card(self.card)
+            if self._firmware:
+                self.load(self._firmware)
+            else:
+                kept = self._flash.read_bytes() if self._flash and self._flash.exists() else b""
+                self._call("load", [(0, kept)], 0)
             self._resources = resources.pop_all()
         return self
 
@@ -76,6 +80,28 @@ class VirtualBoard:
                 unfinished = self._flash.with_suffix(f".{os.getpid()}")
                 unfinished.write_bytes(self._call("firmware"))
                 unfinished.replace(self._flash)
+
+    def load(self, firmware: Path) -> None:
+        """Put an .elf or .hex straight into flash, in place of what was there, and restart."""
+        program = read_program(firmware)
+        if any(at + len(data) > self._model.max_program_size for at, data in program):
+            raise UsageError(f"{firmware} is too large for the {self._model.name}")
+        is_hex = firmware.suffix.lower() == ".hex"
+        self._functions, data_end = ({}, 0) if is_hex else read_symbols(firmware)
+        self._call("load", program, data_end)
+
+    def remaining_quirks(self) -> tuple[str, ...]:
+        """The quirks, written so that a fresh board meets them as this one will from now on."""
+        return tuple(self._call("remaining_quirks"))
+
+    @contextlib.contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """Inside, quirks that strike at their Nth occasion neither count nor strike."""
+        self._call("count_occasions", False)
+        try:
+            yield
+        finally:
+            self._call("count_occasions", True)
 
     def set_quirks(self, *quirks: str) -> None:
         """Replace the hardware faults. A change among those of the card reseats it."""
@@ -150,16 +176,6 @@ class VirtualBoard:
         assert self._own_card
         layout = Quirks(quirks).get("card")
         return make_card(self._folder / f"{layout}.img", layout) if layout else self._own_card
-
-    def _program(self) -> list[Segment]:
-        loader = read_program(toolchain.bootloader(self._board))
-        if self._firmware:
-            program = read_program(self._firmware)
-            if any(at + len(data) > loader[0][0] for at, data in program):
-                raise UsageError(f"{self._firmware} is too large for the {self._board}")
-            return program + loader
-        kept = self._flash.read_bytes() if self._flash and self._flash.exists() else b""
-        return [(0, kept), *loader]
 
     def _call(self, *message: object) -> Any:
         with self._lock:

@@ -208,9 +208,14 @@ class ChipSocket:
             self.bridge.send(data)
             self._chip.lan.tell_server()
         elif self._get(_PEER_PORT) == 67 and self._chip.lan.carries_frame() and self._chip.has_mac:
-            reply = dhcp.answer(data, self._quirks.use("lease", 86400))
-            if reply and not self._quirks.use("no-dhcp") and len(reply) + 8 <= self.room:
-                self._receive(dhcp.SERVER.packed + b"\0\x43" + len(reply).to_bytes(2) + reply)
+            use = self._quirks.use
+            reply = dhcp.answer(data, use("lease", 86400), use("long-offer", False))
+            if reply and not use("no-dhcp"):
+                self._later(use("slow-dhcp", 0), lambda: self._receive_datagram(reply))
+
+    def _receive_datagram(self, data: bytes) -> None:
+        if len(data) + 8 <= self.room:
+            self._receive(dhcp.SERVER.packed + b"\0\x43" + len(data).to_bytes(2) + data)
 
     def _receive(self, data: bytes) -> None:
         self.rings[1].put(self._get(_RX_WRITE), data)

@@ -6,12 +6,13 @@ from ipaddress import IPv4Address
 SERVER = IPv4Address("127.0.0.1")
 _OFFERED = IPv4Address("127.0.0.2")
 _COOKIE = b"\x63\x82\x53\x63"
-_OPTIONS_START = 240
+_OPTIONS_START, _LONGEST = 240, 548
+_VENDOR = 43
 _DISCOVER, _OFFER, _REQUEST, _ACK, _NAK = 1, 2, 3, 5, 6
 _MASK, _ROUTER, _DNS, _WANTED, _LEASE, _TYPE, _SERVER_ID, _END = 1, 3, 6, 50, 51, 53, 54, 255
 
 
-def answer(request: bytes, lease: int) -> bytes | None:
+def answer(request: bytes, lease: int, is_long: bool = False) -> bytes | None:
     if request[:3] != b"\x01\x01\x06" or request[236:_OPTIONS_START] != _COOKIE:
         return None
     asked = _options(request[_OPTIONS_START:])
@@ -38,6 +39,10 @@ def answer(request: bytes, lease: int) -> bytes | None:
         request[28:44],
     )
     listed = b"".join(bytes([code, len(value)]) + value for code, value in options.items())
+    if is_long:
+        filler = _LONGEST - _OPTIONS_START - len(listed) - 1
+        for size in (filler // 2, filler - filler // 2):
+            listed = bytes([_VENDOR, size - 2]).ljust(size, b"v") + listed
     return (fixed + _COOKIE + listed + bytes([_END])).ljust(300, b"\0")
 
 

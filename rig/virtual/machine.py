@@ -3,8 +3,8 @@
 import ctypes
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+from rig.board.models import Model
 from rig.virtual.card import Card
 from rig.virtual.chip import Chip
 from rig.virtual.core import CPU_HZ, Core
@@ -14,35 +14,40 @@ from rig.virtual.quirks import Quirks
 from rig.virtual.terminal import Terminal
 
 
-class Processor(NamedTuple):
-    name: bytes
-    flash_size: int
-    bootloader_start: int
-
-
-PROCESSORS = {
-    "uno": Processor(b"atmega328p", 0x8000, 0x7E00),
-    "mega": Processor(b"atmega2560", 0x40000, 0x3E000),
-}
-
-
 class Machine:
-    def __init__(self, library: Path, board: str, shield: str, quirks: Iterable[str]) -> None:
+    def __init__(
+        self,
+        library: Path,
+        model: Model,
+        bootloader: Sequence[Segment],
+        shield: str,
+        quirks: Iterable[str],
+    ) -> None:
         self.core, self._quirks = Core(library), Quirks(quirks)
-        name, flash_size, self._bootloader_start = PROCESSORS[board]
-        flash = self.core.c.machine_create(name, self._bootloader_start)
+        self._bootloader_start = bootloader[0][0]
+        flash = self.core.c.machine_create(model.mcu.encode(), self._bootloader_start)
+        flash_size = self.core.c.machine_flash_size()
         self._flash = memoryview((ctypes.c_uint8 * flash_size).from_address(flash)).cast("B")
+        self._write_flash(bootloader)
         self.lan = Lan(self.core, self._quirks, self._connected)
         self.chip = Chip(self.core, self._quirks, self.lan, shield)
         self.card = Card(self.core, self._quirks, self.power_cycle)
         self.terminal = Terminal(self.core, self._quirks)
         self._is_locked_up = False
+        self.power_cycle()
 
     @property
     def in_firmware(self) -> bool:
         return bool(self.core.c.machine_program_counter() < self._bootloader_start)
 
-    def load(self, program: Sequence[Segment]) -> None:
+    def load(self, program: Sequence[Segment], data_end: int) -> None:
+        self._flash[: self._bootloader_start] = b"\xff" * self._bootloader_start
+        self._write_flash(program)
+        self.watch_stack(data_end)
+        self.core.violations.clear()
+        self.power_cycle()
+
+    def _write_flash(self, program: Sequence[Segment]) -> None:
         for address, data in program:
             self._flash[address : address + len(data)] = data
 
@@ -64,6 +69,12 @@ class Machine:
         self._quirks.set(quirks)
         self.lan.used_ports.clear()
         self.chip.refresh()
+
+    def remaining_quirks(self) -> tuple[str, ...]:
+        return self._quirks.remaining()
+
+    def count_occasions(self, is_on: bool) -> None:
+        self._quirks.is_counting = is_on
 
     def struck(self) -> set[str]:
         return self._quirks.struck

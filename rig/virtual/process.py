@@ -4,11 +4,13 @@ import contextlib
 import select
 import sys
 import time
+from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
 from rig.virtual.core import CPU_HZ
 from rig.virtual.machine import Machine
+from rig.virtual.programs import Segment
 
 _REAL_SLICE, _FAST_SLICE, _STEP_SLICE = 0.002, 0.01, 0.05
 # How long, in board time, a fast board hurries after a reset and after any other sign of work.
@@ -36,6 +38,10 @@ class Runner:
                 self._control.send(getattr(target, name)(*arguments))
             else:
                 self._run_freely()
+
+    def load(self, program: Sequence[Segment], data_end: int) -> None:
+        self._machine.load(program, data_end)
+        self._hurry(_BOOT_HURRY)
 
     def port(self) -> str:
         return self._terminal.port
@@ -129,13 +135,7 @@ def main() -> None:
     control = Connection(int(sys.argv[1]))
     # The channel closes when its owner ends, however that happens.
     with contextlib.suppress(EOFError, ConnectionError):
-        description, program, data_end, card = control.recv()
-        machine = Machine(*description)
-        machine.load(program)
-        machine.watch_stack(data_end)
-        machine.insert_card(card)
-        machine.power_cycle()
-        Runner(machine, control).serve()
+        Runner(Machine(*control.recv()), control).serve()
 
 
 if __name__ == "__main__":

@@ -13,8 +13,14 @@ class Quirk(NamedTuple):
     default: str | None = None
 
 
+class Recurrence(NamedTuple):
+    period: int
+    first: int
+
+
 def _seconds(text: str) -> float:
-    if not 0 <= (seconds := float(text.removesuffix("s"))) <= 3600:
+    number, scale = (text[:-2], 1000) if text.endswith("ms") else (text.removesuffix("s"), 1)
+    if not 0 <= (seconds := float(number) / scale) <= 3600:
         raise ValueError("expected 0 to 3600 seconds")
     return seconds
 
@@ -23,6 +29,11 @@ def _count(text: str) -> int:
     if (count := int(text)) < 1:
         raise ValueError("expected a count from 1")
     return count
+
+
+def _recurrence(text: str) -> Recurrence:
+    period, has_first, first = text.partition("@")
+    return Recurrence(_count(period), _count(first if has_first else period))
 
 
 def _phrases(text: str) -> list[str]:
@@ -47,7 +58,9 @@ QUIRKS = {
     "slow-arp": Quirk(_seconds, "1.2"),
     "no-arp": Quirk(),
     "no-dhcp": Quirk(),
-    "lease": Quirk(_count),
+    "slow-dhcp": Quirk(_seconds, "3"),
+    "long-offer": Quirk(),
+    "lease": Quirk(lambda text: min(_count(text), 0xFFFFFFFF)),
     "ring-start": Quirk(lambda text: int(text, 16) & 0xFFFF, "FFF0"),
     "torn-size": Quirk(),
     "fin-with-data": Quirk(),
@@ -67,10 +80,10 @@ QUIRKS = {
     "pull-card": Quirk(_count, "1"),
     "reset-in-write": Quirk(_count, "1"),
     "power-cut": Quirk(_count, "1"),
-    "lose-input": Quirk(_count, "700"),
-    "damage-input": Quirk(_count, "700"),
-    "lose-output": Quirk(_count, "3000"),
-    "damage-output": Quirk(_count, "3000"),
+    "lose-input": Quirk(_recurrence, "700"),
+    "damage-input": Quirk(_recurrence, "700"),
+    "lose-output": Quirk(_recurrence, "3000"),
+    "damage-output": Quirk(_recurrence, "3000"),
     "noise": Quirk(),
     "reset": Quirk(_count, "1"),
     "freeze": Quirk(_count, "1"),
@@ -83,10 +96,15 @@ class Quirks:
     """The active quirks. `get` gives one's value, True if it has none, and None if it is off."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
+        self.is_counting = True
         self.set(texts)
 
     def set(self, texts: Iterable[str]) -> None:
-        self._values = dict(map(_parse, texts))
+        self._texts = {text.partition("=")[0]: text for text in texts}
+        self._values = dict(map(_parse, self._texts.values()))
+        self.restart()
+
+    def restart(self) -> None:
         self._occasions: Counter[str] = Counter()
         # Those that the firmware has met, so that a test can tell survival from a miss.
         self.struck: set[str] = set()
@@ -106,14 +124,32 @@ class Quirks:
         return has_struck
 
     def strikes(self, name: str) -> bool:
-        """Count one occasion for a quirk that strikes once, at the occasion of its number."""
+        """Count one occasion for a quirk that strikes at the Nth, or at every Nth."""
+        if not self.is_counting or name not in self._values:
+            return False
+        is_due = self._occasions_left(name) == 1
         self._occasions[name] += 1
-        return self.note(name, self._occasions[name] == self.get(name))
+        return self.note(name, is_due)
 
-    def recurs(self, name: str) -> bool:
-        """Count one occasion for a quirk that strikes at every Nth."""
-        self._occasions[name] += 1
-        return self.note(name, self._occasions[name] % self.get(name, 1) == 0)
+    def remaining(self) -> tuple[str, ...]:
+        """The quirks, written so that a fresh board meets them as this one will from now on."""
+        texts = []
+        for name, text in self._texts.items():
+            if not self._occasions[name]:
+                texts.append(text)
+            elif isinstance(value := self._values[name], Recurrence):
+                texts.append(f"{name}={value.period}@{self._occasions_left(name)}")
+            elif (left := self._occasions_left(name)) > 0:
+                texts.append(f"{name}={left}")
+        return tuple(texts)
+
+    def _occasions_left(self, name: str) -> int:
+        """Up to and including the one at which it next strikes."""
+        value, past = self._values[name], self._occasions[name]
+        if not isinstance(value, Recurrence):
+            return int(value) - past
+        left = value.first - past
+        return left if left > 0 else (left - 1) % value.period + 1
 
 
 def _parse(text: str) -> tuple[str, Any]:

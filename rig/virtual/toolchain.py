@@ -44,8 +44,10 @@ def core_library() -> Path:
     return _compiled("core.so", command, [*sources, _CORE / "core.h"])
 
 
-def bootloader(board: str) -> Path:
-    if board == "mega":
+def bootloader(name: str) -> Path:
+    if name == "ATmegaBOOT":
+        return _BOOTLOADERS / "atmega" / "ATmegaBOOT_168_atmega328.hex"
+    if name == "stk500v2":
         return _BOOTLOADERS / "stk500v2" / "stk500boot_v2_mega2560.hex"
     source = _BOOTLOADERS / "optiboot" / "optiboot.c"
     return _compiled("optiboot.elf", ["avr-gcc", *_OPTIBOOT_FLAGS.split(), str(source)], [source])

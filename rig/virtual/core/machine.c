@@ -90,6 +90,8 @@ uint8_t* machine_create(const char* processor, uint32_t bootloader_start) {
   return avr->flash;
 }
 
+unsigned machine_flash_size(void) { return avr->flashend + 1; }
+
 uint64_t machine_cycles(void) { return avr->cycle; }
 
 unsigned machine_program_counter(void) { return avr->pc; }
