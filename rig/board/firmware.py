@@ -1,140 +1,168 @@
 """Building and uploading firmware through PlatformIO, in the rig's cache."""
 
+import contextlib
 import hashlib
-import json
 import os
 import shutil
-import sys
-from collections.abc import Callable
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from elftools.elf.elffile import ELFFile
-from filelock import FileLock
-from platformio.dependencies import get_core_dependencies
+from filelock import FileLock, Timeout
 
+from rig.board.build_errors import complaints
+from rig.board.images import image_sizes, is_elf
+from rig.board.incremental import IncrementalBuild
 from rig.board.process import run_tool
-from rig.board.project import Project, missing_debian_packages
-from rig.errors import BenchError, FirmwareError
-from rig.paths import cache_folder
+from rig.board.project import Project
+from rig.board.sources import digest_of
+from rig.board.workspace import Workspace
+from rig.errors import BenchError, UsageError
+from rig.paths import cache_folder, make_folder, remove
 
 # A first build from the registry downloads the toolchain.
 BUILD_TIMEOUT = 900.0
 UPLOAD_TIMEOUT = 90.0
 _KEPT_BUILDS = 60
+# What was used more recently may be in use still.
+_KEPT_SECONDS = 24 * 3600
+_IMAGE_SUFFIXES = (".elf", ".hex", ".bin", ".eep", ".uf2")
 
 
 @dataclass(frozen=True)
 class Firmware:
     project: Project
     build_id: str
-    workspace: Path
+    # The ELF or HEX file to load. It lies in the cache, and no later build changes it.
+    image: Path
 
     @property
-    def elf(self) -> Path:
-        return self.workspace / "build" / self.project.environment / "firmware.elf"
+    def elf(self) -> Path | None:
+        return self.image if is_elf(self.image) else None
+
+    @property
+    def model(self) -> str:
+        return self.project.model
 
     def sizes(self) -> tuple[int, int]:
-        """Bytes of flash and of static RAM."""
-        with self.elf.open("rb") as file:
-            sections = ELFFile(file).iter_sections()
-            size = {section.name: section["sh_size"] for section in sections}
-        text, data, bss, noinit = (size.get(n, 0) for n in (".text", ".data", ".bss", ".noinit"))
-        return text + data, data + bss + noinit
+        """Bytes of flash and of static RAM; the latter is 0 for a HEX file."""
+        return image_sizes(self.image)
 
 
 def build(project: Project, say: Callable[[str], None] | None = None) -> Firmware:
-    """Build the project, unless the cache holds this very build."""
-    build_id = project.build_id()
-    builds = cache_folder("builds")
-    place = hashlib.sha256(os.fsencode(project.folder / project.environment)).hexdigest()[:8]
-    firmware = Firmware(project, build_id, builds / f"{build_id}-{place}")
-    finished = firmware.workspace / "finished"
-    with FileLock(builds / "lock"):
-        if not (finished.exists() and firmware.elf.exists()):
-            if say:
-                say(f"building {project.environment} in {project.folder}")
-            _prune(builds)
-            firmware.workspace.mkdir(exist_ok=True)
-            succeeded, output = _platformio(firmware, [], BUILD_TIMEOUT)
-            if not succeeded:
-                raise _build_error(project, output)
-            finished.touch()
-        firmware.workspace.touch()
-    return firmware
+    """Build what has changed since the project's last build."""
+
+    def announce() -> None:
+        if say:
+            say(f"building {project.environment} in {project.folder}")
+
+    place = [project.folder, project.environment, project.local_platform, *project.sketch_files[:1]]
+    with blaming_the_bench(f"build {project.folder}"):
+        folder = cache_folder("workspaces") / _short_digest(*map(str, place))
+        with _lock(folder):
+            incremental = IncrementalBuild(project, folder)
+            build_id = incremental.update(announce, BUILD_TIMEOUT)
+            folder.touch()
+            files = sorted(p for p in incremental.products.iterdir() if p.suffix in _IMAGE_SUFFIXES)
+            kept = keep_images({file.name: file for file in files})
+        _prune(folder.parent)
+    elves = [file for file in kept if is_elf(file)]
+    if not elves:
+        raise UsageError(f"environment {project.environment!r} makes no ELF file for a board")
+    return Firmware(project, build_id, elves[0])
+
+
+def keep_images(files: dict[str, Path]) -> Sequence[Path]:
+    """Copies of the files, by their new names, in a folder that is named after their content."""
+    digests = {name: digest_of(file) for name, file in files.items()}
+    folder = cache_folder("images") / _short_digest(*digests, *digests.values())
+    with _lock(folder):
+        make_folder(folder).touch()
+        for name, file in files.items():
+            if digest_of(folder / name) != digests[name]:
+                remove(folder / name)
+                shutil.copyfile(file, folder / name)
+    _prune(folder.parent)
+    return [folder / name for name in files]
 
 
 def upload(firmware: Firmware, port: str) -> None:
-    """One try at writing the firmware through the board's bootloader."""
-    targets = ["--target", "nobuild", "--target", "upload", "--upload-port", port]
-    succeeded, output = _platformio(firmware, targets, UPLOAD_TIMEOUT)
-    if not succeeded:
-        raise BenchError(f"the upload to {port} failed:\n{_complaints(output)}")
-
-
-def _platformio(firmware: Firmware, arguments: list[str], timeout: float) -> tuple[bool, str]:
+    """One try at writing the firmware, by its environment's upload settings."""
     project = firmware.project
-    flags = os.environ.get("PLATFORMIO_BUILD_FLAGS", "")
-    environment = os.environ | {
-        "PLATFORMIO_SETTING_ENABLE_TELEMETRY": "no",
-        "PLATFORMIO_DISABLE_UPGRADE_CHECK": "true",
-        "PLATFORMIO_NO_ANSI": "true",
-        "PLATFORMIO_BUILD_DIR": str(firmware.workspace / "build"),
-        "PLATFORMIO_BUILD_FLAGS": f'{flags} -DTAGRIG_BUILD_ID=\\"{firmware.build_id}\\"',
-        "PYTHONDONTWRITEBYTECODE": "1",
-    }
-    if project.uses_debian_tools:
-        environment["PLATFORMIO_CORE_DIR"] = str(_offline_core(firmware.workspace / "core"))
-    command = [sys.executable, "-m", "platformio", "run", "--disable-auto-clean"]
-    command += ["--project-dir", str(project.folder), "--environment", project.environment]
-    return run_tool(command + arguments, timeout, environment)
+    options = {}
+    if "://" in port or os.path.realpath(port).startswith(("/dev/pts/", "/dev/ttys")):
+        # PlatformIO's flush sets DTR and RTS, which such a port refuses.
+        options["board_upload.disable_flushing"] = "yes"
+    target = _upload_port(project, port)
+    with (
+        blaming_the_bench(f"upload to {port}"),
+        tempfile.TemporaryDirectory(dir=cache_folder("uploads")) as folder,
+    ):
+        workspace = Workspace(project, Path(folder))
+        shutil.copytree(firmware.image.parent, workspace.products)
+        _add_hex(workspace.products / firmware.image.name)
+        succeeded, output = workspace.upload(target, options, UPLOAD_TIMEOUT)
+    if not succeeded:
+        message = f"the upload to {port} failed:\n{complaints(output)}"
+        if port.startswith("socket://"):
+            message += (
+                "\nA socket:// port cannot reset the board, so the other end must do that on each "
+                "connection. If it does not, flash the board there, and use --no-flash."
+            )
+        raise BenchError(message)
 
 
-def _offline_core(folder: Path) -> Path:
-    """A core directory where PyPI's SCons stands in for the registry's package of it."""
-    package = folder / "packages" / "tool-scons"
-    identity = {"name": "tool-scons", "version": get_core_dependencies()["tool-scons"].lstrip("~^")}
-    spec = {"owner": "platformio", "name": "tool-scons"}
-    files = {
-        "scons.py": "import SCons.Script\n\nSCons.Script.main()\n",
-        "package.json": json.dumps(identity),
-        ".piopm": json.dumps({"type": "tool", "spec": spec, **identity}),
-    }
-    package.mkdir(parents=True, exist_ok=True)
-    # Several boards may be flashed from this folder at once.
-    with FileLock(folder / "lock"):
-        for name, text in files.items():
-            if not (package / name).exists() or (package / name).read_text() != text:
-                (package / name).write_text(text)
-    return folder
+def _upload_port(project: Project, port: str) -> str:
+    """The port as the uploader names it. esptool and others on pyserial take its URLs."""
+    uses_avrdude = project.uses_debian_tools or "avr" in project.options["platform"]
+    if "://" not in port or not uses_avrdude or "upload_command" in project.options:
+        return port
+    url = urlsplit(port)
+    if url.scheme != "socket":
+        raise UsageError(
+            f"avrdude cannot upload to {port}: over a network it speaks only raw TCP (socket://). "
+            "Flash the board on the machine that it is plugged into, and use --no-flash."
+        )
+    return f"net:{url.netloc}"
 
 
-def _build_error(project: Project, output: str) -> Exception:
-    message = (
-        f"the build of {project.folder} ({project.environment}) failed:\n{_complaints(output)}"
-    )
-    reached_compiler = "Building in " in output
-    if reached_compiler:
-        return FirmwareError(message)
-    if missing := missing_debian_packages():
-        message += f"\nTo build without PlatformIO's registry: apt install {' '.join(missing)}"
-    return BenchError(message)
+def _add_hex(image: Path) -> None:
+    """avrdude is given a HEX file, and an ELF file that the user built comes without one."""
+    if len(list(image.parent.iterdir())) == 1 and is_elf(image):
+        command = ["avr-objcopy", "-O", "ihex", "-j", ".text", "-j", ".data", str(image)]
+        succeeded, output = run_tool([*command, str(image.with_suffix(".hex"))], UPLOAD_TIMEOUT)
+        if not succeeded:
+            raise BenchError(f"avr-objcopy failed:\n{complaints(output)}")
 
 
-def _complaints(output: str) -> str:
-    """The tool's output from its first error on, without the routine lines."""
-    routine = ("Compiling ", "Archiving ", "Indexing ", "===", "---")
-    lines = [
-        line
-        for line in output.splitlines()
-        if line.strip() and not line.startswith(routine) and "TIOCMGET" not in line
-    ]
-    errors = [row for row, line in enumerate(lines) if "error" in line.lower()]
-    first = max(errors[0] - 3, 0) if errors else -15
-    return "\n".join(f"  {line}" for line in lines[first:][:25])
+@contextlib.contextmanager
+def blaming_the_bench(action: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BenchError(f"cannot {action}: {error}") from error
 
 
-def _prune(builds: Path) -> None:
-    folders = sorted((p for p in builds.iterdir() if p.is_dir()), key=lambda p: -p.stat().st_mtime)
-    for stale in folders[_KEPT_BUILDS:]:
-        shutil.rmtree(stale)
+def _short_digest(*texts: str) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(texts))).hexdigest()[:16]
+
+
+def _lock(folder: Path, timeout: float = -1) -> FileLock:
+    """Locks are never deleted, so there are few: one for each pair of first digits."""
+    path = make_folder(folder.parent / "locks") / folder.name[:2]
+    if path.is_dir():
+        remove(path)
+    return FileLock(path, timeout=timeout)
+
+
+def _prune(parent: Path) -> None:
+    # Another run may be pruning too.
+    with contextlib.suppress(FileNotFoundError, Timeout):
+        used = sorted((p.stat().st_mtime, p) for p in parent.iterdir() if p.name != "locks")
+        for _, folder in used[:-_KEPT_BUILDS]:
+            with _lock(folder, timeout=0):
+                if folder.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                    remove(folder)

@@ -1,10 +1,10 @@
-"""Running a tool so that neither a hang nor Ctrl-C leaves it, or its children, behind."""
+"""Running a tool so that no hang, Ctrl-C or signal leaves it, or its children, behind."""
 
 import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 
 def run_tool(
@@ -22,7 +22,8 @@ def run_tool(
         process_group=0,
     ) as process:
         try:
-            output, _ = process.communicate(timeout=timeout)
+            with _killed_with_us(process.pid):
+                output, _ = process.communicate(timeout=timeout)
         except BaseException as error:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -30,3 +31,18 @@ def run_tool(
                 raise
             return False, f"{process.communicate()[0]}\nstopped after {timeout:g} s"
     return process.returncode == 0, output
+
+
+@contextlib.contextmanager
+def _killed_with_us(group: int) -> Iterator[None]:
+    """A signal may end us with no handler run. A watcher then finds its input closed."""
+    script = f"read -r _ || kill -s KILL -- -{group}"
+    with subprocess.Popen(
+        ["/bin/sh", "-c", script],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        process_group=0,
+    ) as watcher:
+        yield
+        watcher.communicate(b"\n")

@@ -9,6 +9,8 @@ env = DefaultEnvironment()
 env.Append(
     # The core uses DECIMAL_DIG, which Debian's compiler defines for C only.
     CPPDEFINES=[("ARDUINO", 10807), "ARDUINO_ARCH_AVR", ("DECIMAL_DIG", 9)],
+    # As in the Arduino IDE, on which many sketches and libraries rely.
+    CXXFLAGS=["-fpermissive", "-Wno-error=narrowing"],
     CPPPATH=[CORE, f"{ROOT}/variants/{env.BoardConfig().get('build.variant')}"],
     LIBSOURCE_DIRS=[f"{ROOT}/libraries"],
 )

@@ -4,13 +4,14 @@ from SCons.Script import COMMAND_LINE_TARGETS, AlwaysBuild, Default, DefaultEnvi
 
 env = DefaultEnvironment()
 machine = ["-mmcu=$BOARD_MCU"]
-optimise = ["-Os", "-g", "-flto"]
+optimise = ["-Os", "-gdwarf-4", "-flto"]
 
 env.Replace(
     AR="avr-gcc-ar",
     AS="avr-as",
     CC="avr-gcc",
     CXX="avr-g++",
+    OBJCOPY="avr-objcopy",
     RANLIB="avr-gcc-ranlib",
     ARFLAGS=["rc"],
     PROGNAME="firmware",
@@ -36,7 +37,7 @@ env.Append(
 
 image = env.File("$BUILD_DIR/${PROGNAME}.hex")
 if "nobuild" not in COMMAND_LINE_TARGETS:
-    to_hex = env.VerboseAction("avr-objcopy -O ihex -R .eeprom $SOURCE $TARGET", "Making $TARGET")
+    to_hex = env.VerboseAction("$OBJCOPY -O ihex -R .eeprom $SOURCE $TARGET", "Making $TARGET")
     env.Depends(env.Command(image, env.BuildProgram(), to_hex), "checkprogsize")
 
 AlwaysBuild(env.Alias("nobuild", image))
