@@ -2,8 +2,8 @@
 
 import shutil
 import sys
-import sysconfig
 import venv
+from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
@@ -37,7 +37,7 @@ def installed(wheel, tmp_path_factory):
     run([*pip, "install", "--no-index", "--no-deps", "--no-compile", wheel], folder).expect(0)
     # A folder named in a .pth file has its own .pth files ignored: the checkout stays unseen.
     [packages] = folder.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(str(Path(pytest.__file__).parents[1]))
     return folder / "bin"
 
 
