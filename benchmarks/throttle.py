@@ -18,7 +18,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from rig.server import format_rate, make_plan
-from rig.server.responses import Ask, respond
+from rig.server.responses import respond
 from rig.server.running import Server
 from rig.server.steps import steps_of
 
@@ -71,7 +71,7 @@ def measure(rate: int) -> Figures:
     lateness = [seconds - total / rate for seconds, total in reads]
     second = len(reads) // SECONDS
     totals = [0, *(total for _, total in reads)]
-    steps = steps_of(respond(plan, 1, Ask()))
+    steps = steps_of(respond(plan.behaviour(1)[0]), plan.rate)
     return Figures(
         rate,
         error=totals[-1] / reads[-1][0] / rate - 1,

@@ -1,11 +1,13 @@
 """Delivery plans, what they allow a board to do, and the server that plays them."""
 
-from rig.server.faults import Fault, parse_fault
+from rig.server.exchange import Exchange
+from rig.server.faults import Fault, parse_fault, parse_time, random_fault
 from rig.server.outcomes import Outcomes, Policy, allowed_outcomes
 from rig.server.plan import Plan, make_plan
 from rig.server.rates import format_rate, parse_rate
 
 __all__ = [
+    "Exchange",
     "Fault",
     "Outcomes",
     "Plan",
@@ -15,4 +17,6 @@ __all__ = [
     "make_plan",
     "parse_fault",
     "parse_rate",
+    "parse_time",
+    "random_fault",
 ]

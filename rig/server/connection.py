@@ -1,4 +1,4 @@
-"""A client's connection: aiohttp reads its request, and the plan writes to it directly."""
+"""A client's connection: `http` reads its request, and the plan writes to it directly."""
 
 import asyncio
 import fcntl
@@ -10,6 +10,7 @@ import termios
 from typing import cast
 
 _SEND_BUFFER = 16384
+_LINGER_TIME = 30.0
 _FIRST_POLL, _LONGEST_POLL = 0.001, 0.05
 _SO_NWRITE = 0x1024
 _HALF_CLOSE_TIME, _WATCH_INTERVAL, _LONGEST_SILENCE = 0.25, 1.0, 60.0
@@ -21,7 +22,8 @@ class Connection(asyncio.Protocol):
     def __init__(self, http: asyncio.Protocol, registry: dict[int, "Connection"]) -> None:
         self._http, self._registry = http, registry
         self.received = self.written = 0
-        self.has_ended = False
+        self._is_lost = False
+        self._linger: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -42,9 +44,16 @@ class Connection(asyncio.Protocol):
         return False
 
     def connection_lost(self, error: Exception | None) -> None:
-        self.has_ended = True
+        self._is_lost = True
+        if self._linger:
+            self._linger.cancel()
         self._http.connection_lost(error)
         self._leave_registry()
+
+    @property
+    def has_ended(self) -> bool:
+        """The kernel has been told that nothing more will be sent."""
+        return self._is_lost or (self._linger is not None and not self.unsent)
 
     @property
     def unsent(self) -> int:
@@ -75,10 +84,15 @@ class Connection(asyncio.Protocol):
         self._transport.write(data)
 
     def close(self) -> None:
-        self._transport.close()
+        """Send FIN, and go on reading: a late byte for a closed socket would draw a reset."""
+        self._linger = asyncio.get_running_loop().call_later(_LINGER_TIME, self._transport.close)
+        try:
+            self._transport.write_eof()
+        except OSError:
+            self._transport.abort()
 
     def reset(self) -> None:
-        if not self._transport.is_closing():
+        if not (self._transport.is_closing() or self.has_ended):
             self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         self._transport.abort()
 
@@ -100,7 +114,7 @@ class HalfClosingConnection(Connection):
 
     def eof_received(self) -> bool:
         now = asyncio.get_running_loop().time()
-        if now - self._asked_at > _HALF_CLOSE_TIME:
+        if self.has_ended or now - self._asked_at > _HALF_CLOSE_TIME:
             return super().eof_received()
         self._watch(self.written, now)
         return True
@@ -108,6 +122,7 @@ class HalfClosingConnection(Connection):
     def _watch(self, written: int, since: float) -> None:
         """The loop no longer reads this socket, so it would not notice the client leaving."""
         if self.has_ended:
+            self._transport.close()
             return
         loop = asyncio.get_running_loop()
         since = since if written == self.written else loop.time()

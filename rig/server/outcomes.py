@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from rig.errors import UsageError
 from rig.server.plan import Plan
-from rig.server.responses import Ask, Response, respond
+from rig.server.request import Request
+from rig.server.responses import Response, respond
 from rig.server.steps import steps_of
 
-_MOST_REDIRECTS = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 4.0
 _MARGIN, _RELATIVE_MARGIN = 0.3, 0.03
 _MOST_CLOSE_CALLS = 3
@@ -124,30 +124,37 @@ class _Walk:
     def attempt(self, state: _State) -> Iterator[tuple[_Ending, bool]]:
         """Each way in which the next attempt can end, and whether it reached the server."""
         number, held = state.served + 1, state.held
-        if refusal := self._plan.fault("refuse", number):
-            is_over, is_refusing = _may_pass(state.since_served, refusal.value)
+        behaviour = self._plan.behaviour(number)[0]
+        if (refusal := behaviour.refusal_time) is not None:
+            is_over, is_refusing = _may_pass(state.since_served, refusal)
             if is_refusing:
                 yield _Ending("refused", held), False
-            if not is_over and refusal.value > _MARGIN:
+            if not is_over and refusal > _MARGIN:
                 return
-        if redirect := self._plan.fault("redirect", number):
+        if behaviour.redirect_error:
+            yield _Ending(behaviour.redirect_error), True
+            return
+        if behaviour.locations:
             held = _Held()
-            if redirect.value not in range(_MOST_REDIRECTS + 1):
-                names = {"https": "https", "elsewhere": "bad_redirect"}
-                yield _Ending(names.get(redirect.value, "too_many_redirects")), True
-                return
-        ask = Ask(slice(held.offset, None), held.etag) if held.offset else Ask()
-        for ending in self._read(respond(self._plan, number, ask), held):
+        if held.etag:
+            fields = {"range": f"bytes={held.offset}-", "if-range": held.etag}
+            behaviour.request = Request(fields=fields)
+        for ending in self._read(respond(behaviour), held):
             yield ending, True
 
     def _read(self, response: Response, held: _Held) -> Iterator[_Ending]:
-        head_left, silence, seconds, close_calls = len(response.head), 0.0, 0.0, 0
+        head_left, silence, seconds, close_calls = len(response.dated_head), 0.0, 0.0, 0
         # A 200 whose head is cut off may already have cost the board its ETag.
         kept = {held, _Held()} if response.status == 200 else {held}
         if response.status is None:
             yield _Ending("bad_response")
+        etag = (
+            response.validator.value
+            if response.validator and response.validator.is_strong
+            else None
+        )
         tail, offset = len(response.last_chunk), response.first
-        for step in steps_of(response):
+        for step in steps_of(response, self._plan.rate):
             silence += float("inf") if step.event == "hang" else step.wait
             seconds += min(step.wait, self._idle)
             self.seconds = max(self.seconds, seconds)
@@ -174,7 +181,7 @@ class _Walk:
                 tail -= len(step.data)
             offset = step.offset
             whole = len(response.body) if response.status == 206 else response.length
-            kept = {_Held(step.offset, response.etag, whole)}
+            kept = {_Held(step.offset, etag, whole)}
             if tail <= 0 if response.is_chunked else whole is not None and step.offset >= whole:
                 yield _Ending("ok", body=response.body[:whole])
                 return
@@ -194,7 +201,7 @@ def _refusal(response: Response, held: _Held) -> _Ending | None:
         or response.length not in (None, response.end - response.first)
     ):
         return _Ending("bad_response", _Held())
-    return _Ending("compressed") if response.plan.fault("gzip", response.attempt) else None
+    return _Ending(error) if (error := response.behaviour.page_error) else None
 
 
 def _at_the_end(

@@ -4,7 +4,11 @@ import random
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from rig.server.faults import Fault
+from rig.errors import UsageError
+from rig.server.behaviour import Behaviour
+from rig.server.faults import KINDS, Fault
+from rig.server.faults.kind import PlacedKind
+from rig.server.request import Request
 
 
 @dataclass(frozen=True)
@@ -14,17 +18,19 @@ class Plan:
     rate: float | None
     faults: tuple[Fault, ...]
     seed: int
+    content_type: str | None = None
 
-    def faults_of(self, attempt: int) -> list[Fault]:
-        return [fault for fault in self.faults if fault.strikes(attempt)]
-
-    def fault(self, name: str, attempt: int) -> Fault | None:
-        """Of several with one name, the last counts."""
-        return {fault.name: fault for fault in self.faults_of(attempt)}.get(name)
-
-    def random(self, purpose: str, attempt: int) -> random.Random:
-        """One generator a purpose, so that dropping a fault leaves the others as they were."""
-        return random.Random(f"{self.seed} {purpose} {attempt}")
+    def behaviour(
+        self, attempt: int, request: Request | None = None
+    ) -> tuple[Behaviour, tuple[Fault, ...]]:
+        """How the server treats this request, and the attempt's faults that do not apply to it."""
+        behaviour, skipped = self._sound_behaviour(attempt, request or Request()), []
+        for fault in self._faults_of(attempt):
+            if fault.effect.applies_to(behaviour):
+                fault.effect.apply(behaviour)
+            else:
+                skipped.append(fault)
+        return behaviour, tuple(skipped)
 
     @property
     def warnings(self) -> list[str]:
@@ -34,6 +40,22 @@ class Plan:
             if not fault.is_in_head and fault.offset(len(self.body)) > len(self.body)
         ]
 
+    def _sound_behaviour(self, attempt: int, request: Request) -> Behaviour:
+        return Behaviour(
+            request,
+            generator=lambda purpose: random.Random(f"{self.seed} {purpose} {attempt}"),
+            page=self.body,
+            media_type=self.content_type or "text/html",
+            charset=None if self.content_type else self.charset,
+        )
+
+    def _faults_of(self, attempt: int) -> list[Fault]:
+        """Of several with one name and no place of their own, the last counts."""
+        faults = [fault for fault in self.faults if fault.strikes(attempt)]
+        placed = [fault for fault in faults if isinstance(fault.effect, PlacedKind)]
+        last = {fault.name: fault for fault in faults if not isinstance(fault.effect, PlacedKind)}
+        return [last[name] for name in KINDS if name in last] + placed
+
 
 def make_plan(
     body: bytes,
@@ -41,5 +63,10 @@ def make_plan(
     rate: float | None = None,
     faults: Iterable[Fault] = (),
     seed: int = 0,
+    *,
+    content_type: str | None = None,
 ) -> Plan:
-    return Plan(body, charset, rate, tuple(faults), seed)
+    """`content_type` is sent as it is. Without one the page is HTML in `charset`."""
+    if content_type and not (content_type.isascii() and content_type.isprintable()):
+        raise UsageError(f"bad content type {content_type!r}: give one like application/json")
+    return Plan(body, charset, rate, tuple(faults), seed, content_type)

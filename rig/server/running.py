@@ -6,20 +6,32 @@ import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass
 from typing import Any, Self
 
 from rig.server.board_time import BoardConnection, BoardLoop, Stepper
 from rig.server.connection import Connection, HalfClosingConnection
 from rig.server.listener import Listener
 from rig.server.plan import Plan
+from rig.server.reception import Traffic
 from rig.server.site import Site
 
 
-@dataclass(frozen=True)
-class Showing:
-    url: str
-    timeline: list[dict[str, Any]]
+class Serving:
+    """A plan that is being served. Its lists grow as clients come, and outlast it."""
+
+    def __init__(self, site: Site, traffic: Traffic, address: tuple[str, int], path: str) -> None:
+        self._site, self.address = site, address
+        self.url = f"http://{address[0]}:{address[1]}{path}"
+        self.timeline: list[dict[str, Any]] = site.playbacks[path].timeline.entries
+        self.exchanges, self.warnings = traffic.exchanges, traffic.warnings
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the server will do more without the client's help.
+
+        Not while it hangs by plan, or waits for a request or a client that has stopped reading.
+        """
+        return self._site.is_busy
 
 
 class Server:
@@ -36,20 +48,24 @@ class Server:
         self._listener.close()
 
     @contextlib.contextmanager
-    def play(self, plan: Plan, stepper: Stepper | None = None) -> Iterator[Showing]:
-        """Serve the plan under a new URL, on the wall clock or on a virtual board's."""
+    def play(
+        self, plan: Plan, stepper: Stepper | None = None, *, any_path: bool = False
+    ) -> Iterator[Serving]:
+        """Serve the plan under a new URL, on the wall clock or on a virtual board's.
+
+        With `any_path`, every path, query and method gets the page.
+        """
         listener, path = self._listener, f"/{next(self._numbers)}/page.html"
         connections: dict[int, Connection] = {}
         loop = BoardLoop(stepper, connections) if stepper else asyncio.new_event_loop()
-        started: Future[Showing] = Future()
+        started: Future[Serving] = Future()
         finished: Future[None] = Future()
         stop = asyncio.Event()
 
         async def serve() -> None:
-            kind = BoardConnection if stepper else Connection
-            async with Site(listener, {path: plan}, connections, kind) as site:
-                url = f"http://{listener.host}:{listener.port}{path}"
-                started.set_result(Showing(url, site.playbacks[path].timeline))
+            kind, traffic = BoardConnection if stepper else Connection, Traffic()
+            async with Site(listener, {path: plan}, connections, kind, traffic, any_path) as site:
+                started.set_result(Serving(site, traffic, (listener.host, listener.port), path))
                 await stop.wait()
 
         def run() -> None:

@@ -1,96 +1,108 @@
 """When each byte of a response goes, and where its faults strike."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from rig.codes import markup_spans
-from rig.server.faults import Fault
+from rig.server.behaviour import Mark
 from rig.server.responses import Response
 
-# Before a cut, the board gets this long to drain its ring.
-DRAIN_GAP = 0.3
 _STEP_TIME, _LARGEST_WRITE = 0.01, 4096
 # Longer than a board takes to poll, so that it sees two pieces as two.
 _SEPARATION = 0.002
 _UNTHROTTLED_BURST_GAP = 0.05
-_ENDING = ("reset", "close", "hang")
-_PLACED = (*_ENDING, "stall", "delay", "split")
+ENDINGS = ("reset", "close", "hang", "done")
+
+_Marks = deque[tuple[int, Mark]]
 
 
 class Step(NamedTuple):
     """Wait, then act. `offset` is how far the body has been written once the step is done.
 
     `head` and `write` send `data`, on a schedule that does not drift. The others first wait until
-    all is acknowledged: `stall` and `delay` then only wait, and `reset`, `close`, `hang` and
-    `done` end the response.
+    all is acknowledged: `stall` and `delay` then only wait, and the `ENDINGS` end the response.
+    `is_whole` tells that, after this step, a correct client believes it has the whole response.
     """
 
     event: str
     wait: float
     offset: int
     data: bytes = b""
+    is_whole: bool = False
 
 
-def steps_of(response: Response) -> Iterator[Step]:
-    for step in _Schedule(response).steps():
-        yield step
-        if step.event in _ENDING:
+def steps_of(response: Response, rate: float | None) -> Iterator[Step]:
+    head_left, last_chunk_left = len(response.dated_head), len(response.last_chunk)
+    offset, promised = response.first, response.promised_end
+    for step in _Schedule(response, rate).steps():
+        if step.event == "head":
+            head_left -= len(step.data)
+        elif offset == response.end:
+            last_chunk_left -= len(step.data)
+        offset = step.offset
+        if response.is_chunked:
+            is_whole = last_chunk_left <= 0
+        elif promised is None:
+            is_whole = step.event in ("close", "done")
+        else:
+            is_whole = offset >= promised
+        yield step._replace(is_whole=True) if is_whole and not head_left else step
+        if step.event in ENDINGS:
             return
 
 
 class _Schedule:
-    def __init__(self, response: Response) -> None:
-        self._response, self._offset = response, response.first
-        plan, attempt = response.plan, response.attempt
-        self._rate = plan.rate
-        self._faults = [fault for fault in plan.faults_of(attempt) if fault.name in _PLACED]
-        self._segment, self._burst, self._jitter = (
-            plan.fault(name, attempt) for name in ("segment", "burst", "jitter")
-        )
-        self._size_dice = plan.random("segment", attempt)
-        self._jitter_dice = plan.random("jitter", attempt)
+    def __init__(self, response: Response, rate: float | None) -> None:
+        self._response, self._rate, self._offset = response, rate, response.first
+        behaviour = response.behaviour
+        self._segment, self._burst = behaviour.segment_sizes, behaviour.burst_size
+        self._jitter = behaviour.jitter
+        self._random_sizes = behaviour.generator("segment")
+        self._random_delays = behaviour.generator("jitter")
         # How far behind the rate's own schedule the last write went.
         self._lateness = 0.0
         self._must_separate = False
 
     def steps(self) -> Iterator[Step]:
         response = self._response
-        in_head = [(f.offset(len(response.head)), f) for f in self._faults if f.is_in_head]
         # Before the first byte, since the schedule would count this work as lost time.
-        marks = _in_order(m for m in self._body_marks() if response.first <= m[0] <= response.end)
-        yield from self._send("head", memoryview(response.head), 0, _in_order(in_head))
+        marks = self._marks(response.body, range(response.first, response.end + 1), in_head=False)
+        yield from self._send_head()
         yield from self._strike(marks, self._offset)
         for data, is_body in response.wire():
             if is_body:
                 yield from self._send("body", data, self._offset, marks)
             else:
                 yield from self._send("framing", data, 0, deque())
-        yield Step("done", 0, self._offset)
+        yield Step(response.behaviour.last_event, 0, self._offset)
 
-    def _body_marks(self) -> Iterator[tuple[int, Fault]]:
-        response = self._response
-        for fault in self._faults:
-            if fault.name == "split" and fault.where is None:
-                dice = response.plan.random("split", response.attempt)
-                for start, end in _splittable(response.body):
-                    yield dice.randrange(start + 1, end), fault
-            elif not fault.is_in_head:
-                yield fault.offset(len(response.body)), fault
+    def _marks(self, part: bytes, span: range, in_head: bool) -> _Marks:
+        marks = (mark for mark in self._response.behaviour.marks if mark.is_in_head == in_head)
+        found = ((place, mark) for mark in marks for place in mark.find(part) if place in span)
+        # At one place, the faults that end a response come last.
+        return deque(sorted(found, key=lambda each: (each[0], each[1].event in ENDINGS)))
 
-    def _strike(self, marks: deque[tuple[int, Fault]], position: int) -> Iterator[Step]:
+    def _send_head(self) -> Iterator[Step]:
+        """The Date rides with the byte after it, so it moves no cut or pause of a saved case."""
+        head, date = self._response.head, self._response.date_line
+        marks, before_date = self._marks(head, range(len(head) + 1), in_head=True), len(head) - 2
+        for step in self._send("head", memoryview(head), 0, marks):
+            data = step.data
+            if 0 <= before_date < len(data):
+                yield step._replace(data=data[:before_date] + date + data[before_date:])
+            else:
+                yield step
+            before_date -= len(data)
+
+    def _strike(self, marks: _Marks, position: int) -> Iterator[Step]:
         while marks and marks[0][0] <= position:
-            fault = marks.popleft()[1]
-            if fault.name == "split":
+            mark = marks.popleft()[1]
+            if mark.event == "split":
                 self._must_separate = True
             else:
-                gap = DRAIN_GAP if fault.name in ("reset", "close") else 0
-                yield Step(fault.name, fault.value or gap, self._offset)
+                yield Step(mark.event, mark.wait, self._offset)
 
-    def _send(
-        self, part: str, data: memoryview, position: int, marks: deque[tuple[int, Fault]]
-    ) -> Iterator[Step]:
+    def _send(self, part: str, data: memoryview, position: int, marks: _Marks) -> Iterator[Step]:
         yield from self._strike(marks, position)
         while data:
             size = min(self._piece_size(part), marks[0][0] - position if marks else len(data))
@@ -103,9 +115,9 @@ class _Schedule:
 
     def _piece_size(self, part: str) -> int:
         if self._segment:
-            return self._size_dice.randint(*self._segment.value)
+            return self._random_sizes.randint(*self._segment)
         if part == "body" and self._burst:
-            return int(self._burst.value)
+            return self._burst
         if part == "body" and self._rate:
             return max(1, min(int(self._rate * _STEP_TIME), _LARGEST_WRITE))
         return _LARGEST_WRITE
@@ -117,7 +129,7 @@ class _Schedule:
         if part != "body":
             self._lateness += least
             return least
-        jitter = self._jitter_dice.uniform(0, self._jitter.value) if self._jitter else 0
+        jitter = self._random_delays.uniform(0, self._jitter) if self._jitter else 0
         due = self._burst_time(size) if self._burst else size / (self._rate or float("inf"))
         if not self._rate:
             return max(least, due + jitter)
@@ -128,22 +140,9 @@ class _Schedule:
     def _burst_time(self, size: int) -> float:
         """A burst's whole time passes before its first piece."""
         assert self._burst
-        burst, sent = int(self._burst.value), self._offset - self._response.first
+        burst, sent = self._burst, self._offset - self._response.first
         begun = [-(-count // burst) * burst for count in (sent - size, sent)]
         if not self._rate:
             return _UNTHROTTLED_BURST_GAP if begun[1] > begun[0] else 0
         total = self._response.end - self._response.first
         return (min(begun[1], total) - min(begun[0], total)) / self._rate
-
-
-# Lexing a large page takes seconds, and every attempt needs it. `change` makes two versions.
-@lru_cache(maxsize=2)
-def _splittable(body: bytes) -> list[tuple[int, int]]:
-    nodes, references = markup_spans(body)
-    tags = (node for node in nodes if body[node[0]] == ord("<"))
-    return [(start, end) for start, end in (*tags, *references) if end - start > 1]
-
-
-def _in_order(marks: Iterable[tuple[int, Fault]]) -> deque[tuple[int, Fault]]:
-    # At one place, the faults that end a response come last.
-    return deque(sorted(marks, key=lambda mark: (mark[0], mark[1].name in _ENDING)))

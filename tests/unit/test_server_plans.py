@@ -12,8 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rig.server import Policy, allowed_outcomes, make_plan, parse_fault
-from rig.server.responses import Ask, respond
-from rig.server.steps import DRAIN_GAP, steps_of
+from rig.server.faults.interruptions import DRAIN_GAP
+from rig.server.request import Request
+from rig.server.responses import respond
+from rig.server.steps import steps_of
 from tests.samples import numbered_page
 
 PAGE = numbered_page(1000)
@@ -30,8 +32,12 @@ def plan_of(faults="", body=PAGE, rate=None, seed=0):
     return make_plan(body, rate=rate, faults=map(parse_fault, faults.split()), seed=seed)
 
 
+def response_to(plan, **fields):
+    return respond(plan.behaviour(1, Request(fields=fields))[0])
+
+
 def steps(plan):
-    return list(steps_of(respond(plan, 1, Ask())))
+    return list(steps_of(response_to(plan), plan.rate))
 
 
 def wire(steps):
@@ -61,7 +67,7 @@ def test_a_cut_comes_right_after_its_byte(faults, name, offset, rate):
     body = b"\xfe" * 200
     planned = steps(plan_of(f"{faults} {name}@{offset}", body, rate))
     assert wire(planned).count(b"\xfe") == offset
-    assert planned[-1] == (name, 0 if name == "hang" else DRAIN_GAP, offset, b"")
+    assert planned[-1][:4] == (name, 0 if name == "hang" else DRAIN_GAP, offset, b"")
 
 
 def test_a_cut_in_the_head():
@@ -69,8 +75,8 @@ def test_a_cut_in_the_head():
 
 
 def test_offsets_count_from_the_start_of_the_page_on_a_resume():
-    response = respond(plan_of("reset@10 close@600"), 1, Ask(slice(500, None)))
-    assert wire(steps_of(response)) == response.head + PAGE[500:600]
+    response = response_to(plan_of("reset@10 close@600"), range="bytes=500-")
+    assert wire(steps_of(response, None)) == response.dated_head + PAGE[500:600]
 
 
 @seeded
@@ -109,7 +115,7 @@ def test_a_large_page_costs_only_what_is_sent(faults, rate):
     plan = plan_of(f"{faults} reset@100/all", bytes(1_000_000), rate)
     tracemalloc.start()
     try:
-        assert len(list(islice(steps_of(respond(plan, 1, Ask())), 50))) == 50
+        assert len(list(islice(steps_of(response_to(plan), rate), 50))) == 50
         assert allowed_outcomes(plan, Policy()).errors == {"cut"}
         assert tracemalloc.get_traced_memory()[1] < len(plan.body) / 2
     finally:

@@ -29,8 +29,8 @@ def serve(caplog):
     assert not caplog.get_records("call") + caplog.records
 
 
-def ask(showing, *headers, line="GET {} HTTP/1.1"):
-    url, client = urlsplit(showing.url), socket.socket()
+def send_request(serving, *headers, line="GET {} HTTP/1.1"):
+    url, client = urlsplit(serving.url), socket.socket()
     client.settimeout(PATIENCE)
     # Small, as on a board, so that the server has to wait for it.
     client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
@@ -41,10 +41,10 @@ def ask(showing, *headers, line="GET {} HTTP/1.1"):
     return client
 
 
-def fetch(showing, *headers, **how):
+def fetch(serving, *headers, **how):
     """The head, the body, and how the connection ended."""
     data, ending = b"", "close"
-    with ask(showing, *headers, **how) as client:
+    with send_request(serving, *headers, **how) as client:
         try:
             while piece := client.recv(1000):
                 data += piece
@@ -54,32 +54,32 @@ def fetch(showing, *headers, **how):
     return head.decode(), body, ending
 
 
-def entry(showing, event):
+def entry(serving, event):
     """The first of its kind in the timeline, once it is there."""
     for _ in range(PATIENCE * 100):
-        if found := [each for each in showing.timeline if each["event"] == event]:
+        if found := [each for each in serving.timeline if each["event"] == event]:
             return found[0]
         time.sleep(0.01)
-    raise AssertionError(f"no {event} in {showing.timeline}")
+    raise AssertionError(f"no {event} in {serving.timeline}")
 
 
 @pytest.mark.parametrize("name", ["reset", "close"])
 @pytest.mark.parametrize(("offset", "shape"), [(0, ""), (50_001, ""), (50_001, "burst:60000")])
 def test_a_cut_is_byte_exact(serve, name, offset, shape):
-    showing = serve(f"{name}@{offset} {shape}")
-    assert fetch(showing)[1:] == (PAGE[:offset], name)
-    assert entry(showing, name)["acked"] == offset
-    assert fetch(showing)[1:] == (PAGE, "close")
+    serving = serve(f"{name}@{offset} {shape}")
+    assert fetch(serving)[1:] == (PAGE[:offset], name)
+    assert entry(serving, name)["acked"] == offset
+    assert fetch(serving)[1:] == (PAGE, "close")
 
 
 @pytest.mark.parametrize("fault", ["stall@50001:3600s", "hang@50001"])
 def test_a_silence_is_byte_exact(serve, fault):
-    showing, data = serve(fault), b""
-    with ask(showing) as client:
+    serving, data = serve(fault), b""
+    with send_request(serving) as client:
         while not data.endswith(PAGE[:50_001]):
             data += (piece := client.recv(1000))
             assert piece
-        assert entry(showing, parse_fault(fault).name)["acked"] == 50_001
+        assert entry(serving, parse_fault(fault).name)["acked"] == 50_001
         client.setblocking(False)
         with pytest.raises(BlockingIOError):
             client.recv(1)
@@ -106,10 +106,10 @@ def test_a_silence_is_byte_exact(serve, fault):
     ],
 )
 def test_ranges_and_etags(serve, faults, headers, status, part):
-    showing = serve(faults)
-    first_head, no_body, _ = fetch(showing, line="HEAD {} HTTP/1.1")
+    serving = serve(faults)
+    first_head, no_body, _ = fetch(serving, line="HEAD {} HTTP/1.1")
     etag = re.search(r"ETag: (\S+)", first_head)[1]
-    head, body, _ = fetch(showing, *headers.format(etag).split("|"))
+    head, body, _ = fetch(serving, *headers.format(etag).split("|"))
     assert (int(head.split()[1]), body, no_body) == (status, PAGE[part], b"")
     first, end, _ = part.indices(len(PAGE))
     expected = {206: [f"{first}-{end - 1}/60000"], 416: ["*/60000"]}.get(status, [])
@@ -120,31 +120,31 @@ def test_ranges_and_etags(serve, faults, headers, status, part):
     ("line", "status"), [("GET /x HTTP/1.1", 404), ("POST {} HTTP/1.1", 405), ("junk", 400)]
 )
 def test_a_wrong_request_is_no_attempt(serve, line, status):
-    showing = serve("status:503")
-    assert fetch(showing, line=line)[0].split()[1] == str(status)
-    assert fetch(showing)[0].split()[1] == "503"
+    serving = serve("status:503")
+    assert fetch(serving, line=line)[0].split()[1] == str(status)
+    assert fetch(serving)[0].split()[1] == "503"
 
 
 @pytest.mark.parametrize("is_reset", [False, True])
 @pytest.mark.parametrize(("faults", "rate"), [("", None), ("", 10), ("hang@5", None)])
 def test_a_client_that_vanishes_is_noticed(serve, faults, rate, is_reset):
-    showing = serve(f"{faults} status:503/2", rate)
-    with ask(showing) as client:
+    serving = serve(f"{faults} status:503/2", rate)
+    with send_request(serving) as client:
         client.recv(4096)
         client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", is_reset, 0))
-    assert entry(showing, "gone")["attempt"] == 1
-    assert fetch(showing)[0].split()[1] == "503"
+    assert entry(serving, "gone")["attempt"] == 1
+    assert fetch(serving)[0].split()[1] == "503"
 
 
 @pytest.mark.parametrize("attempt", [1, 2])
 def test_a_port_that_refuses_stays_taken(serve, attempt):
-    showing = serve(f"refuse:3600s/{attempt}")
+    serving = serve(f"refuse:3600s/{attempt}")
     if attempt == 2:
-        assert fetch(showing)[1] == PAGE
+        assert fetch(serving)[1] == PAGE
     with pytest.raises(ConnectionRefusedError):
-        ask(showing)
+        send_request(serving)
     with pytest.raises(BenchError, match="in use"):
-        Server(port=urlsplit(showing.url).port)
+        Server(port=urlsplit(serving.url).port)
 
 
 def test_a_port_is_free_again_at_once():
@@ -152,6 +152,6 @@ def test_a_port_is_free_again_at_once():
     for _ in range(2):
         with Server(port=port) as server:
             for _ in range(2):
-                with server.play(make_plan(b"page")) as showing:
-                    assert fetch(showing)[1] == b"page"
-        port = urlsplit(showing.url).port
+                with server.play(make_plan(b"page")) as serving:
+                    assert fetch(serving)[1] == b"page"
+        port = urlsplit(serving.url).port

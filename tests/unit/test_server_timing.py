@@ -8,13 +8,13 @@ from itertools import pairwise
 
 import pytest
 
-from rig.server import make_plan, parse_fault
+from rig.server import Exchange, make_plan, parse_fault
 from rig.server.board_time import BoardLoop
 from rig.server.connection import HalfClosingConnection
+from rig.server.faults.interruptions import DRAIN_GAP
 from rig.server.pace import Pace
 from rig.server.playback import Playback
-from rig.server.responses import Ask
-from rig.server.steps import DRAIN_GAP
+from rig.server.request import Request
 
 
 class Client:
@@ -52,7 +52,7 @@ def run(coroutine):
 
 async def play(client, size, rate=None, faults="", refuse=None):
     plan = make_plan(bytes(size), rate=rate, faults=map(parse_fault, faults.split()))
-    await Playback(plan, refuse).answer(client, Ask(), "host", "/", "", head_only=False)
+    await Playback(plan, refuse).answer(client, Request(), Exchange(0), "host")
     return client
 
 

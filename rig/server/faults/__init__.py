@@ -1,98 +1,24 @@
-"""The one syntax for faults: `NAME[@WHERE][:VALUE][/ATTEMPTS]`. docs/faults.md describes each."""
+"""The one syntax for faults: `NAME[@WHERE][:VALUE][/ATTEMPTS]`.
+
+A new fault is a subclass of `Kind`, and a row in `table.KINDS`.
+"""
 
 import difflib
+import random
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from rig.errors import UsageError
+from rig.server.faults.kind import Kind, RandomParts
+from rig.server.faults.table import KINDS
+from rig.server.faults.values import check_place, offset_of, seconds
+
+__all__ = ["KINDS", "Fault", "parse_fault", "parse_time", "random_fault"]
 
 _FAULT = re.compile(r"([^@:/]*)(?:@([^:/]+))?(?::([^/]+))?(?:/(.+))?", re.DOTALL)
-_WHERE = re.compile(
-    r"head(?:\+\d{1,9})?|\d{1,9}|(?:100(?:\.0{1,9})?|\d\d?(?:\.\d{1,9})?)%", re.ASCII
-)
 _ATTEMPTS = re.compile(r"all|[1-9]\d{0,3}(?:-\d{1,4})?(?:,[1-9]\d{0,3}(?:-\d{1,4})?)*", re.ASCII)
-_LONGEST_TIME = 3600
-
-
-def _seconds(text: str) -> float:
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)(s|ms)", text, re.ASCII)
-    if not match or (seconds := float(match[1]) / {"s": 1, "ms": 1000}[match[2]]) > _LONGEST_TIME:
-        raise ValueError("a time is written like 6s or 250ms, and is an hour at most")
-    return seconds
-
-
-def _whole(low: int, high: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not (re.fullmatch(r"\d{1,9}", text, re.ASCII) and low <= int(text) <= high):
-            raise ValueError(f"expected a whole number from {low} to {high}")
-        return int(text)
-
-    return parse
-
-
-_size = _whole(1, 1_000_000)
-
-
-def _sizes(text: str) -> tuple[int, int]:
-    low, dash, high = text.partition("-")
-    if (sizes := (_size(low), _size(high if dash else low)))[0] > sizes[1]:
-        raise ValueError("the smaller size comes first")
-    return sizes
-
-
-def _difference(text: str) -> int:
-    if not re.fullmatch(r"[+-][1-9]\d{0,8}", text, re.ASCII):
-        raise ValueError("give the error in bytes, with its sign")
-    return int(text)
-
-
-def _redirection(text: str) -> int | str:
-    try:
-        return text if text in ("https", "elsewhere") else _whole(1, 100)(text)
-    except ValueError as error:
-        raise ValueError(f"{error}, https or elsewhere") from None
-
-
-class Kind(NamedTuple):
-    example: str
-    where: Literal["needed", "optional", "none"] = "none"
-    value: Callable[[str], Any] | None = None
-    default: str | None = None
-    # A trait of the server, which would mean nothing on the first attempt alone.
-    is_lasting: bool = False
-
-
-KINDS = {
-    "stall": Kind("stall@2048:6s", "needed", _seconds),
-    "reset": Kind("reset@50%", "needed"),
-    "close": Kind("close@1000", "needed"),
-    "hang": Kind("hang@head", "optional"),
-    "refuse": Kind("refuse:3s", value=_seconds),
-    "delay": Kind("delay:2s", value=_seconds),
-    "jitter": Kind("jitter:200ms", value=_seconds),
-    "burst": Kind("burst:4096", value=_size),
-    "segment": Kind("segment:1-40", value=_sizes),
-    "split": Kind("split@17", "optional"),
-    "chunked": Kind("chunked:1-99", value=_sizes, default="1-999"),
-    "extensions": Kind("extensions"),
-    "trailers": Kind("trailers"),
-    "no-length": Kind("no-length"),
-    "length": Kind("length:+10", value=_difference),
-    "status": Kind("status:503", value=_whole(400, 599)),
-    "redirect": Kind("redirect:3", value=_redirection, default="1"),
-    "ignore-range": Kind("ignore-range", is_lasting=True),
-    "weak-etag": Kind("weak-etag", is_lasting=True),
-    "change": Kind("change"),
-    "gzip": Kind("gzip"),
-    "not-http": Kind("not-http"),
-    "continue": Kind("continue"),
-    "long-header": Kind("long-header:5000", value=_size, default="3000"),
-    "odd-case": Kind("odd-case"),
-}
 
 
 @dataclass(frozen=True)
@@ -105,23 +31,22 @@ class Fault:
     attempts: str | None = None
 
     @cached_property
-    def value(self) -> Any:
+    def effect(self) -> Kind:
         kind = KINDS[self.name]
-        return kind.value(self.argument or kind.default or "") if kind.value else None
+        text = self.argument or kind.default_value or ""
+        return kind(self.where, kind.parse_value(text) if kind.parse_value else None)
+
+    @property
+    def value(self) -> Any:
+        return self.effect.value
 
     @property
     def is_in_head(self) -> bool:
-        return self.name in ("hang", "delay") if self.where is None else "head" in self.where
+        return self.effect.is_in_head
 
     def offset(self, length: int) -> int:
         """Where it strikes, in a head or a body of this length."""
-        if self.where is None:
-            return 0
-        if self.where == "head":
-            return length // 2
-        if self.where.startswith("head"):
-            return min(int(self.where[5:]), length - 1)
-        return length * Fraction(self.where[:-1]) // 100 if "%" in self.where else int(self.where)
+        return offset_of(self.where, length)
 
     def strikes(self, attempt: int) -> bool:
         chosen = self.attempts or ("all" if KINDS[self.name].is_lasting else "1")
@@ -150,18 +75,34 @@ def parse_fault(text: str) -> Fault:
         ) from None
 
 
+def parse_time(text: str) -> float:
+    """The seconds in `6s` or `250ms`."""
+    try:
+        return seconds(text.strip())
+    except ValueError as error:
+        raise UsageError(f"bad time {text!r}: {error}") from None
+
+
+def random_fault(generator: random.Random, size: int, idle: float) -> Fault:
+    """A fault for a page of `size` bytes, and a board that waits `idle` seconds for data."""
+    [name] = generator.choices(list(KINDS), [kind.weight for kind in KINDS.values()])
+    form = KINDS[name].random_form(RandomParts(generator, size, idle))
+    attempts = generator.choice(["", "", "", "", "/2", "/1-2", "/1-3", "/all"])
+    return parse_fault(name + form + attempts)
+
+
 def _checked(fault: Fault) -> Fault:
     kind = KINDS[fault.name]
-    if kind.where == ("none" if fault.where else "needed"):
+    if kind.takes_place == ("none" if fault.where else "needed"):
         raise ValueError(f"{fault.name} {'takes no' if fault.where else 'needs a'} place")
-    if fault.where and not _WHERE.fullmatch(fault.where):
-        raise ValueError("a place is a body offset, a percentage, head or head+N")
-    if fault.argument and not kind.value:
+    if fault.where:
+        check_place(fault.where)
+    if fault.argument and not kind.parse_value:
         raise ValueError(f"{fault.name} takes no value")
-    if kind.value and not (fault.argument or kind.default):
+    if kind.parse_value and not (fault.argument or kind.default_value):
         raise ValueError(f"{fault.name} needs a value")
-    if kind.value:
-        kind.value(fault.argument or kind.default or "")
+    if kind.parse_value and fault.argument:
+        kind.parse_value(fault.argument)
     if fault.attempts:
         spans = [part.split("-") for part in fault.attempts.split(",")]
         is_sound = _ATTEMPTS.fullmatch(fault.attempts) and all(

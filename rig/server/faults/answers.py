@@ -1,0 +1,31 @@
+"""Faults that answer with something other than the page."""
+
+from rig.server.behaviour import Behaviour
+from rig.server.faults import values
+from rig.server.faults.kind import Kind, RandomParts
+from rig.server.head import Head
+
+
+def _error_status(text: str) -> int:
+    return values.whole_number(text, 400, 599)
+
+
+class Status(Kind):
+    example = "status:503"
+    parse_value = _error_status
+    weight = 3
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.bare_head = Head(self.value, {"Content-Length": 0})
+
+    @staticmethod
+    def random_form(parts: RandomParts) -> str:
+        return f":{parts.one_of(404, 408, 416, 429, 500, 503)}"
+
+
+class NotHttp(Kind):
+    example = "not-http"
+    weight = 0.7
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.raw_reply = b"220 this is not a web server\r\n"

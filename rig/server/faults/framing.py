@@ -1,0 +1,70 @@
+"""Faults in how the end of the body is told: chunks and lengths."""
+
+import re
+
+from rig.server.behaviour import Behaviour
+from rig.server.faults import values
+from rig.server.faults.kind import Kind, RandomParts
+
+_USUAL_CHUNKS = "1-999"
+
+
+class Chunked(Kind):
+    example = "chunked:1-99"
+    parse_value = values.sizes
+    default_value = _USUAL_CHUNKS
+    oldest_http = "1.1"
+    weight = 5
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.chunk_sizes = self.value
+
+    @staticmethod
+    def random_form(parts: RandomParts) -> str:
+        return f":{parts.sizes()}"
+
+
+class Extensions(Kind):
+    example = "extensions"
+    oldest_http = "1.1"
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.chunk_sizes = behaviour.chunk_sizes or values.sizes(_USUAL_CHUNKS)
+        behaviour.chunk_extension = b';note="5\\"a";b'
+
+
+class Trailers(Kind):
+    example = "trailers"
+    oldest_http = "1.1"
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.chunk_sizes = behaviour.chunk_sizes or values.sizes(_USUAL_CHUNKS)
+        behaviour.trailers = b"X-Trailer: <b>not text</b>\r\n"
+
+
+class NoLength(Kind):
+    example = "no-length"
+    oldest_http = "0.9"
+    weight = 3
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.has_length = False
+
+
+def _difference(text: str) -> int:
+    if not re.fullmatch(r"[+-][1-9]\d{0,8}", text, re.ASCII):
+        raise ValueError("give the error in bytes, with its sign")
+    return int(text)
+
+
+class WrongLength(Kind):
+    example = "length:+10"
+    parse_value = _difference
+    weight = 2
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.length_error = self.value
+
+    @staticmethod
+    def random_form(parts: RandomParts) -> str:
+        return f":{parts.one_of('+', '-')}{parts.generator.randint(1, 600)}"

@@ -1,0 +1,78 @@
+"""Faults of the connection: silences, cuts and refusals."""
+
+from rig.server.behaviour import Behaviour
+from rig.server.faults import values
+from rig.server.faults.kind import Kind, PlacedKind, RandomParts
+
+# Before a cut, a board that keeps up gets this long to drain its ring.
+DRAIN_GAP = 0.3
+
+
+class Stall(PlacedKind):
+    example = "stall@2048:6s"
+    parse_value = values.seconds
+    weight = 5
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.marks.append(self.mark("stall", self.value))
+
+    @staticmethod
+    def random_form(parts: RandomParts) -> str:
+        return f"@{parts.place()}:{parts.pause()}"
+
+
+class Reset(PlacedKind):
+    example = "reset@50%"
+    weight = 8
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.marks.append(self.mark("reset", DRAIN_GAP))
+
+
+class Close(PlacedKind):
+    example = "close@1000"
+    weight = 6
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.marks.append(self.mark("close", DRAIN_GAP))
+
+
+class Hang(PlacedKind):
+    example = "hang@head"
+    takes_place = "optional"
+    weight = 2
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.marks.append(self.mark("hang"))
+
+    @property
+    def is_in_head(self) -> bool:
+        return self.place is None or super().is_in_head
+
+
+class Delay(PlacedKind):
+    example = "delay:2s"
+    takes_place = "none"
+    parse_value = values.seconds
+    is_in_head = True
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.marks.append(self.mark("delay", self.value))
+
+    @staticmethod
+    def random_form(parts: RandomParts) -> str:
+        return f":{parts.pause()}"
+
+
+class Refuse(Kind):
+    example = "refuse:3s"
+    parse_value = values.seconds
+    oldest_http = "0.9"
+    weight = 2
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.refusal_time = self.value
+
+    @staticmethod
+    def random_form(parts: RandomParts) -> str:
+        return f":{parts.one_of(1, 2.5, 6)}s"

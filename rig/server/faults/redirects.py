@@ -1,0 +1,48 @@
+"""Redirects, in every form that a Location can take."""
+
+from itertools import cycle, islice
+
+from rig.server.behaviour import Behaviour
+from rig.server.faults import values
+from rig.server.faults.kind import Kind, RandomParts
+
+_MOST_FOLLOWED = 5
+_CHAIN = (
+    "{path}{query}",
+    "http://{host}{path}{query}",
+    "./{name}{query}",
+    "{query}",
+    "//{host}{path}{query}",
+)
+# The Locations, and the error in which a sound board ends.
+_NAMED: dict[str, tuple[list[str], str | None]] = {
+    "https": (["https://{host}{path}{query}"], "https"),
+    "elsewhere": (["http://elsewhere.invalid{path}{query}"], "bad_redirect"),
+}
+
+
+def _count_or_name(text: str) -> int | str:
+    try:
+        return text if text in _NAMED else values.whole_number(text, 1, 100)
+    except ValueError as error:
+        *names, last = _NAMED
+        raise ValueError(f"{error}, {', '.join(names)} or {last}") from None
+
+
+class Redirect(Kind):
+    example = "redirect:3"
+    parse_value = _count_or_name
+    default_value = "1"
+    weight = 3
+
+    def apply(self, behaviour: Behaviour) -> None:
+        if self.value in _NAMED:
+            behaviour.locations, behaviour.redirect_error = _NAMED[self.value]
+            return
+        behaviour.locations = list(islice(cycle(_CHAIN), self.value))
+        if self.value > _MOST_FOLLOWED:
+            behaviour.redirect_error = "too_many_redirects"
+
+    @staticmethod
+    def random_form(parts: RandomParts) -> str:
+        return f":{parts.one_of(1, 2, _MOST_FOLLOWED, _MOST_FOLLOWED + 1, *_NAMED)}"

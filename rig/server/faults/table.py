@@ -1,0 +1,40 @@
+"""Every kind of fault, by its name. Those without a place are applied in this order."""
+
+from rig.server.faults.answers import NotHttp, Status
+from rig.server.faults.encodings import Gzip
+from rig.server.faults.framing import Chunked, Extensions, NoLength, Trailers, WrongLength
+from rig.server.faults.heads import Continue, LongHeader, OddCase
+from rig.server.faults.interruptions import Close, Delay, Hang, Refuse, Reset, Stall
+from rig.server.faults.kind import Kind
+from rig.server.faults.packets import Burst, Jitter, Segment, Split
+from rig.server.faults.redirects import Redirect
+from rig.server.faults.versions import Change, IgnoreRange, WeakEtag
+
+# docs/faults.md has a row for each.
+KINDS: dict[str, type[Kind]] = {
+    "stall": Stall,
+    "reset": Reset,
+    "close": Close,
+    "hang": Hang,
+    "refuse": Refuse,
+    "delay": Delay,
+    "jitter": Jitter,
+    "burst": Burst,
+    "segment": Segment,
+    "split": Split,
+    "chunked": Chunked,
+    "extensions": Extensions,
+    "trailers": Trailers,
+    "no-length": NoLength,
+    "length": WrongLength,
+    "status": Status,
+    "not-http": NotHttp,
+    "redirect": Redirect,
+    "ignore-range": IgnoreRange,
+    "weak-etag": WeakEtag,
+    "change": Change,
+    "gzip": Gzip,
+    "continue": Continue,
+    "long-header": LongHeader,
+    "odd-case": OddCase,
+}

@@ -1,0 +1,59 @@
+"""Faults that stand in the way of resuming: ranges, validators and a page that changes."""
+
+import re
+
+from rig.server.behaviour import Behaviour, Validator, strong_etag
+from rig.server.faults.kind import Kind
+
+# No zero is made or lost, so that numbers stay well formed.
+_OTHER_DIGITS = bytes.maketrans(b"123456789", b"234567891")
+_JSON_TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)(\s*+:)?|[0-9]+', re.DOTALL)
+_ESCAPE_OR_TEXT = re.compile(rb"\\u.{4}|\\.|([^\\]+)", re.DOTALL)
+
+
+class IgnoreRange(Kind):
+    example = "ignore-range"
+    is_lasting = True
+    weight = 2
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.honours_range = False
+
+
+class WeakEtag(Kind):
+    example = "weak-etag"
+    is_lasting = True
+    weight = 0.7
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.validator = lambda body: Validator("ETag", f"W/{strong_etag(body).value}", False)
+
+
+class Change(Kind):
+    """The other version is as long, and text stays valid, so only its validator gives it away."""
+
+    example = "change"
+    oldest_http = "0.9"
+    weight = 3
+
+    def apply(self, behaviour: Behaviour) -> None:
+        page = behaviour.page
+        if behaviour.is_markup:
+            behaviour.page = page.swapcase()
+        elif "json" in behaviour.media_type.lower():
+            behaviour.page = _JSON_TOKEN.sub(_other_json_value, page)
+        elif behaviour.media_type.lower().startswith("text/"):
+            behaviour.page = _other_text(page)
+        else:
+            behaviour.page = page.translate(bytes(byte ^ 1 for byte in range(256)))
+
+
+def _other_text(text: bytes) -> bytes:
+    return text.swapcase().translate(_OTHER_DIGITS)
+
+
+def _other_json_value(token: re.Match[bytes]) -> bytes:
+    """Keys and escapes stay."""
+    if token[2]:
+        return token[0]
+    return _ESCAPE_OR_TEXT.sub(lambda part: _other_text(part[0]) if part[1] else part[0], token[0])

@@ -1,0 +1,165 @@
+"""Reading a request as leniently as common servers do, and saying where they would differ.
+
+Sketches write their requests by hand. Parsing libraries refuse many that real servers answer.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+LONGEST_HEAD = 32768
+_HEAD_END = re.compile(rb"\n\r?\n")
+_REQUEST_LINE = re.compile(r"([A-Z_-]+) +((?:/|https?://)[^\0- \x7f]*)(?: +HTTP/(1\.\d))? *")
+_FIELD = re.compile(r"([^\0- :]+)(?::([^\0\r]*))?")
+_HOST = re.compile(r"[\w.-]+(:\d+)?", re.ASCII)
+_TLS_HANDSHAKE = b"\x16"
+_LAST_CHUNK = b"\n0\r\n\r\n"
+
+
+class BadRequest(Exception):
+    def __init__(self, reason: str, status: int = 400) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Request:
+    """The names of `fields` are in lower case."""
+
+    method: str = "GET"
+    target: str = "/"
+    version: str = "1.1"
+    fields: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def path(self) -> str:
+        return re.sub(r"^https?://[^/?]*", "", self.target).partition("?")[0] or "/"
+
+    @property
+    def query(self) -> str:
+        return self.target.partition("?")[2]
+
+    @property
+    def host(self) -> str | None:
+        """None unless it looks like a host, since it may go into a Location."""
+        host = self.fields.get("host", "")
+        return host if _HOST.fullmatch(host) else None
+
+    def range_in(self, length: int) -> range | None:
+        """A Range that is malformed, has several parts or comes with no GET is ignored."""
+        match = re.fullmatch(r"(?ai)bytes=(\d{0,30})-(\d{0,30})", self.fields.get("range", ""))
+        if self.method != "GET" or not match or not any(match.groups()):
+            return None
+        first, last = match.groups()
+        if not first:
+            return range(max(length - int(last), 0), length)
+        if last and int(last) < int(first):
+            return None
+        return range(int(first), min(int(last) + 1, length) if last else length)
+
+
+class RequestReader:
+    """Takes a request in pieces of any size. Its body is awaited, and dropped."""
+
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+        self._head = bytearray()
+        self._request: Request | None = None
+        # None for a body in chunks.
+        self._body_left: int | None = 0
+        self._tail = b"\n"
+
+    def feed(self, data: bytes) -> Request | None:
+        """The request, once it is whole."""
+        if not self._request:
+            data = self._feed_head(data)
+        if self._body_left is None:
+            self._tail = self._tail[-len(_LAST_CHUNK) :] + data
+            return self._request if _LAST_CHUNK in self._tail else None
+        self._body_left -= len(data)
+        return self._request if self._body_left <= 0 else None
+
+    @property
+    def lack(self) -> str:
+        """Why the request is not whole yet."""
+        if not self._request:
+            return "the request did not end with a blank line"
+        if self._body_left is None:
+            return "the request's body did not end with a last chunk"
+        return f"the request's body was {self._body_left} bytes short of its Content-Length"
+
+    def _feed_head(self, data: bytes) -> bytes:
+        """Returns what follows the head."""
+        head, known = self._head, len(self._head)
+        head += data if head else data.lstrip(b"\r\n")
+        if head.startswith(_TLS_HANDSHAKE):
+            raise BadRequest("the client speaks TLS, and the server only plain HTTP")
+        end = _HEAD_END.search(head, max(known - 2, 0))
+        if (end.end() if end else len(head)) > LONGEST_HEAD:
+            raise BadRequest(f"the request's head is longer than {LONGEST_HEAD} bytes", 431)
+        if b"\n" not in head[known:]:
+            return b""
+        method, target, version = _parse_line(_text(head[: head.index(b"\n")]))
+        if not version:
+            self.warnings.append(
+                "the request line names no HTTP version: some servers send the page without "
+                "headers, as this one does, and others answer 400"
+            )
+            self._request = Request(method, target, "0.9")
+        elif end:
+            lines = _text(head[: end.start()]).split("\n")
+            self._request = Request(method, target, version, self._parse_fields(lines[1:]))
+            self._note_oddities(self._request, lines[0], head[: end.end()])
+            self._body_left = _body_length(self._request.fields)
+            return bytes(head[end.end() :])
+        return b""
+
+    def _parse_fields(self, lines: list[str]) -> dict[str, str]:
+        fields: dict[str, str] = {}
+        for line in (line.removesuffix("\r") for line in lines):
+            match = _FIELD.fullmatch(line)
+            if not match and not line.startswith((" ", "\t")):
+                raise BadRequest(f"the header line {line[:80]!a} is not NAME: VALUE")
+            if not match or match[2] is None:
+                self._warn(f"the header line {line[:80]!a} is not NAME: VALUE")
+                continue
+            name, value = match[1].lower(), match[2].strip(" \t")
+            fields[name] = f"{fields[name]}, {value}" if name in fields else value
+        return fields
+
+    def _note_oddities(self, request: Request, line: str, head: bytearray) -> None:
+        if head.count(b"\n") > head.count(b"\r\n"):
+            self._warn("the request ends lines with a bare LF, not CRLF")
+        if line.count(" ") > 2:
+            self._warn("the request line has extra spaces")
+        if not request.target.isascii():
+            self._warn("the request's path is not ASCII")
+        if "host" in request.fields and not request.host:
+            self._warn(f"the request's Host, {request.fields['host'][:80]!a}, is not one host name")
+        elif not request.host and request.version != "1.0":
+            self._warn("the HTTP/1.1 request has no Host header")
+        elif not request.host:
+            self.warnings.append(
+                "the request has no Host header: a server with several sites may send another page"
+            )
+
+    def _warn(self, oddity: str) -> None:
+        self.warnings.append(f"{oddity}: some servers accept that, and others answer 400")
+
+
+def _text(data: bytearray) -> str:
+    return data.decode("latin-1")
+
+
+def _parse_line(line: str) -> tuple[str, str, str | None]:
+    match = _REQUEST_LINE.fullmatch(line := line.removesuffix("\r"))
+    if not match or not (match[3] or match[1] == "GET"):
+        raise BadRequest(f"the request line {line[:200]!a} is not METHOD /PATH HTTP/1.x")
+    return match[1], match[2], match[3]
+
+
+def _body_length(fields: dict[str, str]) -> int | None:
+    if fields.get("transfer-encoding", "").lower().endswith("chunked"):
+        return None
+    if not re.fullmatch(r"[0-9]{1,30}", length := fields.get("content-length", "0")):
+        raise BadRequest(f"the request's Content-Length, {length[:80]!a}, is not a number")
+    return int(length)
