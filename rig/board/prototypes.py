@@ -11,13 +11,16 @@ _COMMENT_OR_LITERAL = re.compile(
     | "(?:\\.|[^"\\\n])*" | '(?:\\.|[^'\\\n]){1,4}'""",
     re.X | re.S,
 )
-_TOKEN = re.compile(r"^[ \t]*#[ \t]*(?P<directive>\w*)(?:\\\n|[^\n])*|\w+|\S", re.M)
+_C = 'extern "C" '
+_TOKEN = re.compile(
+    r'^[ \t]*#[ \t]*(?P<directive>\w*)(?:\\\n|[^\n])*|(?P<c_block>extern\s*"C"\s*\{)|\w+|\S', re.M
+)
 _NAME = re.compile(r"[A-Za-z_]\w*")
 _ATTRIBUTE = re.compile(r"__attribute__ ?\(\((?:[^()]|\([^()]*\))*\)\)")
 # No `=` (a default argument may be given once only), and no `Class::` before the name.
 _FUNCTION = re.compile(
-    r"(?:template ?<[^()=]*> ?)?[\w:<>,*& ]*?[\w>*&](?: ?[*&] ?| )"
-    r"(?P<name>\w+) ?\((?P<parameters>[^=]*)\)(?: ?(?:noexcept|->[^()]+))? ?"
+    rf"(?:{_C})?(?:template ?<[^()=]*> ?)?[\w:<>,*& ]*?[\w>*&](?: ?[*&] ?| )"
+    r"(?P<name>\w+) ?\((?P<parameters>[^=#]*)\)(?: ?(?:noexcept|->[^()]+))? ?"
 )
 _NEW_TYPE = re.compile(
     r"\b(?:struct|class|enum|union|using|namespace)\s+(?:class\s+)?(\w+)\s*[{:=]"
@@ -34,10 +37,12 @@ class _Declaration:
     start: int
     text: str
     conditions: _Conditions
+    in_c_block: bool
 
     @property
     def head(self) -> str:
-        return " ".join(re.split("[{;]", self.text, maxsplit=1)[0].split())
+        head = re.split("[{;]", self.text, maxsplit=1)[0]
+        return " ".join(re.sub(r"(#\s*endif\s*)+$", "", head).split())
 
     def function(self) -> tuple[str, int] | None:
         """The name and the number of commas, which tells most overloads apart."""
@@ -53,7 +58,7 @@ class _Declaration:
 
 def prototypes(source: str) -> dict[int, list[tuple[int, str]]]:
     """For offsets in `source`, the prototypes to insert there, each with its function's offset."""
-    code = _COMMENT_OR_LITERAL.sub(lambda match: re.sub(r"[^\n]", " ", match[0]), source)
+    code = _COMMENT_OR_LITERAL.sub(_blanked, source)
     declarations = list(_declarations(code))
     macros = {m[1]: m.start() for m in re.finditer(r"#[ \t]*define[ \t]+(\w+)", code)}
     types: dict[str, int] = {}
@@ -81,6 +86,10 @@ def prototypes(source: str) -> dict[int, list[tuple[int, str]]]:
     return insertions
 
 
+def _blanked(match: re.Match[str]) -> str:
+    return match[0] if match[0] == '"C"' else re.sub(r"[^\n]", " ", match[0])
+
+
 def _places(declarations: list[_Declaration], first: int, own: int) -> Iterator[_Declaration]:
     """One place in each `#if` branch, until one is compiled whenever the function is."""
     seen = set()
@@ -102,7 +111,10 @@ def _guarded(function: _Declaration, place: _Declaration, macros: dict[str, int]
         and all(macros.get(name, -1) < place.start for name in _NAME.findall(" ".join(branch)))
     ]
     opening = [directive for branch in guards for directive in branch]
-    return "\n".join([*opening, f"{function.head};", *["#endif"] * len(guards)])
+    prototype = f"{function.head};"
+    if function.in_c_block != place.in_c_block:
+        prototype = f'extern "{"C" if function.in_c_block else "C++"}" {{ {prototype} }}'
+    return "\n".join([*opening, prototype, *["#endif"] * len(guards)])
 
 
 def _declarations(code: str) -> Iterator[_Declaration]:
@@ -111,15 +123,19 @@ def _declarations(code: str) -> Iterator[_Declaration]:
     depth = 0
     start: int | None = None
     opened_under = conditions
+    in_c_block = False
     for token in _TOKEN.finditer(code):
         directive = token["directive"]
-        if directive is None:
+        if start is None and (token["c_block"] or token[0] == "}"):
+            in_c_block = token[0] != "}"
+        elif directive is None:
             if start is None:
                 start, opened_under = token.start(), conditions
-            depth += (token[0] == "{") - (token[0] == "}")
+            depth += token[0].endswith("{") - (token[0] == "}")
             if depth == 0 and token[0] in ";}":
-                text = code[start : token.end()]
-                declaration = _Declaration(start, text, opened_under)
+                declaration = _Declaration(
+                    start, code[start : token.end()], opened_under, in_c_block
+                )
                 if token[0] == ";" or _ends_at_brace(declaration.head):
                     yield declaration
                     start = None
@@ -127,6 +143,12 @@ def _declarations(code: str) -> Iterator[_Declaration]:
             conditions += ((token[0].strip(),),)
             depth_at_if.append(depth)
         elif directive.startswith("el") and conditions:
+            if start is not None and opened_under == conditions:
+                # Each branch has a head of its own for one body.
+                yield _Declaration(
+                    start, code[start : token.start()] + "{}", conditions, in_c_block
+                )
+                start = None
             conditions = (*conditions[:-1], (*conditions[-1], token[0].strip()))
             # Each branch may open the same brace.
             depth = depth_at_if[-1]
@@ -136,8 +158,8 @@ def _declarations(code: str) -> Iterator[_Declaration]:
 
 
 def _ends_at_brace(head: str) -> bool:
-    """Functions, namespaces and `extern "C"` blocks do; types and initialisers run on to `;`."""
+    """Functions and namespaces do; types and initialisers run on to `;`."""
     outside_parentheses = re.sub(r"\(.*\)|operator ?\W+", "()", _ATTRIBUTE.sub("", head))
     if "=" in outside_parentheses and not head.startswith("template"):
         return False
-    return "(" in outside_parentheses or head == "extern" or head.startswith("namespace")
+    return "(" in outside_parentheses or head.startswith("namespace")

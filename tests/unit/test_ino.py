@@ -75,6 +75,27 @@ SKETCHES = {
         struct P {};
         bool operator==(P, P) { return true; }
         void later() {}""",
+    "linkage": """
+        extern "C" { void early() { a(); } }
+        void setup() { a(); b(); c(); }
+        extern "C" void a() {}
+        extern "C"
+        { static void b() {} }
+        void c() {}""",
+    "two heads": """
+        void setup() { f(); g(); }
+        #ifdef WIDE
+        long f()
+        #else
+        int f()
+        #endif
+        { return 0; }
+        #ifndef WIDE
+        void g() {
+        #else
+        int g() {
+        #endif
+        }""",
     "one line": "void setup() { a(); } void a() { b(); } void b() {}",
 }
 
