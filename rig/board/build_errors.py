@@ -67,7 +67,7 @@ def complaints(output: str) -> str:
     routine = ("Compiling ", "Archiving ", "Indexing ", "===", "---")
     lines = [
         line
-        for line in output.splitlines()
+        for line in output[max(output.find("Processing "), 0) :].splitlines()
         if line.strip() and not line.startswith(routine) and "TIOCMGET" not in line
     ]
     errors = [row for row, line in enumerate(lines) if re.search(r"(?i)error\b(?![=.\]])", line)]

@@ -21,6 +21,7 @@ BUILD_ID = "TAGRIG_BUILD_ID"
 # Debian's compiler and C library, for which their versions stand.
 _SYSTEM_HEADERS = ("/usr/lib/avr/", "/usr/lib/gcc/")
 _NAME_IN_RULE = re.compile(r"(?:\\[ #]|[^\s])+")
+_ESCAPE = re.compile(r"\\([ #])|\$(\$)")
 
 
 @dataclass
@@ -80,7 +81,7 @@ class IncrementalBuild:
             for name in self._record.read
             if not name.startswith((*_SYSTEM_HEADERS, str(self._workspace.scratch)))
         }
-        contents = sorted((file.name, digest_of(file)) for file in others.union(sources.files))
+        contents = sorted({(file.name, digest_of(file)) for file in others.union(sources.files)})
         macros = sorted(self._project.macros.items())
         inputs = json.dumps([sources.settings, self._record.scripted_flags, macros, contents])
         build_id = hashlib.sha256(inputs.encode()).hexdigest()[:12].upper()
@@ -145,7 +146,9 @@ class IncrementalBuild:
         listing = object_file.with_suffix(".d")
         rule = os.fsdecode(listing.read_bytes()) if listing.is_file() else ""
         names = _NAME_IN_RULE.findall(rule.replace("\\\n", " ").partition(": ")[2])
-        paths = (_real_path(self._workspace.working_directory, name) for name in names)
+        paths = (
+            str(self._workspace.working_directory / _ESCAPE.sub(r"\1\2", name)) for name in names
+        )
         return [path for path in paths if path != str(self._workspace.macro_header)]
 
     def _changed_since(self, file: Path, moment: float) -> bool:
@@ -159,13 +162,6 @@ class IncrementalBuild:
         except (OSError, ValueError, TypeError):
             empty_folder(self._folder)
             return _Record()
-
-
-@functools.cache
-def _real_path(directory: Path, name_in_rule: str) -> str:
-    name = re.sub(r"\\([ #])|\$(\$)", r"\1\2", name_in_rule)
-    path = directory / name
-    return str(path.resolve() if ".." in path.parts else path)
 
 
 def _digests(files: Iterable[Path | str]) -> dict[str, str]:

@@ -66,6 +66,8 @@ def open_project(
     ini = folder / "platformio.ini"
     if not ini.is_file():
         raise UsageError(f"{folder} is not a PlatformIO project: it has no platformio.ini")
+    if "$" in str(folder):
+        raise UsageError(f"PlatformIO cannot build {folder}: it takes the $ for a variable")
     try:
         # PlatformIO resolves a project's paths against the working directory.
         with contextlib.chdir(folder):

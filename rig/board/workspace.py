@@ -19,6 +19,7 @@ from rig.board.project import Project
 from rig.board.sources import SCONS_HOOK, Sources
 from rig.paths import empty_folder, make_folder
 
+_PLATFORMIO = Path(__file__).with_name("run_platformio.py")
 # Resolved already, or not wanted: `targets = upload` would flash during a build.
 _DROPPED_OPTIONS = ("extends", "targets")
 _REGISTRY_OPTIONS = ("platform_packages", "lib_deps", "lib_extra_dirs")
@@ -46,7 +47,9 @@ class Workspace:
         scripts = [f"pre:{shutil.copy(SCONS_HOOK, self.scratch)}"]
         if sources.tabs:
             variables["PLATFORMIO_SRC_DIR"] = self._copy_sketch(sources)
-            variables["TAGRIG_ORIGINAL_SOURCES"] = sources.tabs[0].parent
+            # SCons cannot pass on a name that is not UTF-8.
+            if str(original := sources.tabs[0].parent).isprintable():
+                variables["TAGRIG_ORIGINAL_SOURCES"] = original
         if project.uses_sketchbook:
             variables["PLATFORMIO_LIB_EXTRA_DIRS"] = self._link_libraries(sources.libraries)
         elif (installed := project.directories["libdeps"] / project.environment).is_dir():
@@ -85,7 +88,7 @@ class Workspace:
             "LANGUAGE": "en",
             "TMPDIR": str(make_folder(self.scratch / "tmp")),
         }
-        command = [sys.executable, "-P", "-m", "platformio", "run", "--disable-auto-clean"]
+        command = [sys.executable, "-P", str(_PLATFORMIO), "run", "--disable-auto-clean"]
         command += ["--project-dir", str(self.working_directory)]
         command += ["--project-conf", str(self._write_ini(options))]
         command += ["--environment", project.environment]

@@ -163,6 +163,14 @@ def test_a_file_saved_during_the_build_is_built(project, compiler):
     assert holds(build_sketch(project.folder), "new")
 
 
+def test_a_read_only_project(project, home, monkeypatch):
+    # Root may write anywhere, so the tools are told the same as others would be.
+    refusal = "import os\nos.access = lambda path, mode: mode != os.W_OK or 'Ger' not in str(path)"
+    monkeypatch.setenv("PYTHONPATH", str(home.write("site/sitecustomize.py", refusal).parent))
+    project.folder.chmod(0o555)
+    assert holds(build_sketch(project.folder), "first")
+
+
 def test_the_users_mistakes_are_named(project, home):
     project.write("src/main.cpp", "\n#include <Nowhere.h>\n")
     with pytest.raises(UsageError, match=r"main.cpp:2 includes Nowhere.h") as missing:
