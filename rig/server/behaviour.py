@@ -73,6 +73,8 @@ class Behaviour:
     # must end at the redirects, or once it has the page's head.
     redirect_error: str | None = None
     page_error: str | None = None
+    # It may also start over where it could resume.
+    may_start_over: bool = False
 
     @property
     def is_markup(self) -> bool:

@@ -1,9 +1,10 @@
-"""The server's port, which stays its own while it refuses connections."""
+"""The server's port, which on Linux stays its own while it refuses connections."""
 
 import asyncio
 import contextlib
 import errno
 import socket
+import sys
 from collections.abc import Callable, Iterator
 
 from rig.errors import BenchError
@@ -13,13 +14,15 @@ _ETHERNET_SEGMENT = 1460
 
 class Listener:
     def __init__(self, host: str, port: int) -> None:
-        self.host, self.port = host, port
+        self.host, self.port, self._is_any_port = host, port, not port
         self._server: asyncio.Server | None = None
         self._bind()
 
     async def accept(self, make_connection: Callable[[], asyncio.Protocol]) -> None:
         if not self._server:
             loop = asyncio.get_running_loop()
+            if self._socket.fileno() < 0:
+                self._bind()
             # Connections inherit this, and so do not block the next bind while they linger.
             self._share_port(True)
             with self._explaining():
@@ -30,6 +33,20 @@ class Listener:
             self._server.close()
             self._server = None
             self._bind()
+        # Elsewhere, a socket that is bound and does not listen drops a SYN without an answer.
+        if sys.platform != "linux":
+            self._socket.close()
+
+    def renew(self) -> None:
+        """Move to a fresh port, unless one was chosen.
+
+        Ended connections stay in TIME_WAIT for a minute, and a board that comes from the same
+        source port again may get no answer.
+        """
+        if self._is_any_port:
+            with self._socket:
+                self.port = 0
+                self._bind()
 
     def close(self) -> None:
         self._socket.close()

@@ -1,23 +1,28 @@
 """What a plan allows: the retry rules of docs/firmware.md, played against it without any I/O.
 
-Where a wait is so near a limit that a board could go either way, both ways are followed.
+Wherever a sound board could go more than one way, every way is followed.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from rig.errors import UsageError
+from rig.server.behaviour import Behaviour
+from rig.server.endings import SECTOR, Ending, Reading, Stored, busy_time, margin
+from rig.server.exchange import Exchange
 from rig.server.plan import Plan
 from rig.server.request import Request
-from rig.server.responses import Response, respond
-from rig.server.steps import steps_of
+from rig.server.responses import respond
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 4.0
-_MARGIN, _RELATIVE_MARGIN = 0.3, 0.03
-_MOST_CLOSE_CALLS = 3
+# The chip gives up ARP after 1.8 s.
+_LONGEST_CONNECT = 2.0
 # For the limit after which a board counts as hung. Renewing a DHCP lease can take 40 s.
 _SLOWEST_BOARD, _SPARE_TIME = 1000, 45
+_SLOW_WRITE, _WRITES_AROUND_PAGE = 0.9, 12
 SHORTEST_IDLE, LONGEST_IDLE = 0.05, 3600
 
 
@@ -37,178 +42,206 @@ class Policy:
 
 @dataclass
 class Outcomes:
-    """A download may end in one of `errors`, or store one of `bodies` with its status."""
+    """A download may end in one of `errors`, or store one of `bodies` with its status.
+
+    `stopped_early` if the exchanges show that the board stopped where no sound one would.
+    """
 
     bodies: set[tuple[str, bytes]] = field(default_factory=set)
     errors: set[str] = field(default_factory=set)
     time_limit: float = 0
+    stopped_early: bool = False
 
 
-class _Held(NamedTuple):
-    """What the board can resume from."""
+class _State(NamedTuple):
+    """A board between two attempts. `furthest` is what it may count as old ground."""
 
-    offset: int = 0
-    etag: str | None = None
-    whole_length: int | None = None
-
-
-class _Ending(NamedTuple):
-    """How one attempt ends. `held` is None unless it is worth another."""
-
-    status: str
-    held: _Held | None = None
-    body: bytes | None = None
-
-
-@dataclass(frozen=True)
-class _State:
-    served: int = 0
-    held: _Held = field(default_factory=_Held)
-    furthest: int = 0
+    stored: Stored = Stored()
+    furthest: range = range(1)
     failures: int = 0
-    since_served: float = 0
+    attempts: int = 0
+
+    @property
+    def pause(self) -> float:
+        return min(_FIRST_PAUSE * 2.0 ** (self.failures - 1), _LONGEST_PAUSE) * bool(self.failures)
 
 
-def allowed_outcomes(plan: Plan, policy: Policy) -> Outcomes:
-    outcomes = Outcomes(time_limit=_SPARE_TIME)
-    states = {_State()}
-    for number in range(1, policy.total + 1):
-        walk, following = _Walk(plan, policy), set()
-        for state in states:
-            for ending, was_served in walk.attempt(state):
-                after = _after(state, ending, was_served)
-                if ending.body is not None:
-                    outcomes.bodies.add((ending.status, ending.body))
-                elif after and after.failures < policy.attempts and number < policy.total:
-                    following.add(after)
-                else:
-                    outcomes.errors.add(ending.status)
-        if walk.is_too_close:
-            outcomes.errors.add("timeout")
-        outcomes.time_limit += walk.seconds + policy.idle + _LONGEST_PAUSE
-        outcomes.time_limit += len(plan.body) / _SLOWEST_BOARD
-        if not (states := following):
-            break
-    return outcomes
+class _OffTheRules(Exception):
+    """The board's requests are not those of the retry rules, so they narrow nothing."""
 
 
-def _after(state: _State, ending: _Ending, was_served: bool) -> _State | None:
-    if (held := ending.held) is None:
-        return None
-    failures = 1 if held.offset > state.furthest else state.failures + 1
-    pause = min(_FIRST_PAUSE * 2 ** (failures - 1), _LONGEST_PAUSE)
-    return replace(
-        state,
-        served=state.served + was_served,
-        held=held if held.etag and held.offset else _Held(),
-        furthest=max(state.furthest, held.offset),
-        failures=failures,
-        since_served=pause + (0 if was_served else state.since_served),
-    )
+def allowed_outcomes(
+    plan: Plan, policy: Policy, exchanges: Iterable[Exchange] | None = None
+) -> Outcomes:
+    """All that a sound board may do; with `exchanges`, only what fits what the server saw."""
+    possible = _Download(plan, policy, None).follow()
+    if exchanges is None:
+        return possible
+    seen: dict[int, list[Exchange]] = {}
+    for exchange in exchanges:
+        if exchange.response:
+            seen.setdefault(exchange.attempt, []).append(exchange)
+    try:
+        fitting = _Download(plan, policy, seen).follow()
+    except _OffTheRules:
+        return possible
+    if not (fitting.bodies or fitting.errors):
+        # The whole pages that it might have gone on to fetch, for the verdict to name.
+        fitting.bodies = {each for each in possible.bodies if len(each[1]) == len(plan.body)}
+        fitting.stopped_early = True
+    return replace(fitting, time_limit=possible.time_limit)
 
 
-def _may_pass(time: float, limit: float) -> tuple[bool, bool]:
-    """Whether a board can find `time` above `limit`, and whether it can find it below."""
-    margin = _MARGIN + _RELATIVE_MARGIN * limit
-    return time > max(limit - margin, limit / 2), time < limit + margin
+class _Download:
+    """`seen` holds the exchanges of each attempt that reached the server, if they are known."""
 
+    def __init__(self, plan: Plan, policy: Policy, seen: dict[int, list[Exchange]] | None) -> None:
+        self._plan, self._policy, self._seen = plan, policy, seen
+        self._outcomes = Outcomes(time_limit=_SPARE_TIME)
 
-class _Walk:
-    """Follows attempts through their responses, and notes the longest time that one takes."""
+    def follow(self) -> Outcomes:
+        states = {_State()}
+        for number in count(1):
+            behaviour = self._plan.behaviour(number)[0]
+            if (refusal := behaviour.refusal_time) is not None and states:
+                states = {after for state in states for after in self._wait_out(refusal, state)}
+                longest = self._policy.attempts * (_LONGEST_PAUSE + _LONGEST_CONNECT)
+                self._outcomes.time_limit += min(refusal + _LONGEST_PAUSE, longest)
+            if not states or (self._seen is not None and number not in self._seen):
+                break
+            if self._seen:
+                # It came back, so it had not ended before.
+                self._outcomes = Outcomes()
+            states = self._attempt(number, behaviour, states)
+        return self._outcomes
 
-    def __init__(self, plan: Plan, policy: Policy) -> None:
-        self._plan, self._idle = plan, policy.idle
-        self.seconds = 0.0
-        self.is_too_close = False
-
-    def attempt(self, state: _State) -> Iterator[tuple[_Ending, bool]]:
-        """Each way in which the next attempt can end, and whether it reached the server."""
-        number, held = state.served + 1, state.held
-        behaviour = self._plan.behaviour(number)[0]
-        if (refusal := behaviour.refusal_time) is not None:
-            is_over, is_refusing = _may_pass(state.since_served, refusal)
-            if is_refusing:
-                yield _Ending("refused", held), False
-            if not is_over and refusal > _MARGIN:
+    def _wait_out(self, refusal: float, state: _State) -> Iterator[_State]:
+        """Each state in which the board may first get through."""
+        earliest = state.pause
+        delay = busy_time(len(self._plan.body) if state.attempts else 0)
+        while True:
+            delay += _LONGEST_CONNECT
+            if earliest + delay > refusal:
+                yield state
+            if earliest >= refusal + margin(refusal):
                 return
+            state = state._replace(failures=state.failures + 1, attempts=state.attempts + 1)
+            if not self._goes_on(state, "refused"):
+                return
+            earliest += state.pause
+
+    def _attempt(self, number: int, behaviour: Behaviour, states: set[_State]) -> set[_State]:
+        """The states in which another attempt follows."""
+        endings = self._endings(number, behaviour, {state.stored for state in states})
+        pairs = [(state, ending) for state in states for ending in endings[state.stored]]
+        if self._seen and (following := self._seen.get(number + 1)):
+            pairs = _leading_to(following[0], pairs)
+        retrying = set()
+        for state, ending in pairs:
+            if ending.body is not None:
+                self._outcomes.bodies.add((ending.status, ending.body))
+            elif not ending.stored:
+                self._outcomes.errors.add(ending.status)
+            else:
+                failed = _after_failure(state, ending.stored, ending.is_in_body)
+                retrying |= {after for after in failed if self._goes_on(after, ending.status)}
+        return retrying
+
+    def _goes_on(self, state: _State, status: str) -> bool:
+        if state.failures < self._policy.attempts and state.attempts < self._policy.total:
+            return True
+        self._outcomes.errors.add(status)
+        return False
+
+    def _endings(
+        self, number: int, behaviour: Behaviour, starts: set[Stored]
+    ) -> dict[Stored, set[Ending]]:
+        """How the attempt can end, from each start. Adds its longest time to the limit."""
+        plan, idle = self._plan, self._policy.idle
+        self._outcomes.time_limit += idle + _LONGEST_PAUSE + _SLOW_WRITE * _WRITES_AROUND_PAGE
         if behaviour.redirect_error:
-            yield _Ending(behaviour.redirect_error), True
-            return
-        if behaviour.locations:
-            held = _Held()
-        if held.etag:
-            fields = {"range": f"bytes={held.offset}-", "if-range": held.etag}
-            behaviour.request = Request(fields=fields)
-        for ending in self._read(respond(behaviour), held):
-            yield ending, True
-
-    def _read(self, response: Response, held: _Held) -> Iterator[_Ending]:
-        head_left, silence, seconds, close_calls = len(response.dated_head), 0.0, 0.0, 0
-        # A 200 whose head is cut off may already have cost the board its ETag.
-        kept = {held, _Held()} if response.status == 200 else {held}
-        if response.status is None:
-            yield _Ending("bad_response")
-        etag = (
-            response.validator.value
-            if response.validator and response.validator.is_strong
-            else None
-        )
-        tail, offset = len(response.last_chunk), response.first
-        for step in steps_of(response, self._plan.rate):
-            silence += float("inf") if step.event == "hang" else step.wait
-            seconds += min(step.wait, self._idle)
-            self.seconds = max(self.seconds, seconds)
-            may_time_out, may_go_on = _may_pass(silence, self._idle)
-            close_calls += may_time_out
-            self.is_too_close |= close_calls > _MOST_CLOSE_CALLS
-            if may_time_out and (close_calls <= _MOST_CLOSE_CALLS or not may_go_on):
-                yield from (_Ending("timeout", each) for each in kept)
-            if not may_go_on:
-                return
-            if step.event in ("reset", "close", "done"):
-                yield from _at_the_end(response, step.event, step.offset, head_left == 0, kept)
-                return
-            if not step.data:
-                continue
-            silence = 0
-            if step.event == "head":
-                if head_left := head_left - len(step.data):
-                    continue
-                if refusal := _refusal(response, held):
-                    yield refusal
-                    return
-            elif offset == response.end:
-                tail -= len(step.data)
-            offset = step.offset
-            whole = len(response.body) if response.status == 206 else response.length
-            kept = {_Held(step.offset, etag, whole)}
-            if tail <= 0 if response.is_chunked else whole is not None and step.offset >= whole:
-                yield _Ending("ok", body=response.body[:whole])
-                return
+            return {stored: {Ending(behaviour.redirect_error)} for stored in starts}
+        seen = self._seen[number][-1] if self._seen else None
+        parts = {stored: _distinct_starts(stored, behaviour) for stored in starts}
+        readings, starts_over = {}, False
+        for part in set().union(*parts.values()):
+            response = seen.response if seen else respond(_asked_to_resume(behaviour, part))
+            assert response
+            asked = response.behaviour.request
+            if asked.method != "GET" or _resumed_at(asked) != part.offsets.start:
+                raise _OffTheRules
+            if response.status in range(300, 400):
+                raise _OffTheRules
+            readings[part] = Reading(response, plan.rate, idle, part, seen)
+            starts_over |= response.status == 200
+        self._outcomes.time_limit += max(reading.seconds for reading in readings.values())
+        # The time to store one page, which covers all its resumes.
+        if starts_over:
+            self._outcomes.time_limit += len(plan.body) * (
+                1 / _SLOWEST_BOARD + _SLOW_WRITE / SECTOR
+            )
+        return {
+            stored: set().union(*(readings[part].endings for part in parts[stored]))
+            for stored in starts
+        }
 
 
-def _refusal(response: Response, held: _Held) -> _Ending | None:
-    """How the attempt ends if the board will not take this response's body."""
-    status = response.status
-    if status is None:
-        return _Ending("bad_response")
-    if status == 416 and held.offset:
-        return _Ending("http_status", _Held())
-    if status >= 400:
-        return _Ending("http_status", held if status >= 500 or status in (408, 429) else None)
-    if status == 206 and (
-        held.whole_length not in (None, len(response.body))
-        or response.length not in (None, response.end - response.first)
+def _distinct_starts(stored: Stored, behaviour: Behaviour) -> set[Stored]:
+    """Splits the offsets where a resume would meet other faults, or get another status."""
+    if not stored.validator or behaviour.locations:
+        return {Stored()}
+    offsets, page = stored.offsets, behaviour.page
+    marks = (mark for mark in behaviour.marks if not mark.is_in_head and mark.event != "split")
+    edges = {1, len(page), *(offset + 1 for mark in marks for offset in mark.find(page))}
+    inside = sorted({offsets.start, offsets.stop, *(edge for edge in edges if edge in offsets)})
+    return {
+        stored._replace(offsets=range(start, stop)) if start else Stored()
+        for start, stop in pairwise(inside)
+    }
+
+
+def _asked_to_resume(behaviour: Behaviour, stored: Stored) -> Behaviour:
+    if not stored.validator:
+        return behaviour
+    fields = {"range": f"bytes={stored.offsets.start}-", "if-range": stored.validator}
+    return replace(behaviour, request=Request(fields=fields))
+
+
+def _resumed_at(request: Request) -> int:
+    if not (
+        match := re.fullmatch(r"bytes=([0-9]{1,30})-", request.fields.get("range", "bytes=0-"))
     ):
-        return _Ending("bad_response", _Held())
-    return _Ending(error) if (error := response.behaviour.page_error) else None
+        raise _OffTheRules
+    return int(match[1])
 
 
-def _at_the_end(
-    response: Response, event: str, offset: int, has_head: bool, kept: set[_Held]
-) -> Iterator[_Ending]:
-    is_unframed = response.status == 200 and response.length is None and not response.is_chunked
-    if has_head and is_unframed and event != "reset":
-        yield _Ending("unverified", body=response.body[:offset])
-    else:
-        yield from (_Ending("cut", each) for each in kept)
+def _leading_to(
+    following: Exchange, pairs: list[tuple[_State, Ending]]
+) -> list[tuple[_State, Ending]]:
+    """The next request tells how much the board had stored."""
+    assert following.response
+    offset, fitting = _resumed_at(following.response.behaviour.request), []
+    for state, ending in pairs:
+        stored = ending.stored
+        if stored and stored.validator and offset in stored.offsets:
+            exact = stored._replace(offsets=range(offset, offset + 1))
+            fitting.append((state, ending._replace(stored=exact)))
+        elif stored and not stored.validator and not offset:
+            fitting.append((state, ending))
+    if fitting:
+        return fitting
+    if not pairs or any(ending.stored for _, ending in pairs):
+        raise _OffTheRules
+    # It should not have come back, and is held to the ending that it passed over.
+    return pairs
+
+
+def _after_failure(state: _State, stored: Stored, is_in_body: bool) -> Iterator[_State]:
+    offsets, furthest = stored.offsets, state.furthest
+    state = state._replace(
+        stored=stored if stored.validator and offsets[-1] else Stored(), attempts=state.attempts + 1
+    )
+    if not is_in_body or offsets[0] <= furthest[-1]:
+        yield state._replace(failures=state.failures + 1)
+    if is_in_body and offsets[-1] > furthest[0]:
+        yield state._replace(failures=1, furthest=range(max(offsets[0], furthest[0]), offsets.stop))

@@ -46,10 +46,6 @@ class Response:
     def ends_at_close(self) -> bool:
         return self.promised_end is None and not self.is_chunked
 
-    @property
-    def contradicts_itself(self) -> bool:
-        return self.status == 206 and self.length not in (None, self.end - self.first)
-
     def wire(self) -> Iterator[tuple[memoryview, bool]]:
         """What follows the head, in parts, and whether each is body rather than framing."""
         body, behaviour = memoryview(self.body), self.behaviour

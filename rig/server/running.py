@@ -35,7 +35,7 @@ class Serving:
 
 
 class Server:
-    """Holds a port, and plays one plan at a time on it. A context manager."""
+    """Plays one plan at a time, each on a fresh port unless one is given. A context manager."""
 
     def __init__(self, host: str = "127.0.0.1", port: int = 0) -> None:
         self._listener = Listener(host, port)
@@ -56,6 +56,7 @@ class Server:
         With `any_path`, every path, query and method gets the page.
         """
         listener, path = self._listener, f"/{next(self._numbers)}/page.html"
+        listener.renew()
         connections: dict[int, Connection] = {}
         loop = BoardLoop(stepper, connections) if stepper else asyncio.new_event_loop()
         started: Future[Serving] = Future()
@@ -69,10 +70,14 @@ class Server:
                 await stop.wait()
 
         def run() -> None:
+            task = loop.create_task(serve())
             try:
-                finished.set_result(loop.run_until_complete(serve()))
+                finished.set_result(loop.run_until_complete(task))
             except Exception as error:
                 (finished if started.done() else started).set_exception(error)
+                # The board has failed under the loop. Winding up never waits, so needs no board.
+                task.cancel()
+                loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
 
         thread = threading.Thread(target=run, name="tagrig server", daemon=True)
         thread.start()

@@ -126,3 +126,13 @@ def test_the_total_of_attempts_has_a_cap(tagrig):
 @pytest.mark.parametrize("rate", ["30k", "50k", "100k"])
 def test_tiny_packets_that_never_let_the_chips_size_settle(tagrig, rate):
     assert tagrig.check(numbered_page(2000), rate=rate, faults="chunked:1").attempts == 1
+
+
+@pytest.mark.tagrig_virtual
+@pytest.mark.parametrize(
+    ("faults", "attempts"), [("reset@50%/1-4", 5), ("no-length/all reset@100%", 2)]
+)
+def test_a_slow_card_loses_what_a_reset_finds_unread(tagrig, faults, attempts):
+    tagrig.virtual.set_quirks("busy")
+    result = tagrig.check(numbered_page(8000), faults=faults.split())
+    assert (result.status, result.attempts) == ("ok", attempts)

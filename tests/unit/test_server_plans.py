@@ -106,6 +106,21 @@ def test_the_seed_decides_what_is_random(faults):
     assert first == again != other
 
 
+def test_saved_cases_keep_their_cuts_and_pauses():
+    """The figures are those of the first release, which sent no Date."""
+    faults = "segment:1-90 chunked:1-70 jitter:30ms split stall@head:1s reset@200"
+    planned = steps(plan_of(faults, b"<b>x&amp;</b>" * 20, rate=2000, seed=5))
+    assert [step.offset for step in planned if step.event == "write"][-6:] == [
+        181,
+        184,
+        187,
+        194,
+        197,
+        200,
+    ]
+    assert (len(planned), sum(step.wait for step in planned)) == (67, pytest.approx(1.432846))
+
+
 def test_gzip_is_real():
     assert gzip.decompress(body_in(wire(steps(plan_of("gzip"))))) == PAGE
 
@@ -129,9 +144,10 @@ OUTCOMES = {
     "hang/1-4": (set(), {"timeout"}),
     "delay:10s/all": (WHOLE, {"timeout"}),
     "reset@50%/all": (set(), {"cut"}),
-    "reset@100%/all": (WHOLE, set()),
+    "close@100%/all": (WHOLE, set()),
+    "reset@100%/all": (WHOLE, {"cut"}),
     "chunked/all ignore-range close@100%/all": (set(), {"cut"}),
-    "reset@1 reset@2/2 reset@3/3 reset@4/4 reset@5/5": (WHOLE, set()),
+    "close@1 close@2/2 close@3/3 close@4/4 close@5/5": (WHOLE, set()),
     "refuse:1s": (WHOLE, set()),
     "refuse:60s": (set(), {"refused"}),
     "status:503": (WHOLE, set()),

@@ -1,10 +1,14 @@
 """The server on the wall clock, as a client on a loopback socket sees it."""
 
 import contextlib
+import gc
 import re
 import socket
 import struct
+import sys
+import threading
 import time
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
@@ -136,6 +140,7 @@ def test_a_client_that_vanishes_is_noticed(serve, faults, rate, is_reset):
     assert fetch(serving)[0].split()[1] == "503"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a taken port does not refuse")
 @pytest.mark.parametrize("attempt", [1, 2])
 def test_a_port_that_refuses_stays_taken(serve, attempt):
     serving = serve(f"refuse:3600s/{attempt}")
@@ -155,3 +160,43 @@ def test_a_port_is_free_again_at_once():
                 with server.play(make_plan(b"page")) as serving:
                     assert fetch(serving)[1] == b"page"
         port = urlsplit(serving.url).port
+
+
+def test_macos_refuses_with_no_socket_on_the_port(serve, monkeypatch):
+    monkeypatch.setattr("rig.server.listener.sys", SimpleNamespace(platform="darwin"))
+    serving = serve("refuse:3600s")
+    socket.create_server(serving.address).close()
+
+
+def test_macos_opens_the_port_again(serve, monkeypatch):
+    monkeypatch.setattr("rig.server.listener.sys", SimpleNamespace(platform="darwin"))
+    serving = serve("refuse:10ms")
+    while serving.is_busy:
+        time.sleep(0.01)
+    assert fetch(serving)[1] == PAGE
+
+
+def test_a_download_never_meets_the_last_ones_time_wait():
+    addresses = set()
+    with Server() as server:
+        for _ in range(3):
+            with server.play(make_plan(b"page")) as serving:
+                assert fetch(serving)[1] == b"page"
+            addresses.add(serving.address)
+    assert len(addresses) == 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_board_that_dies_leaves_nothing_for_a_closed_loop(caplog):
+    """As at Ctrl-C, which ends the simulator first."""
+    has_died = threading.Event()
+
+    def stepper(*_):
+        has_died.set()
+        raise BenchError("the board has gone")
+
+    plan = make_plan(b"page", faults=[parse_fault("refuse:3s")])
+    with Server() as server, pytest.raises(BenchError, match="gone"), server.play(plan, stepper):
+        assert has_died.wait(PATIENCE)
+    gc.collect()
+    assert not caplog.records

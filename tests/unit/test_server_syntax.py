@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rig.errors import UsageError
-from rig.server import format_rate, make_plan, parse_fault, parse_rate
+from rig.server import format_rate, make_plan, parse_fault, parse_rate, parse_time
 from rig.server.faults import KINDS
 from tests.samples import ROOT
 
@@ -35,6 +35,12 @@ def test_bad_rate(text):
 @given(st.none() | st.integers(1000, 10**8).map(lambda hundredths: hundredths / 100))
 def test_rate_round_trip(rate):
     assert parse_rate(format_rate(rate)) == rate
+
+
+def test_time():
+    assert [parse_time(text) for text in ("6s", " 250ms", ".5s")] == [6, 0.25, 0.5]
+    with pytest.raises(UsageError, match="'6'"):
+        parse_time("6")
 
 
 @pytest.mark.parametrize("attempts", ["", "/2", "/1-3,7", "/all"])
