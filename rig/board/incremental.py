@@ -90,7 +90,7 @@ class IncrementalBuild:
     def _compile(self, sources: Sources, timeout: float) -> None:
         started = time.time()
         macros, digests = self._macros(sources), _digests(sources.files)
-        self._delete_outdated(sources, macros)
+        self._delete_outdated(sources.settings, macros, digests)
         succeeded, output = self._workspace.compile(sources, macros, timeout)
         error = None if succeeded else build_error(self._project, output, self._folder)
         if isinstance(error, BenchError):
@@ -112,13 +112,20 @@ class IncrementalBuild:
         if error:
             raise error
 
-    def _delete_outdated(self, sources: Sources, macros: Mapping[str, str]) -> None:
-        """SCons alone misses damaged products, the macros, and headers named by a macro."""
+    def _delete_outdated(
+        self, settings: str, macros: Mapping[str, str], sources: Mapping[str, str]
+    ) -> None:
+        """SCons alone misses damaged products, the macros, and files that it cannot follow."""
         record = self._record
         changed = {name for name, _ in macros.items() ^ record.macros.items()}
-        mention = re.compile("|".join(rf"\b{name}\b" for name in changed).encode() or b"(?!)")
-        in_flags = mention.search(os.fsencode(sources.settings + " ".join(macros.values())))
-        all_outdated = in_flags or sources.settings != record.settings
+        # The compiler does not list a sketch's original files, nor those of `.incbin`.
+        unlisted = {name for name, _ in sources.items() ^ record.sources.items()} - {*record.read}
+        changed |= {Path(name).name for name in unlisted}
+        names = b"|".join(re.escape(os.fsencode(name)) for name in changed) or b"(?!)"
+        mention = re.compile(rb"(?:%s)(?!\w)" % names)
+        all_outdated = settings != record.settings or mention.search(
+            os.fsencode(settings + " ".join(macros.values()))
+        )
 
         @functools.cache
         def outdates(name: str) -> bool:

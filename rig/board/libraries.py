@@ -44,7 +44,7 @@ def _sketchbooks() -> list[Path]:
         if (file := Path(name).expanduser()).is_file():
             names += re.findall(pattern, os.fsdecode(file.read_bytes()), re.M)
     preferred = [Path(name.strip().strip("'\"")).expanduser() for name in names]
-    return preferred or [Path.home() / "Arduino", platformdirs.user_documents_path() / "Arduino"]
+    return [*preferred, Path.home() / "Arduino", platformdirs.user_documents_path() / "Arduino"]
 
 
 def files_under(root: Path) -> Iterator[Path]:

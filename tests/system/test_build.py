@@ -80,8 +80,12 @@ def test_a_sketch_with_tabs_and_libraries(home, compiler):
         void loop() {}""",
     )
     tab = sketch.write("a.ino", "void tab() { Serial.print(SERVER); }")
+    sketch.write("named.h", '#define PART "part"')
     sketch.write("src/deep/part.h", "const char *part();")
-    part = sketch.write("src/deep/part.cpp", 'const char *part() { return "part"; }')
+    part = sketch.write(
+        "src/deep/part.cpp",
+        '#define NAMED "named.h"\n#include NAMED\nconst char *part() { return PART; }',
+    )
     home.write(".arduino15/preferences.txt", f"sketchbook.path={home.folder}/book\r\n")
     home.write("book/libraries/AnEsp/Greeter.h", "#error for another chip")
     home.write("book/libraries/AnEsp/library.properties", "architectures=esp32")
@@ -104,10 +108,11 @@ def test_a_sketch_with_tabs_and_libraries(home, compiler):
     assert b"a.ino\0" in lines
 
     compiler()
+    sketch.write("named.h", '#define PART "piece"')
     words.write_text('#define WORD "hi "')
     second = build_sketch(tab, macros={"SERVER": '"other"'})
-    assert holds(second, f"hi {second.build_id}", "other")
-    assert compiler() == {"sketch", "hello"}
+    assert holds(second, f"hi {second.build_id}", "piece", "other")
+    assert compiler() == {"sketch", "part", "hello"}
     assert holds(first, f"hello {first.build_id}")
 
 
