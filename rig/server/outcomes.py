@@ -218,14 +218,16 @@ def _resumed_at(request: Request) -> int:
 def _leading_to(
     following: Exchange, pairs: list[tuple[_State, Ending]]
 ) -> list[tuple[_State, Ending]]:
-    """The next request tells how much the board had stored."""
+    """The next request tells how much the board had stored, and of which version."""
     assert following.response
-    offset, fitting = _resumed_at(following.response.behaviour.request), []
+    request, fitting = following.response.behaviour.request, []
+    offset, validator = _resumed_at(request), request.fields.get("if-range")
     for state, ending in pairs:
         stored = ending.stored
         if stored and stored.validator and offset in stored.offsets:
             exact = stored._replace(offsets=range(offset, offset + 1))
-            fitting.append((state, ending._replace(stored=exact)))
+            if validator in (None, stored.validator):
+                fitting.append((state, ending._replace(stored=exact)))
         elif stored and not stored.validator and not offset:
             fitting.append((state, ending))
     if fitting:

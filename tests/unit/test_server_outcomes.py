@@ -82,6 +82,13 @@ def test_the_requests_narrow_the_outcomes(faults, offsets, allowed):
     assert endings(narrowed) == set(allowed.split())
 
 
+def test_if_range_tells_which_version_the_board_holds():
+    plan = plan_of("change close@4000 reset@4000/2-3 ignore-range/2")
+    seen = list(exchanges_of(plan, [0, 4000, 4000]))
+    seen[2].response.behaviour.request.fields["if-range"] = seen[1].response.validator.value
+    assert endings(allowed_outcomes(plan, Policy(attempts=3), seen)) == {"cut"}
+
+
 @pytest.mark.parametrize("faults", ["reset@50%/all", "no-length/all reset@50%/1-4", "hang/all"])
 @pytest.mark.parametrize("tries", [0, 1, 3])
 def test_giving_up_early_or_storing_a_cut_page_is_never_allowed(faults, tries):
