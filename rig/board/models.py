@@ -13,8 +13,6 @@ class Model:
     bootloader: str = "optiboot"
     upload_speed: int = 115200
     max_program_size: int = 32256
-    # Analog inputs are numbered on from the digital pins.
-    digital_pins: int = 14
     analog_pins: int = 6
 
 
@@ -35,7 +33,6 @@ MODELS = {
             mcu="atmega2560",
             bootloader="stk500v2",
             max_program_size=253952,
-            digital_pins=54,
             analog_pins=16,
         ),
         Model("nano", "nanoatmega328new", max_program_size=30720, analog_pins=8),
@@ -49,4 +46,4 @@ MODELS = {
         ),
     )
 }
-SHIELDS = ("w5100", "w5500")
+SHIELDS = ("w5100", "w5100s", "w5500")

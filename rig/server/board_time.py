@@ -6,13 +6,13 @@ that the other wrote. So the host's speed cannot change what the board sees, or 
 
 import asyncio
 import selectors
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Mapping
+from typing import cast
 
 from rig.server.connection import Connection
+from rig.server.lock_step import BoardSide, ServerSide, Step, Stepper
 
-# (until, {port: (written, has ended, wake at)}) -> (now, {port: (sent, acknowledged, is open)})
-Stepper = Callable[[float | None, dict[int, Any]], tuple[float, dict[int, Any]]]
+__all__ = ["BoardConnection", "BoardLoop", "Stepper"]
 _IN_FLIGHT_WAIT = 0.05
 
 
@@ -44,40 +44,43 @@ class BoardConnection(Connection):
 
 
 class _Selector(selectors.DefaultSelector):
-    def __init__(self, stepper: Stepper, connections: dict[int, Any]) -> None:
+    def __init__(self, stepper: Stepper, connections: Mapping[int, BoardConnection]) -> None:
         super().__init__()
         self._stepper, self._connections = stepper, connections
-        self._board_side: dict[int, Any] = {}
-        self.now = 0.0
+        self.last_step = Step(0.0)
 
-    def select(self, timeout: float | None = None) -> list[Any]:
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
         if (events := super().select(0)) or timeout == 0:
             return events
-        if not all(self._has_caught_up(port, *side) for port, side in self._board_side.items()):
+        if not all(self._has_caught_up(*item) for item in self.last_step.connections.items()):
             return super().select(_IN_FLIGHT_WAIT)
-        until = None if timeout is None else self.now + timeout
-        links = {}
+        until = None if timeout is None else self.last_step.now + timeout
+        sides = {}
         for port, connection in self._connections.items():
             unsent = connection.unsent
-            links[port] = connection.written - unsent, connection.has_ended, connection.wake_at
+            sides[port] = ServerSide(
+                connection.written - unsent, connection.has_ended, connection.wake_at
+            )
             if unsent:
                 until = -1  # The board only makes room in the kernel.
-        self.now, self._board_side = self._stepper(until, links)
-        for port, (_, acknowledged, _) in self._board_side.items():
+        self.last_step = self._stepper(until, sides)
+        for port, board in self.last_step.connections.items():
             if port in self._connections:
-                self._connections[port].note_acknowledged(acknowledged)
+                self._connections[port].note_acknowledged(board.acknowledged)
         return []
 
-    def _has_caught_up(self, port: int, sent: int, _: int, is_open: bool) -> bool:
+    def _has_caught_up(self, port: int, board: BoardSide) -> bool:
         if not (connection := self._connections.get(port)):
             return False
-        return bool(connection.has_ended or (is_open and connection.received >= sent))
+        return connection.has_ended or (board.is_open and connection.received >= board.sent)
 
 
 class BoardLoop(asyncio.SelectorEventLoop):
-    def __init__(self, stepper: Stepper, connections: dict[int, Connection]) -> None:
-        self._board = _Selector(stepper, connections)
+    """`connections` is where the server keeps its `BoardConnection`s."""
+
+    def __init__(self, stepper: Stepper, connections: Mapping[int, Connection]) -> None:
+        self._board = _Selector(stepper, cast(Mapping[int, BoardConnection], connections))
         super().__init__(self._board)
 
     def time(self) -> float:
-        return self._board.now
+        return self._board.last_step.now

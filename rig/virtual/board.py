@@ -1,22 +1,28 @@
 """The handle on a virtual board: it starts the process and speaks on its control channel."""
 
 import contextlib
-import os
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from ipaddress import IPv4Address
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from rig.board.models import MODELS
 from rig.errors import BenchError, UsageError
-from rig.virtual import toolchain
+from rig.server.lock_step import Stepper
+from rig.virtual import cache, toolchain
+from rig.virtual.fresh_cards import fresh_card
 from rig.virtual.images import SECTOR, make_card
-from rig.virtual.programs import read_program, read_symbols
+from rig.virtual.lan import Endpoint
+from rig.virtual.pins import PinChange, check_pin
+from rig.virtual.programs import Symbols, read_program, read_symbols
 from rig.virtual.quirks import Quirks
+from rig.virtual.reports import SocketStatus, Violation
 
 _ANSWER_TIME = 60.0
 
@@ -41,13 +47,13 @@ class VirtualBoard:
         self._model, self._shield = MODELS[board], shield
         self._own_card, self._firmware, self._flash = card, firmware, flash
         self._lock = threading.Lock()
-        self._functions: dict[str, range] = {}
+        self._symbols = Symbols()
 
     def __enter__(self) -> Self:
         toolchain.check_tools()
         if self._own_card and Quirks(self.quirks).get("card"):
             raise UsageError("the quirk card makes a fresh card: give either it or an image")
-        with contextlib.ExitStack() as resources:
+        with _disk_errors(), contextlib.ExitStack() as resources:
             self._folder = Path(resources.enter_context(tempfile.TemporaryDirectory("", "tagrig-")))
             self._own_card = _checked(self._own_card or make_card(self._folder / "card.img"))
             self.card = self._card_for(self.quirks)
@@ -69,26 +75,24 @@ class VirtualBoard:
             if self._firmware:
                 self.load(self._firmware)
             else:
-                kept = self._flash.read_bytes() if self._flash and self._flash.exists() else b""
-                self._call("load", [(0, kept)], 0)
+                kept = cache.read_intact(self._flash) if self._flash else None
+                self._call("load", [(0, kept or b"")], self._symbols)
             self._resources = resources.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._resources, contextlib.suppress(BenchError):
+        # Flash that cannot be kept only costs the next run an upload.
+        with self._resources, contextlib.suppress(BenchError, OSError):
             if self._flash:
-                unfinished = self._flash.with_suffix(f".{os.getpid()}")
-                unfinished.write_bytes(self._call("firmware"))
-                unfinished.replace(self._flash)
+                cache.store(self._flash, self._call("firmware"))
 
     def load(self, firmware: Path) -> None:
         """Put an .elf or .hex straight into flash, in place of what was there, and restart."""
         program = read_program(firmware)
         if any(at + len(data) > self._model.max_program_size for at, data in program):
             raise UsageError(f"{firmware} is too large for the {self._model.name}")
-        is_hex = firmware.suffix.lower() == ".hex"
-        self._functions, data_end = ({}, 0) if is_hex else read_symbols(firmware)
-        self._call("load", program, data_end)
+        self._symbols = read_symbols(firmware)
+        self._call("load", program, self._symbols)
 
     def remaining_quirks(self) -> tuple[str, ...]:
         """The quirks, written so that a fresh board meets them as this one will from now on."""
@@ -121,6 +125,16 @@ class VirtualBoard:
         self._call("insert_card", _checked(image))
         self.card = image
 
+    def fresh_card(self, files: Sequence[Path] = ()) -> None:
+        """Insert a fresh card in the quirks' layout, with these files in its root.
+
+        So that it stays fresh, the board stands still until it is restarted or its port is used.
+        """
+        self._call("pause")
+        with _disk_errors():
+            layout = Quirks(self.quirks).get("card", "fat32")
+            self.insert_card(fresh_card(self._folder, layout, files))
+
     def written_sectors(self) -> list[int]:
         """In order, since the card was inserted."""
         return list(self._call("written_sectors"))
@@ -141,14 +155,22 @@ class VirtualBoard:
         """The most bytes that the stack pointer has sunk since the last reset."""
         return int(self._call("peak_stack"))
 
-    def violations(self) -> list[str]:
-        """What real chips would have punished since the last call."""
+    def take_violations(self) -> list[Violation]:
+        """The chips' rules that were broken since the last call, each once."""
         return list(self._call("take_violations"))
+
+    def violations(self) -> list[str]:
+        """The texts of `take_violations`."""
+        return [violation.text for violation in self.take_violations()]
+
+    def socket_states(self) -> list[SocketStatus]:
+        """The sockets that are open, or that the peer has reset and the firmware not closed."""
+        return list(self._call("socket_states"))
 
     def use_symbols(self, elf: Path) -> None:
         """Let the board see the stack meet the data, and name functions in a profile."""
-        self._functions, data_end = read_symbols(elf)
-        self._call("watch_stack", data_end)
+        self._symbols = read_symbols(elf)
+        self._call("watch_stack", self._symbols)
 
     @contextlib.contextmanager
     def profile(self) -> Iterator[dict[str, int]]:
@@ -157,33 +179,60 @@ class VirtualBoard:
         self._call("start_profile")
         yield cycles
         by_word, cycles["(asleep)"] = self._call("stop_profile")
-        for name, span in self._functions.items():
+        for name, span in self._symbols.functions.items():
             cycles[name] = sum(by_word[span.start // 2 : span.stop // 2])
 
     def pace(self, pace: Literal["real", "fast"]) -> None:
         self._call("pace", pace == "fast")
 
     @contextlib.contextmanager
-    def lock_step(self) -> Iterator[Callable[..., Any]]:
+    def lock_step(self) -> Iterator[Stepper]:
         """Board time moves only through the stepper given, which is for the rig's server."""
-        self._call("lock_step", True)
+        self._call("enter_lock_step")
         try:
-            yield lambda until, links: self._call("step", until, links)
+            yield partial(self._call, "step")
         finally:
-            self._call("lock_step", False)
+            self._call("leave_lock_step")
+
+    @contextlib.contextmanager
+    def power_on(
+        self,
+        server: tuple[str, int],
+        typed: Sequence[tuple[float, bytes]] = (),
+        pins: Sequence[PinChange] = (),
+    ) -> Iterator[Stepper]:
+        """As `lock_step`, but from a fresh start, and every connection leads to `server`.
+
+        Afterwards the board stands still until it is restarted or its port is used.
+        """
+        endpoint = Endpoint(IPv4Address(server[0]), server[1])
+        if not endpoint.address.is_loopback:
+            raise UsageError(f"the virtual board reaches loopback only, not {endpoint}")
+        for change in pins:
+            check_pin(self._model, change.pin, change.volts)
+        self._call("start_sketch", endpoint, list(typed), list(pins))
+        try:
+            yield partial(self._call, "step_sketch")
+        finally:
+            self._call("leave_sketch")
 
     def _card_for(self, quirks: Iterable[str]) -> Path:
         assert self._own_card
         layout = Quirks(quirks).get("card")
-        return make_card(self._folder / f"{layout}.img", layout) if layout else self._own_card
+        with _disk_errors():
+            return make_card(self._folder / f"{layout}.img", layout) if layout else self._own_card
 
     def _call(self, *message: object) -> Any:
         with self._lock:
             try:
-                self._control.send(message)
+                # A board that has stopped may have said why.
+                with contextlib.suppress(BrokenPipeError):
+                    self._control.send(message)
                 if not self._control.poll(_ANSWER_TIME):
                     raise TimeoutError
-                return self._control.recv()
+                if isinstance(answer := self._control.recv(), BenchError):
+                    raise answer
+                return answer
             except BaseException as error:
                 # An answer that nobody took would be mistaken for the next one.
                 self._control.close()
@@ -195,6 +244,14 @@ class VirtualBoard:
         self._control.close()
         self._process.kill()
         self._process.wait()
+
+
+@contextlib.contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BenchError(f"the virtual board cannot write its files: {error}") from error
 
 
 def _checked(image: Path) -> Path:

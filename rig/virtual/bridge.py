@@ -50,6 +50,10 @@ class Bridge:
     def acknowledged(self) -> int:
         return self._received - len(self.wire) + self.held
 
+    @property
+    def wakes_server(self) -> bool:
+        return self.wake_at is not None and self.acknowledged >= self.wake_at
+
     def poll(self, room: int) -> None:
         """Fetch what has arrived, until the wire holds more than `room` bytes."""
         self._socket.setblocking(False)

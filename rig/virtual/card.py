@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from rig.virtual.card_registers import card_identification, card_specific_data, crc7, data_packet
 from rig.virtual.core import Core
 from rig.virtual.images import SECTOR
 from rig.virtual.quirks import Quirks
@@ -14,6 +15,7 @@ _IDLE, _ILLEGAL, _BAD_CRC, _BAD_ADDRESS, _BAD_PARAMETER = 0x01, 0x04, 0x08, 0x20
 # The top three bits of a write's reply are undefined.
 _ACCEPTED, _REJECTED_CRC, _WRITE_ERROR = 0xE5, 0xEB, 0xED
 _WRITE_PROTECT_VIOLATION = 0x20
+_OUT_OF_RANGE_TOKEN = b"\x08"
 _HIGH_CAPACITY = 1 << 30
 _INITIALISATION, _READ_LATENCY, _WRITE_BUSY = 0.02, 0.0002, 0.001
 
@@ -22,8 +24,10 @@ class Card:
     def __init__(self, core: Core, quirks: Quirks, cut_power: Callable[[], None]) -> None:
         self._core, self._quirks, self._cut_power = core, quirks, cut_power
         self._image: int | None = None
+        self._sectors = self._sector = 0
         self.written_sectors: list[int] = []
         core.hook("card_command", lambda at: self._command(ctypes.string_at(at, 6)))
+        core.hook("card_next_block", self._next_block)
         core.hook("card_block_start", self._block_starts)
         core.hook("card_block", lambda at: self._block(ctypes.string_at(at, SECTOR + 2)))
 
@@ -32,6 +36,9 @@ class Card:
             os.close(self._image)
         self._image = os.open(image, os.O_RDWR)
         self._sectors = os.lseek(self._image, 0, os.SEEK_END) // SECTOR
+        self.reseat()
+
+    def reseat(self) -> None:
         self._type = self._quirks.use("card-type", "sdhc" if self._sectors > 1 << 22 else "v2")
         self._core["card_present"] = not self._quirks.use("no-card")
         self.written_sectors = []
@@ -59,23 +66,29 @@ class Card:
         index, argument = command[0] & 0x3F, int.from_bytes(command[1:5])
         is_application_command, self._follows_cmd55 = self._follows_cmd55, False
         crc_counts = index in (0, 8) or self._checks_crc or self._quirks.use("crc-required")
-        if crc_counts and command[5] != _crc7(command[:5]):
+        if crc_counts and command[5] != crc7(command[:5]):
             if self._in_spi_mode:
                 self._answer(_BAD_CRC)
         elif index == 0:
             self._reset()
         elif not self._in_spi_mode:
             return
-        elif index == 41 and is_application_command:
+        elif index == 1 or (index == 41 and is_application_command):
             self._initialise(argument)
-        elif index in (13, 16, 17, 24) and self._is_ready:
+        elif index in (9, 10, 13, 16) and self._is_ready:
+            self._describe(index, argument, is_application_command)
+        elif index in (17, 18, 24, 25) and self._is_ready:
             self._transfer(index, argument)
+        elif (index == 12 or (index == 23 and is_application_command)) and self._is_ready:
+            # The end of a read, and a hint before a write.
+            self._answer(0)
         else:
             self._set_up(index, argument)
 
     def _reset(self) -> None:
         if self._core["card_idle_bytes"].value < 10:
-            self._core.violation("the card got CMD0 before 74 clocks with both chip selects high")
+            text = "the card got CMD0 before 74 clocks with both chip selects high"
+            self._core.violation(text, is_forgiven=True)
         if self._rubbish:
             self._quirks.note("rubbish")
             self._core.c.card_answer(bytes([self._rubbish.pop()]), 1, 1, 0)
@@ -107,23 +120,44 @@ class Card:
         else:
             self._answer(_ILLEGAL)
 
-    def _transfer(self, index: int, argument: int) -> None:
-        assert self._image is not None
-        sector, misalignment = divmod(argument, 1 if self._type == "sdhc" else SECTOR)
-        if index == 13:
-            self._answer(0, bytes([self._status]))
+    def _describe(self, index: int, argument: int, is_application_command: bool) -> None:
+        if index == 9:
+            self._answer(0, data_packet(card_specific_data(self._sectors, self._type == "sdhc")))
+        elif index == 10:
+            self._answer(0, data_packet(card_identification()))
+        elif index == 13:
+            # ACMD13 adds the SD status, in which zeros claim nothing.
+            more = data_packet(bytes(64)) if is_application_command else b""
+            self._answer(0, bytes([self._status]) + more)
             self._status = 0
-        elif index == 16:
-            self._answer(0 if argument == SECTOR else _BAD_PARAMETER)
-        elif misalignment or sector >= self._sectors:
-            self._answer(_BAD_ADDRESS if misalignment else _BAD_PARAMETER)
-        elif index == 17:
-            data = os.pread(self._image, SECTOR, sector * SECTOR)
-            self._answer(0, b"\xfe" + data + binascii.crc_hqx(data, 0).to_bytes(2), _READ_LATENCY)
         else:
-            self._target = sector
+            self._answer(0 if argument == SECTOR else _BAD_PARAMETER)
+
+    def _transfer(self, index: int, argument: int) -> None:
+        sector, misalignment = divmod(argument, 1 if self._type == "sdhc" else SECTOR)
+        if misalignment or sector >= self._sectors:
+            self._answer(_BAD_ADDRESS if misalignment else _BAD_PARAMETER)
+            return
+        self._sector = sector
+        if index in (17, 18):
+            self._answer(0, self._read_sector(), _READ_LATENCY)
+            self._core["card_reads_on"] = index == 18
+        else:
             self._answer(0)
+            self._core["card_writes_on"] = index == 25
             self._core.c.card_await_block()
+
+    def _read_sector(self) -> bytes:
+        assert self._image is not None
+        if self._sector >= self._sectors:
+            return _OUT_OF_RANGE_TOKEN
+        data = os.pread(self._image, SECTOR, self._sector * SECTOR)
+        self._sector += 1
+        return data_packet(data)
+
+    def _next_block(self) -> None:
+        packet = self._read_sector()
+        self._core.c.card_answer(packet, len(packet), 0, self._core.cycle_in(_READ_LATENCY))
 
     def _block_starts(self) -> None:
         if self._quirks.strikes("reset-in-write"):
@@ -138,22 +172,14 @@ class Card:
         reply = _ACCEPTED
         if self._checks_crc and binascii.crc_hqx(block, 0):
             reply = _REJECTED_CRC
-        elif self._quirks.strikes("write-error"):
+        elif self._sector >= self._sectors or self._quirks.strikes("write-error"):
             reply = _WRITE_ERROR
         elif self._quirks.use("write-protected"):
             self._status = _WRITE_PROTECT_VIOLATION
         else:
-            os.pwrite(self._image, block[:SECTOR], self._target * SECTOR)
-            self.written_sectors.append(self._target)
+            os.pwrite(self._image, block[:SECTOR], self._sector * SECTOR)
+            self.written_sectors.append(self._sector)
+            self._core.event("card-write", b"%d" % self._sector)
+        self._sector += 1
         self._core.c.card_answer(bytes([reply]), 1, 1, 0)
         self._core["card_busy_until"] = self._core.cycle_in(self._quirks.use("busy", _WRITE_BUSY))
-
-
-def _crc7(data: bytes) -> int:
-    """With the end bit, as a command carries it."""
-    crc = 0
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = (crc << 1 ^ (0x12 if crc & 0x80 else 0)) & 0xFF
-    return crc | 1

@@ -1,16 +1,17 @@
-"""The W5100 and the W5500: their common registers, and the sockets that they have."""
+"""The Ethernet chip: its common registers, and the sockets that it has."""
 
 from ipaddress import IPv4Address
 
-from rig.virtual.chip_socket import ChipSocket, Ring
-from rig.virtual.core import Core
+from rig.virtual.chip_socket import ChipSocket
+from rig.virtual.chips import CHIPS
+from rig.virtual.core import Core, Event
 from rig.virtual.lan import Lan
 from rig.virtual.quirks import Quirks
+from rig.virtual.ring import Ring
 
 _MODE, _GATEWAY, _MASK, _MAC, _ADDRESS = 0x00, 0x01, 0x05, 0x09, 0x0F
-_W5100_RX_SIZES, _W5100_TX_SIZES = 0x1A, 0x1B
-_W5500_PHY, _W5500_VERSION = 0x2E, 0x39
-_W5500_RX_KB, _W5500_TX_KB = 0x1E, 0x1F
+# For sending, then for receiving: among the common registers, and among a socket's.
+_SHARED_SIZES, _SOCKET_SIZES = (0x1B, 0x1A), (0x1F, 0x1E)
 _MEMORY = 1 << 14
 _USUAL_RESET_TIME, _SOFT_RESET_TIME = 0.24, 0.0001
 
@@ -18,20 +19,29 @@ _USUAL_RESET_TIME, _SOFT_RESET_TIME = 0.24, 0.0001
 class Chip:
     def __init__(self, core: Core, quirks: Quirks, lan: Lan, name: str) -> None:
         self.core, self.quirks, self.lan = core, quirks, lan
-        core["chip_is_w5500"] = self._is_w5500 = name == "w5500"
+        self._model = model = CHIPS[name]
+        core["chip_has_block_frames"] = model.has_block_frames
+        core["chip_takes_bursts"] = model.takes_bursts
+        core["chip_common_size"] = model.common_size
         registers = core.bytes_of("chip_registers")
         self._common = registers[:256]
         self.sockets = [
             ChipSocket(self, registers[256 * block : 256 * (block + 1)])
-            for block in range(1, 9 if self._is_w5500 else 5)
+            for block in range(1, model.sockets + 1)
         ]
         self._awake_at = 0
         core.hook("chip_write", self._write)
         core.hook("chip_poll", lambda block, at: self.sockets[block - 1].deliver(at))
 
-    def hard_reset(self) -> None:
+    def power_on(self) -> None:
+        """As after the bootloader's wait, which the usual reset does not outlast."""
+        self.core.bytes_of("chip_memory")[:] = bytes(2 * _MEMORY)
+        self.core["chip_read_address"], self.core["chip_read_at"] = -1, 0
+        self.hard_reset(usual_time=0)
+
+    def hard_reset(self, usual_time: float = _USUAL_RESET_TIME) -> None:
         """The shield's supervisor holds the chip whenever the board's reset line has fallen."""
-        held = self.quirks.get("slow-reset", _USUAL_RESET_TIME)
+        held = self.quirks.get("slow-reset", usual_time)
         self._awake_at = self.core.cycle_in(held)
         self.core["chip_kept_silent"] = False
         self.core.after(held, self._wake)
@@ -39,14 +49,23 @@ class Chip:
         self.core.after(self.quirks.get("late-link", 0), self.refresh)
         self._reset()
 
+    def take_read_events(self) -> list[Event]:
+        """One event, if the firmware has read from a connection since the last call."""
+        cycle, self.core["chip_read_at"] = self.core["chip_read_at"].value, 0
+        address = self.core["chip_read_address"].value
+        for socket, base in zip(self.sockets, self.core["chip_ring_base"][1], strict=False):
+            if cycle and socket.is_tcp and base <= address < base + socket.rings[1].size:
+                return [Event(cycle, "read")]
+        return []
+
     def refresh(self) -> None:
         """Bring up to date what follows from the time and the quirks."""
         held = 0xFF if self.core.cycles < self._awake_at else -1
         missing = self.quirks.use("no-shield")
         self.core["chip_silence"] = int(missing, 16) if missing else held
         self.core["chip_reports_polls"] = any(map(self.quirks.get, ("torn-size", "fin-with-data")))
-        if self._is_w5500:
-            self._common[_W5500_PHY] = 0xBF if self.lan.has_link else 0xB8
+        if link := self._model.link:
+            self._common[link.address] = link.up if self.lan.has_link else link.down
 
     @property
     def arp_timeout(self) -> float:
@@ -74,6 +93,8 @@ class Chip:
         if not own or not self.has_mac:
             self.core.violation("CONNECT without an IP address or a unicast MAC address")
             return False
+        if self.lan.server:
+            return True
         return not (int(peer) ^ own) & mask or bool(gateway and not (gateway ^ own) & mask)
 
     def _wake(self) -> None:
@@ -81,47 +102,49 @@ class Chip:
         self.refresh()
 
     def _retry_settings(self) -> tuple[float, int]:
-        at = 0x19 if self._is_w5500 else 0x17
+        at = self._model.retry_register
         return int.from_bytes(self._common[at : at + 2]) / 10_000, self._common[at + 2]
 
     def _reset(self) -> None:
         self._common[:] = bytes(256)
+        for address, value in self._model.defaults.items():
+            self._common[address : address + len(value)] = value
         for socket in self.sockets:
             socket.reset()
-        if self._is_w5500:
-            self._common[0x19:0x1C] = b"\x07\xd0\x08"
-            self._common[_W5500_VERSION] = 4
-            for socket in self.sockets:
-                socket.registers[_W5500_RX_KB] = socket.registers[_W5500_TX_KB] = 2
-        else:
-            self._common[0x17:0x1C] = b"\x07\xd0\x08\x55\x55"
+            for offset in _SOCKET_SIZES:
+                socket.registers[offset] = 2
         self._share_memory()
         self.refresh()
 
     def _write(self, block: int, offset: int, value: int) -> None:
         if block:
-            self.sockets[block - 1].write(offset, value)
-            if self._is_w5500 and offset in (_W5500_RX_KB, _W5500_TX_KB):
-                self._share_memory()
+            self._write_to_socket(self.sockets[block - 1], offset, value)
         elif offset == _MODE and value & 0x80:
             self._common[_MODE] = 0x80
             self.core.after(_SOFT_RESET_TIME, self._reset)
-        elif offset not in (_W5500_PHY, _W5500_VERSION):
+        elif offset not in self._model.read_only:
             self._common[offset] = value
-            if not self._is_w5500 and offset in (_W5100_RX_SIZES, _W5100_TX_SIZES):
+            if offset in _SHARED_SIZES and self._model.has_shared_size_registers:
+                size_register = _SOCKET_SIZES[_SHARED_SIZES.index(offset)]
+                for number, socket in enumerate(self.sockets):
+                    socket.registers[size_register] = 1 << (value >> 2 * number & 3)
                 self._share_memory()
+
+    def _write_to_socket(self, socket: ChipSocket, offset: int, value: int) -> None:
+        if offset not in _SOCKET_SIZES:
+            socket.write(offset, value)
+        elif self._model.has_socket_size_registers:
+            socket.write(offset, value)
+            self._share_memory()
 
     def _share_memory(self) -> None:
         """Lay the rings out in socket order. One that does not fit has no memory."""
-        for direction in (0, 1):
+        for direction, size_register in enumerate(_SOCKET_SIZES):
             memory = self.core.bytes_of("chip_memory")[direction * _MEMORY :]
-            base, limit = 0, _MEMORY if self._is_w5500 else _MEMORY // 2
+            base = 0
             for number, socket in enumerate(self.sockets):
-                if self._is_w5500:
-                    size = socket.registers[_W5500_TX_KB - direction] * 1024
-                else:
-                    size = 1024 << (self._common[_W5100_TX_SIZES - direction] >> 2 * number & 3)
-                fits = size if base + size <= limit else 0
+                size = socket.registers[size_register] * 1024
+                fits = size if base + size <= self._model.memory else 0
                 self.core["chip_ring_base"][direction][number] = base
                 self.core["chip_ring_size"][direction][number] = fits
                 socket.rings[direction] = Ring(memory[base : base + fits])

@@ -3,38 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from enum import IntEnum
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
-from rig.virtual import dhcp
 from rig.virtual.bridge import Bridge
+from rig.virtual.lan import Datagram, Endpoint
+from rig.virtual.ring import Ring
 
 if TYPE_CHECKING:
     from rig.virtual.chip import Chip
 
 _MODE, _COMMAND, _FLAGS, _STATE, _SOURCE_PORT, _PEER, _PEER_PORT = 0, 1, 2, 3, 4, 0x0C, 0x10
 _TX_FREE, _TX_READ, _TX_WRITE, _RX_SIZE, _RX_READ, _RX_WRITE = range(0x20, 0x2C, 2)
-_CLOSED, _ARP, _INIT, _SYN_SENT, _ESTABLISHED, _FIN_WAIT = 0x00, 0x01, 0x13, 0x15, 0x17, 0x18
-_CLOSE_WAIT, _LAST_ACK, _UDP = 0x1C, 0x1D, 0x22
 _CONNECTED, _DISCONNECTED, _RECEIVED, _TIMED_OUT, _SEND_OK = 0x01, 0x02, 0x04, 0x08, 0x10
-_RECV = 0x40
+_OPEN, _LISTEN, _CONNECT, _DISCON, _CLOSE, _SEND, _RECV = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20, 0x40
+_PROTOCOL, _TCP, _DATAGRAMS = 0x0F, 1, 2
 _COMMAND_TIME, _ROUND_TRIP = 0.000005, 0.0003
 _TORN_PIECE, _LAST_PIECE, _MOST_EMPTY_READS = 200, 100, 16
 _EMPTY_READS_WITHOUT_FIN = 64
 
 
-class Ring:
-    def __init__(self, memory: memoryview) -> None:
-        self.memory, self.size = memory, len(memory)
-
-    def put(self, pointer: int, data: bytes) -> None:
-        start = pointer % self.size
-        first = min(len(data), self.size - start)
-        self.memory[start : start + first] = data[:first]
-        self.memory[: len(data) - first] = data[first:]
-
-    def get(self, pointer: int, length: int) -> bytes:
-        return (bytes(self.memory) * 2)[pointer % self.size :][:length]
+class State(IntEnum):
+    CLOSED = 0x00
+    ARP = 0x01
+    INIT = 0x13
+    LISTEN = 0x14
+    SYN_SENT = 0x15
+    ESTABLISHED = 0x17
+    FIN_WAIT = 0x18
+    CLOSE_WAIT = 0x1C
+    LAST_ACK = 0x1D
+    UDP = 0x22
 
 
 class ChipSocket:
@@ -49,9 +49,13 @@ class ChipSocket:
         self._staged = bytearray(256)
         self._is_sending = False
         self._empty_reads = 0
+        # From CONNECT until the firmware lets go, even if the peer does so first.
+        self._is_in_use = False
 
     def reset(self) -> None:
         self._close()
+        self._is_in_use = False
+        self._staged[:] = bytes(256)
         self.registers[:] = bytes(256)
 
     def write(self, offset: int, value: int) -> None:
@@ -68,8 +72,29 @@ class ChipSocket:
             self.registers[offset] = value
 
     @property
+    def state(self) -> State:
+        return State(self.registers[_STATE])
+
+    @property
+    def is_tcp(self) -> bool:
+        return self.registers[_MODE] & _PROTOCOL == _TCP
+
+    @property
+    def unread(self) -> int:
+        return self._get(_RX_SIZE)
+
+    @property
+    def is_open(self) -> bool:
+        return self._is_in_use or self.state != State.CLOSED
+
+    @property
+    def _peer(self) -> Endpoint:
+        address = IPv4Address(bytes(self.registers[_PEER : _PEER + 4]))
+        return Endpoint(address, self._get(_PEER_PORT))
+
+    @property
     def room(self) -> int:
-        return self.rings[1].size - self._get(_RX_SIZE)
+        return self.rings[1].size - self.unread
 
     def deliver(self, polled: int | None = None) -> None:
         """Move what waits on the wire into the ring. `polled` is about to be read."""
@@ -89,22 +114,22 @@ class ChipSocket:
             high_byte = self.registers[_RX_SIZE]
             self._receive(bridge.take(size))
             self._quirks.note("torn-size", not is_last and self.registers[_RX_SIZE] != high_byte)
-        if bridge.wake_at is not None and bridge.acknowledged >= bridge.wake_at:
+        if bridge.wakes_server:
             self._core.interrupt()
         if bridge.ending == "rst":
-            if self._quirks.note("rst-loses-data", self._get(_RX_SIZE) > 0):
+            if self._quirks.note("rst-loses-data", self.unread > 0):
                 self.rings[1].put(0, b"?" * self.rings[1].size)
                 self._set(_RX_SIZE, 0)
             self._close(_DISCONNECTED)
         elif bridge.ending and not bridge.wire:
-            if self.registers[_STATE] == _FIN_WAIT:
+            if self.state == State.FIN_WAIT:
                 self._close(_DISCONNECTED)
-            elif self.registers[_STATE] == _ESTABLISHED:
-                self._enter(_CLOSE_WAIT, _DISCONNECTED)
+            elif self.state == State.ESTABLISHED:
+                self._enter(State.CLOSE_WAIT, _DISCONNECTED)
 
     def _is_time_for_fin(self, bridge: Bridge, polled: int | None) -> bool:
         """The worst moment: the firmware has found the ring empty, and now asks for the state."""
-        self._empty_reads += polled == _RX_SIZE + 1 and not self._get(_RX_SIZE)
+        self._empty_reads += polled == _RX_SIZE + 1 and not self.unread
         # Firmware that never asks must get its data too.
         is_due = self._empty_reads >= (1 if polled == _STATE else _MOST_EMPTY_READS)
         return is_due and bridge.ending == "fin" and 0 < len(bridge.wire) <= _LAST_PIECE
@@ -132,65 +157,81 @@ class ChipSocket:
     def _accept_command(self) -> None:
         command, self.registers[_COMMAND] = self.registers[_COMMAND], 0
         actions = {
-            0x01: self._open,
-            0x04: self._connect,
-            0x08: self._disconnect,
-            0x10: self._close,
-            0x20: self._send,
+            _OPEN: self._open,
+            _LISTEN: self._listen,
+            _CONNECT: self._connect,
+            _DISCON: self._disconnect,
+            _CLOSE: self._close,
+            _SEND: self._send,
             _RECV: self._free_received,
         }
+        if command in (_DISCON, _CLOSE) and self._is_in_use:
+            self._is_in_use = False
+            self._core.event("close", str(self._peer).encode())
         if command in actions:
             actions[command]()
         elif command:
-            self._core.violation(f"socket command 0x{command:02X} is not modelled")
+            self._core.violation(
+                f"socket command 0x{command:02X} is not modelled", is_forgiven=True
+            )
 
     def _open(self) -> None:
         self._close()
+        self._is_in_use = False
         if not (self.rings[0].size and self.rings[1].size):
             self._core.violation("a socket without buffer memory was opened")
             return
-        self._enter({1: _INIT, 2: _UDP}.get(self.registers[_MODE] & 0x0F, _CLOSED))
+        protocol = self.registers[_MODE] & _PROTOCOL
+        self._enter({_TCP: State.INIT, _DATAGRAMS: State.UDP}.get(protocol, State.CLOSED))
         start = self._quirks.use("ring-start", 0)
         for pointer in (_RX_READ, _RX_WRITE, _TX_READ, _TX_WRITE):
             self._set(pointer, start)
         self._set(_RX_SIZE, 0)
         self._set(_TX_FREE, self.rings[0].size)
 
+    def _listen(self) -> None:
+        """Nobody on the virtual network ever calls."""
+        if self.state == State.INIT:
+            self._enter(State.LISTEN)
+
     def _connect(self) -> None:
-        if self.registers[_STATE] != _INIT:
+        if self.state != State.INIT:
             self._core.violation("CONNECT on a socket that is not in the state INIT")
             return
-        self._enter(_ARP)
-        peer = IPv4Address(bytes(self.registers[_PEER : _PEER + 4]))
-        arp_time = self._chip.lan.arp_time() if self._chip.has_route_to(peer) else None
+        self._enter(State.ARP)
+        peer, self._is_in_use = self._peer, True
+        self._core.event("connect", str(peer).encode())
+        arp_time = self._chip.lan.arp_time() if self._chip.has_route_to(peer.address) else None
         if arp_time is None or arp_time > self._chip.arp_timeout:
             self._later(self._chip.arp_timeout, lambda: self._close(_TIMED_OUT))
         else:
             self._later(arp_time, lambda: self._send_syn(peer))
 
-    def _send_syn(self, peer: IPv4Address) -> None:
-        self._enter(_SYN_SENT)
-        if self._chip.lan.answers_syn(peer, self._get(_SOURCE_PORT)):
+    def _send_syn(self, peer: Endpoint) -> None:
+        self._enter(State.SYN_SENT)
+        if self._chip.lan.answers_syn(peer.address, self._get(_SOURCE_PORT)):
             self._later(_ROUND_TRIP, lambda: self._establish(peer))
         else:
             self._later(self._chip.tcp_timeout, lambda: self._close(_TIMED_OUT))
 
-    def _establish(self, peer: IPv4Address) -> None:
+    def _establish(self, peer: Endpoint) -> None:
         try:
-            self.bridge = self._chip.lan.connect(peer, self._get(_PEER_PORT))
+            self.bridge = self._chip.lan.connect(peer)
         except OSError:
+            self._is_in_use = False
+            self._core.event("refused", str(peer).encode())
             self._close()
             return
         for pointer in (_TX_READ, _TX_WRITE):
             self._set(pointer, self._quirks.use("ring-start", 0x9C3B))
-        self._enter(_ESTABLISHED, _CONNECTED)
+        self._enter(State.ESTABLISHED, _CONNECTED)
 
     def _send(self) -> None:
         length = self._advance(_TX_WRITE)
         if self._is_sending or length > self.rings[0].size:
             self._core.violation("SEND before the last one ended, or of more than the ring holds")
             return
-        if self.registers[_STATE] not in (_ESTABLISHED, _CLOSE_WAIT, _UDP):
+        if self.state not in (State.ESTABLISHED, State.CLOSE_WAIT, State.UDP):
             return
         data = self.rings[0].get(self._get(_TX_WRITE), length)
         self._set(_TX_WRITE, self._get(_TX_WRITE) + length)
@@ -207,29 +248,29 @@ class ChipSocket:
         if self.bridge:
             self.bridge.send(data)
             self._chip.lan.tell_server()
-        elif self._get(_PEER_PORT) == 67 and self._chip.lan.carries_frame() and self._chip.has_mac:
-            use = self._quirks.use
-            reply = dhcp.answer(data, use("lease", 86400), use("long-offer", False))
-            if reply and not use("no-dhcp"):
-                self._later(use("slow-dhcp", 0), lambda: self._receive_datagram(reply))
+        elif self._chip.has_mac and (reply := self._chip.lan.answer_datagram(self._peer, data)):
+            self._later(reply.delay, lambda: self._receive_datagram(reply))
 
-    def _receive_datagram(self, data: bytes) -> None:
-        if len(data) + 8 <= self.room:
-            self._receive(dhcp.SERVER.packed + b"\0\x43" + len(data).to_bytes(2) + data)
+    def _receive_datagram(self, datagram: Datagram) -> None:
+        address, port = datagram.sender
+        header = address.packed + port.to_bytes(2) + len(datagram.data).to_bytes(2)
+        if len(header + datagram.data) <= self.room:
+            self._receive(header + datagram.data)
 
     def _receive(self, data: bytes) -> None:
         self.rings[1].put(self._get(_RX_WRITE), data)
         self._set(_RX_WRITE, self._get(_RX_WRITE) + len(data))
-        self._set(_RX_SIZE, self._get(_RX_SIZE) + len(data))
+        self._set(_RX_SIZE, self.unread + len(data))
         self.registers[_FLAGS] |= _RECEIVED
         self._empty_reads = 0
 
     def _free_received(self) -> None:
-        if self.registers[_STATE] == _CLOSED:
-            return
-        consumed, held = self._advance(_RX_READ), self._get(_RX_SIZE)
+        consumed, held = self._advance(_RX_READ), self.unread
         if not 0 < consumed <= held:
-            self._core.violation(f"RECV for {consumed} bytes, while the ring held {held}")
+            # The firmware cannot know that RST has just emptied the ring.
+            if self.state != State.CLOSED:
+                amount = "more than the ring holds" if consumed else "0 bytes"
+                self._core.violation(f"RECV for {amount}")
             return
         self._set(_RX_READ, self._get(_RX_READ) + consumed)
         self._set(_RX_SIZE, held - consumed)
@@ -241,17 +282,17 @@ class ChipSocket:
             return
         self.bridge.send_fin()
         self._chip.lan.tell_server()
-        if self.registers[_STATE] == _CLOSE_WAIT:
-            self._enter(_LAST_ACK)
+        if self.state == State.CLOSE_WAIT:
+            self._enter(State.LAST_ACK)
             self._later(_ROUND_TRIP, self._close)
         else:
-            self._enter(_FIN_WAIT)
+            self._enter(State.FIN_WAIT)
 
     def _close(self, flag: int = 0) -> None:
         self._life += 1
         self._empty_reads = 0
         self._is_sending = False
-        self._enter(_CLOSED, flag)
+        self._enter(State.CLOSED, flag)
         if self.bridge:
             self.bridge.close()
             self.bridge = None

@@ -6,21 +6,37 @@ import itertools
 from collections.abc import Callable
 from ctypes import CFUNCTYPE, c_bool, c_char_p, c_int, c_uint, c_uint8, c_uint16, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from rig.server.lock_step import EventKind
+from rig.virtual.pins import WIRINGS
+from rig.virtual.reports import Violation
 
 CPU_HZ = 16_000_000
 
 _VARIABLES: dict[str, Any] = {
     "machine_frozen": c_bool,
+    "machine_is_watched": c_bool,
     "stack_floor": c_uint16,
-    "stack_lowest": c_uint16,
+    "heap_end_address": c_uint16,
+    "program_end": c_uint,
+    "reported_count": c_uint,
+    "pin_names": c_uint8 * (70 * 2),
+    "first_analog_pin": c_uint,
     "profiling": c_bool,
     "profile_cycles": c_uint64 * (1 << 17),
     "profile_asleep": c_uint64,
     "uart_output": c_uint8 * (1 << 16),
+    "uart_output_cycles": c_uint64 * (1 << 16),
+    "uart_host_baud": c_uint,
     "uart_output_length": c_uint,
     "spi_was_used": c_bool,
-    "chip_is_w5500": c_bool,
+    "spi_pins": c_uint8 * 3,
+    "chip_has_block_frames": c_bool,
+    "chip_takes_bursts": c_bool,
+    "chip_common_size": c_uint,
+    "chip_read_address": c_int,
+    "chip_read_at": c_uint64,
     "chip_silence": c_int,
     "chip_kept_silent": c_bool,
     "chip_reports_polls": c_bool,
@@ -30,19 +46,29 @@ _VARIABLES: dict[str, Any] = {
     "chip_ring_size": c_uint16 * 8 * 2,
     "card_present": c_bool,
     "card_initialised": c_bool,
+    "card_reads_on": c_bool,
+    "card_writes_on": c_bool,
     "card_idle_bytes": c_uint,
     "card_busy_until": c_uint64,
     "card_reset_at_byte": c_uint,
 }
 # In the order of `Hooks` in core.h.
 _HOOKS = {
-    "violation": CFUNCTYPE(None, c_char_p),
+    "violation": CFUNCTYPE(None, c_char_p, c_bool),
+    "event": CFUNCTYPE(None, c_char_p, c_char_p),
     "chip_write": CFUNCTYPE(None, c_int, c_int, c_int),
     "chip_poll": CFUNCTYPE(None, c_int, c_int),
     "card_command": CFUNCTYPE(None, c_void_p),
     "card_block_start": CFUNCTYPE(None),
     "card_block": CFUNCTYPE(None, c_void_p),
+    "card_next_block": CFUNCTYPE(None),
 }
+
+
+class Event(NamedTuple):
+    cycle: int
+    kind: EventKind
+    data: bytes = b""
 
 
 class Core:
@@ -54,14 +80,29 @@ class Core:
         self.c.machine_cycles.restype = c_uint64
         self.c.machine_run.argtypes = [c_uint64]
         self.c.card_answer.argtypes = [c_char_p, c_uint, c_uint, c_uint64]
-        self.violations: dict[str, None] = {}
+        self._violations: dict[Violation, None] = {}
+        # None while nobody takes them.
+        self.events: list[Event] | None = None
         self._variables = {name: kind.in_dll(self.c, name) for name, kind in _VARIABLES.items()}
         self._callbacks: list[object] = []
-        self._events: list[tuple[int, int, Callable[[], None]]] = []
+        self._planned: list[tuple[int, int, Callable[[], None]]] = []
         self._order = itertools.count()
         self._interrupted = False
         self._failure: Exception | None = None
-        self.hook("violation", lambda text: self.violation(text.decode()))
+        self.hook("violation", lambda text, is_forgiven: self.violation(text.decode(), is_forgiven))
+        self.hook("event", lambda kind, data: self.event(kind.decode(), data))
+
+    def create_processor(self, mcu: str, bootloader_start: int) -> memoryview:
+        """Start afresh at cycle 0, with nothing planned. Gives the flash memory, erased."""
+        wiring = WIRINGS[mcu]
+        names = wiring.ports.replace(" ", "").encode()
+        self.bytes_of("pin_names")[: len(names)] = names
+        self["first_analog_pin"] = wiring.first_analog
+        self["spi_pins"][:] = wiring.spi
+        self["uart_output_length"] = 0
+        self._planned.clear()
+        flash = self.c.machine_create(mcu.encode(), bootloader_start)
+        return memoryview((c_uint8 * self.c.machine_flash_size()).from_address(flash)).cast("B")
 
     def __getitem__(self, name: str) -> Any:
         return self._variables[name]
@@ -85,9 +126,23 @@ class Core:
         table = (c_void_p * len(_HOOKS)).in_dll(self.c, "hooks")
         table[list(_HOOKS).index(name)] = ctypes.cast(callback, c_void_p)
 
-    def violation(self, text: str) -> None:
-        if len(self.violations) < 10:
-            self.violations[text] = None
+    def violation(self, text: str, is_forgiven: bool = False) -> None:
+        self._violations[Violation(text, is_forgiven)] = None
+
+    def take_violations(self) -> list[Violation]:
+        found, self._violations = list(self._violations), {}
+        self["reported_count"] = 0
+        return found
+
+    def event(self, kind: EventKind, data: bytes = b"") -> None:
+        if self.events is not None:
+            self.events.append(Event(self.cycles, kind, data))
+
+    def take_output(self) -> bytes:
+        """What the serial port has sent since the last call."""
+        data = ctypes.string_at(self["uart_output"], self["uart_output_length"].value)
+        self["uart_output_length"] = 0
+        return data
 
     @property
     def cycles(self) -> int:
@@ -98,7 +153,7 @@ class Core:
 
     def after(self, seconds: float, action: Callable[[], None]) -> None:
         """Do this later in board time, between two instructions."""
-        heapq.heappush(self._events, (self.cycle_in(seconds), next(self._order), action))
+        heapq.heappush(self._planned, (self.cycle_in(seconds), next(self._order), action))
         self.c.machine_stop()
 
     def interrupt(self) -> None:
@@ -110,9 +165,9 @@ class Core:
         """Run up to that cycle; False if something interrupted the run."""
         self._interrupted = False
         while not self._interrupted and self.cycles < until:
-            self.c.machine_run(min(until, self._events[0][0]) if self._events else until)
+            self.c.machine_run(min(until, self._planned[0][0]) if self._planned else until)
             if self._failure:
                 raise self._failure
-            while self._events and self._events[0][0] <= self.cycles:
-                heapq.heappop(self._events)[2]()
+            while self._planned and self._planned[0][0] <= self.cycles:
+                heapq.heappop(self._planned)[2]()
         return not self._interrupted

@@ -2,16 +2,21 @@
 
 import ctypes
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from rig.board.models import Model
 from rig.virtual.card import Card
 from rig.virtual.chip import Chip
-from rig.virtual.core import CPU_HZ, Core
-from rig.virtual.lan import Lan
-from rig.virtual.programs import Segment
+from rig.virtual.core import CPU_HZ, Core, Event
+from rig.virtual.lan import Endpoint, Lan
+from rig.virtual.pins import PinChange, check_pin
+from rig.virtual.programs import Segment, Symbols
 from rig.virtual.quirks import Quirks
+from rig.virtual.reports import SocketStatus, Violation
 from rig.virtual.terminal import Terminal
+
+_RELEASED = -1
 
 
 class Machine:
@@ -24,10 +29,8 @@ class Machine:
         quirks: Iterable[str],
     ) -> None:
         self.core, self._quirks = Core(library), Quirks(quirks)
-        self._bootloader_start = bootloader[0][0]
-        flash = self.core.c.machine_create(model.mcu.encode(), self._bootloader_start)
-        flash_size = self.core.c.machine_flash_size()
-        self._flash = memoryview((ctypes.c_uint8 * flash_size).from_address(flash)).cast("B")
+        self._model, self._bootloader_start = model, bootloader[0][0]
+        self._flash = self.core.create_processor(model.mcu, self._bootloader_start)
         self._write_flash(bootloader)
         self.lan = Lan(self.core, self._quirks, self._connected)
         self.chip = Chip(self.core, self._quirks, self.lan, shield)
@@ -40,16 +43,58 @@ class Machine:
     def in_firmware(self) -> bool:
         return bool(self.core.c.machine_program_counter() < self._bootloader_start)
 
-    def load(self, program: Sequence[Segment], data_end: int) -> None:
+    def load(self, program: Sequence[Segment], symbols: Symbols) -> None:
         self._flash[: self._bootloader_start] = b"\xff" * self._bootloader_start
         self._write_flash(program)
-        self.watch_stack(data_end)
-        self.core.violations.clear()
+        self.watch_stack(symbols)
+        self.core.take_violations()
         self.power_cycle()
 
-    def _write_flash(self, program: Sequence[Segment]) -> None:
-        for address, data in program:
-            self._flash[address : address + len(data)] = data
+    def start_sketch(
+        self, server: Endpoint, typed: Sequence[tuple[float, bytes]], pins: Sequence[PinChange]
+    ) -> None:
+        """Start at cycle 0 with nothing left of the past but the flash and the card's sectors."""
+        core, flash = self.core, bytes(self._flash)
+        self._flash = core.create_processor(self._model.mcu, self._bootloader_start)
+        self._flash[:] = flash
+        self._quirks.restart()
+        self.lan.used_ports.clear()
+        self.lan.server = server
+        self._power_processor()
+        self.chip.power_on()
+        self.card.reseat()
+        core.take_violations()
+        core.c.machine_skip_bootloader()
+        core["machine_is_watched"], core["uart_host_baud"] = True, 0
+        core["program_end"] = len(self.firmware())
+        for time, text in typed:
+            core.after(time, partial(core.c.uart_send, text, len(text)))
+        for change in pins:
+            millivolts = _RELEASED if change.volts is None else round(change.volts * 1000)
+            number = check_pin(self._model, change.pin)
+            core.after(change.time, partial(core.c.pins_hold, number, millivolts))
+
+    def leave_sketch(self) -> None:
+        self.lan.server = None
+        self.core["machine_is_watched"] = False
+
+    def take_events(self) -> list[Event]:
+        events, self.core.events = self.core.events or [], []
+        events += self.chip.take_read_events()
+        # Otherwise the output is the terminal's.
+        if self.core["machine_is_watched"].value:
+            sent = 0
+            for line in self.core.take_output().splitlines(keepends=True):
+                sent += len(line)
+                events.append(Event(self.core["uart_output_cycles"][sent - 1], "serial", line))
+        return sorted(events, key=lambda event: event.cycle)
+
+    def socket_states(self) -> list[SocketStatus]:
+        return [
+            SocketStatus(number, socket.state.name, socket.unread)
+            for number, socket in enumerate(self.chip.sockets)
+            if socket.is_open
+        ]
 
     def firmware(self) -> bytes:
         return bytes(self._flash[: self._bootloader_start]).rstrip(b"\xff")
@@ -60,8 +105,7 @@ class Machine:
         self.chip.hard_reset()
 
     def power_cycle(self) -> None:
-        self.core["machine_frozen"] = self._is_locked_up = False
-        self.core.c.machine_reset(True)
+        self._power_processor()
         self.chip.hard_reset()
         self.card.power_on()
 
@@ -88,16 +132,16 @@ class Machine:
     def seconds(self) -> float:
         return self.core.cycles / CPU_HZ
 
-    def take_violations(self) -> list[str]:
-        found, self.core.violations = list(self.core.violations), {}
-        tolerated = self._quirks.get("tolerate", [])
-        return [text for text in found if not any(phrase in text for phrase in tolerated)]
+    def take_violations(self) -> list[Violation]:
+        found, tolerated = self.core.take_violations(), self._quirks.get("tolerate", [])
+        return [one for one in found if not any(phrase in one.text for phrase in tolerated)]
 
-    def watch_stack(self, floor: int) -> None:
-        self.core["stack_floor"] = floor
+    def watch_stack(self, symbols: Symbols) -> None:
+        self.core["stack_floor"] = symbols.data_end
+        self.core["heap_end_address"] = symbols.heap_end_address
 
     def peak_stack(self) -> int:
-        return int(self.core.c.machine_peak_stack())
+        return int(self.core.c.watch_peak_stack())
 
     def start_profile(self) -> None:
         ctypes.memset(self.core["profile_cycles"], 0, ctypes.sizeof(self.core["profile_cycles"]))
@@ -108,6 +152,14 @@ class Machine:
         """Cycles by word address, and those asleep."""
         self.core["profiling"] = False
         return list(self.core["profile_cycles"]), self.core["profile_asleep"].value
+
+    def _write_flash(self, program: Sequence[Segment]) -> None:
+        for address, data in program:
+            self._flash[address : address + len(data)] = data
+
+    def _power_processor(self) -> None:
+        self.core["machine_frozen"] = self._is_locked_up = False
+        self.core.c.machine_reset(True)
 
     def _connected(self) -> None:
         if self._quirks.strikes("reset"):

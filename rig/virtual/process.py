@@ -4,15 +4,20 @@ import contextlib
 import select
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
+from rig.errors import BenchError
+from rig.server.lock_step import ServerSide, Step
 from rig.virtual.core import CPU_HZ
+from rig.virtual.lan import Endpoint
+from rig.virtual.lock_step import LockStep
 from rig.virtual.machine import Machine
-from rig.virtual.programs import Segment
+from rig.virtual.pins import PinChange
+from rig.virtual.programs import Segment, Symbols
 
-_REAL_SLICE, _FAST_SLICE, _STEP_SLICE = 0.002, 0.01, 0.05
+_REAL_SLICE, _FAST_SLICE, _LONGEST_SKETCH_STEP = 0.002, 0.01, 1.0
 # How long, in board time, a fast board hurries after a reset and after any other sign of work.
 _BOOT_HURRY, _WORK_HURRY = 1.6, 0.1
 _MOST_LAG = 0.05
@@ -24,24 +29,39 @@ class Runner:
     def __init__(self, machine: Machine, control: Connection) -> None:
         self._machine, self._control = machine, control
         self._core, self._terminal = machine.core, machine.terminal
-        self._is_fast = False
+        self._is_fast = self._is_paused = False
         self._hurry_until = 0
         self._wall_at_zero = time.monotonic()
-        self._step_origin: int | None = None
+        self._lock_step: LockStep | None = None
 
     def serve(self) -> None:
         while True:
             in_lock_step = self._machine.lan.bridges is not None
-            if in_lock_step or self._control in self._wait(self._time_ahead()):
+            wait = None if self._is_paused else self._time_ahead()
+            if in_lock_step or self._control in self._wait(wait):
                 name, *arguments = self._control.recv()
                 target = self if hasattr(self, name) else self._machine
                 self._control.send(getattr(target, name)(*arguments))
             else:
+                self._is_paused = False
                 self._run_freely()
 
-    def load(self, program: Sequence[Segment], data_end: int) -> None:
-        self._machine.load(program, data_end)
+    def load(self, program: Sequence[Segment], symbols: Symbols) -> None:
+        self._machine.load(program, symbols)
+        self._is_paused = False
         self._hurry(_BOOT_HURRY)
+
+    def reset(self) -> None:
+        self._machine.reset()
+        self._is_paused = False
+
+    def power_cycle(self) -> None:
+        self._machine.power_cycle()
+        self._is_paused = False
+
+    def pause(self) -> None:
+        """Until the board is restarted, or its port is used."""
+        self._is_paused = True
 
     def port(self) -> str:
         return self._terminal.port
@@ -49,40 +69,46 @@ class Runner:
     def pace(self, is_fast: bool) -> None:
         self._is_fast = is_fast
 
-    def lock_step(self, is_on: bool) -> None:
-        self._machine.lan.bridges = [] if is_on else None
-        self._step_origin = None
+    def enter_lock_step(self) -> None:
+        self._machine.lan.bridges = []
+        self._is_paused = False
+
+    def leave_lock_step(self) -> None:
+        self._machine.lan.bridges = self._core.events = self._lock_step = None
         for socket in self._machine.chip.sockets:
             if socket.bridge:
                 socket.bridge.wake_at = None
 
-    def step(self, until: float | None, links: dict[int, Any]) -> tuple[float, dict[int, Any]]:
-        """Take what the server wrote, and run until `until` or until the server is needed."""
-        bridges = self._machine.lan.bridges or []
-        if self._step_origin is None:
+    def step(self, until: float | None, connections: Mapping[int, ServerSide]) -> Step:
+        if not self._lock_step:
             # Time starts with the host's request.
             self._wait(0.02)
             if not self._take_input():
-                return 0.0, {}
-            self._step_origin = self._core.cycles
+                return Step(0.0)
+            self._lock_step = LockStep(self._machine)
         self._take_input()
-        is_needed = False
-        for socket in self._machine.chip.sockets:
-            if (bridge := socket.bridge) and bridge.port in links:
-                written, ended, bridge.wake_at = links[bridge.port]
-                bridge.catch_up(written, ended)
-                socket.deliver()
-                is_needed |= socket.bridge is None
-                is_needed |= bridge.wake_at is not None and bridge.acknowledged >= bridge.wake_at
-        end = self._core.cycle_in(_STEP_SLICE)
-        if until is not None:
-            end = min(end, self._step_origin + int(until * CPU_HZ) + 1)
-        if not is_needed:
-            self._run(end)
-        now = (self._core.cycles - self._step_origin) / CPU_HZ
-        return now, {b.port: (b.sent, b.acknowledged, b.is_open) for b in bridges}
+        step = self._lock_step.step(until, connections)
+        self._give_output()
+        return step
 
-    def _wait(self, seconds: float) -> list[Any]:
+    def start_sketch(
+        self, server: Endpoint, typed: Sequence[tuple[float, bytes]], pins: Sequence[PinChange]
+    ) -> None:
+        self._machine.start_sketch(server, typed, pins)
+        self._hurry_until = 0
+        self.enter_lock_step()
+        self._lock_step = LockStep(self._machine, _LONGEST_SKETCH_STEP)
+
+    def step_sketch(self, until: float | None, connections: Mapping[int, ServerSide]) -> Step:
+        assert self._lock_step
+        return self._lock_step.step(until, connections)
+
+    def leave_sketch(self) -> None:
+        self.leave_lock_step()
+        self._machine.leave_sketch()
+        self.pause()
+
+    def _wait(self, seconds: float | None) -> list[Any]:
         waited: list[Any] = [self._control, *self._terminal.descriptors]
         return select.select(waited, [], [], seconds)[0]
 
@@ -105,7 +131,8 @@ class Runner:
             if socket.bridge:
                 socket.bridge.poll(socket.room)
                 socket.deliver()
-        self._run(self._core.cycle_in(_FAST_SLICE if self._is_fast else _REAL_SLICE))
+        self._core.run(self._core.cycle_in(_FAST_SLICE if self._is_fast else _REAL_SLICE))
+        self._give_output()
 
     def _take_input(self) -> bool:
         self._follow_reset_line()
@@ -121,8 +148,7 @@ class Runner:
     def _hurry(self, seconds: float) -> None:
         self._hurry_until = max(self._hurry_until, self._core.cycle_in(seconds))
 
-    def _run(self, until: int) -> None:
-        self._core.run(until)
+    def _give_output(self) -> None:
         # Again, so that no greeting from before a reset reaches a host that has just come.
         self._follow_reset_line()
         self._terminal.pass_output(self._machine.in_firmware)
@@ -135,7 +161,10 @@ def main() -> None:
     control = Connection(int(sys.argv[1]))
     # The channel closes when its owner ends, however that happens.
     with contextlib.suppress(EOFError, ConnectionError):
-        Runner(Machine(*control.recv()), control).serve()
+        try:
+            Runner(Machine(*control.recv()), control).serve()
+        except OSError as error:
+            control.send(BenchError(f"the virtual board has stopped: {error}"))
 
 
 if __name__ == "__main__":

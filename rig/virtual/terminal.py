@@ -2,14 +2,20 @@
 
 import contextlib
 import ctypes
+import fcntl
 import os
+import struct
 import termios
 import tty
+
+from serial.serialposix import TCGETS2
 
 from rig.virtual.core import Core
 from rig.virtual.quirks import Quirks
 
 _IN_OPEN = 0x20
+# struct termios2, for its output speed: unlike tcgetattr it knows any baud rate.
+_TERMIOS2 = struct.Struct("40xI")
 _BACKLOG = 1 << 16
 _NOISE = b"\x00\xff\x14\x10AT+GCAP\r\n$0000,HELLO,V=1,BUILD=0*0000\n$12\xfe"
 
@@ -20,6 +26,9 @@ class Terminal:
         # Our own end of the slave stays open, so that the port outlives its users.
         self._master, self._slave = os.openpty()
         tty.setraw(self._slave)
+        settings = termios.tcgetattr(self._slave)
+        settings[tty.ISPEED] = settings[tty.OSPEED] = termios.B115200
+        termios.tcsetattr(self._slave, termios.TCSANOW, settings)
         os.set_blocking(self._master, False)
         self.port = os.ttyname(self._slave)
         libc = ctypes.CDLL(None, use_errno=True)
@@ -37,7 +46,7 @@ class Terminal:
         except BlockingIOError:
             return False
         self.backlog.clear()
-        self._core["uart_output_length"] = 0
+        self._core.take_output()
         termios.tcflush(self._slave, termios.TCIFLUSH)
         self._noise = _NOISE if self._quirks.use("noise") else b""
         return True
@@ -46,15 +55,15 @@ class Terminal:
         try:
             data = os.read(self._master, 4096)
         except BlockingIOError:
-            return 0
+            data = b""
+        (baud,) = _TERMIOS2.unpack(fcntl.ioctl(self._slave, TCGETS2, bytes(_TERMIOS2.size)))
+        self._core["uart_host_baud"] = max(baud, 1)
         arriving = self._harm(data, "input") if in_firmware else data
         self._core.c.uart_send(arriving, len(arriving))
         return len(data)
 
     def pass_output(self, in_firmware: bool) -> None:
-        if length := int(self._core["uart_output_length"].value):
-            data = ctypes.string_at(self._core["uart_output"], length)
-            self._core["uart_output_length"] = 0
+        if data := self._core.take_output():
             if in_firmware:
                 data, self._noise = self._noise + self._harm(data, "output"), b""
             self.backlog += data

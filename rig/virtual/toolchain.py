@@ -1,4 +1,4 @@
-"""What the virtual board compiles on first use: its C core and the Uno's bootloader."""
+"""What the virtual board compiles on first use: its C core and optiboot."""
 
 import hashlib
 import shutil
@@ -11,17 +11,28 @@ from filelock import FileLock
 from rig.board.process import run_tool
 from rig.errors import BenchError
 from rig.paths import cache_folder
+from rig.virtual import cache
 
 _CORE = Path(__file__).with_name("core")
 _SIMAVR = Path("/usr/include/simavr")
 _BOOTLOADERS = Path("/usr/share/arduino/hardware/arduino/avr/bootloaders")
-# Debian's own optiboot image is too large for its slot. With these flags it fits.
+_IMAGES = {
+    "ATmegaBOOT": "atmega/ATmegaBOOT_168_atmega328.hex",
+    "stk500v2": "stk500v2/stk500boot_v2_mega2560.hex",
+}
+# Debian's own optiboot image is too large for its 512 bytes.
 _OPTIBOOT_FLAGS = """
-    -mmcu=atmega328p -DF_CPU=16000000L -DLED_START_FLASHES=3 -DBAUD_RATE=115200 -Os -mrelax
+    -mmcu=atmega328p -DF_CPU=16000000L -DBAUD_RATE=115200 -Os -mrelax
     -fno-split-wide-types -fno-inline-small-functions -fno-caller-saves -fno-move-loop-invariants
     -fno-tree-scev-cprop -nostartfiles -nostdlib -Wl,--gc-sections
     -Wl,--section-start=.text=0x7e00 -Wl,--section-start=.version=0x7ffe
 """
+# What fits depends on the compiler. The last resort gives up the blinking, and its 375 ms.
+_OPTIBOOT_ATTEMPTS = (
+    "-DLED_START_FLASHES=3",
+    "-DLED_START_FLASHES=3 -fwhole-program -fno-ivopts",
+    "-DLED_START_FLASHES=0 -fwhole-program",
+)
 
 
 def check_tools() -> None:
@@ -39,28 +50,34 @@ def check_tools() -> None:
 
 def core_library() -> Path:
     sources = sorted(_CORE.glob("*.c"))
-    command = ["cc", "-shared", "-fPIC", "-O2", "-flto", "-Wall", "-Wextra", "-Werror"]
-    command += ["-Wl,-Bsymbolic", "-isystem", str(_SIMAVR), *map(str, sources), "-lsimavr"]
-    return _compiled("core.so", command, [*sources, _CORE / "core.h"])
+    command = ["cc", "-shared", "-fPIC", "-O2", "-flto", "-Wall", "-Wextra", "-Wl,-Bsymbolic"]
+    command += ["-isystem", str(_SIMAVR), *map(str, sources), "-lsimavr"]
+    return _compiled("core.so", [command], [*sources, _CORE / "core.h"])
 
 
 def bootloader(name: str) -> Path:
-    if name == "ATmegaBOOT":
-        return _BOOTLOADERS / "atmega" / "ATmegaBOOT_168_atmega328.hex"
-    if name == "stk500v2":
-        return _BOOTLOADERS / "stk500v2" / "stk500boot_v2_mega2560.hex"
+    if name in _IMAGES:
+        return _BOOTLOADERS / _IMAGES[name]
     source = _BOOTLOADERS / "optiboot" / "optiboot.c"
-    return _compiled("optiboot.elf", ["avr-gcc", *_OPTIBOOT_FLAGS.split(), str(source)], [source])
+    commands = [
+        ["avr-gcc", *_OPTIBOOT_FLAGS.split(), *attempt.split(), str(source)]
+        for attempt in _OPTIBOOT_ATTEMPTS
+    ]
+    return _compiled("optiboot.elf", commands, [source])
 
 
-def _compiled(name: str, command: list[str], sources: Sequence[Path]) -> Path:
-    digest = hashlib.sha256(repr([command, *(s.read_bytes() for s in sources)]).encode())
+def _compiled(name: str, commands: Sequence[list[str]], sources: Sequence[Path]) -> Path:
+    """The product of the first command that succeeds."""
+    digest = hashlib.sha256(repr([commands, *(s.read_bytes() for s in sources)]).encode())
     folder = cache_folder("virtual")
     product, unfinished = folder / f"{digest.hexdigest()[:12]}-{name}", folder / "unfinished"
     with FileLock(folder / "lock"):
-        if not product.exists():
+        if cache.read_intact(product):
+            return product
+        for command in commands:
             succeeded, output = run_tool([*command, "-o", str(unfinished)], timeout=120)
-            if not succeeded:
-                raise BenchError(f"cannot compile the virtual board's {name}:\n{output}")
-            unfinished.replace(product)
-    return product
+            if succeeded:
+                cache.store(product, unfinished.read_bytes())
+                unfinished.unlink()
+                return product
+    raise BenchError(f"this {commands[0][0]} cannot make the virtual board's {name}:\n{output}")

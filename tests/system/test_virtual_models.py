@@ -17,6 +17,7 @@ from rig.virtual.chip import Chip
 from rig.virtual.core import Core
 from rig.virtual.lan import Lan
 from rig.virtual.quirks import Quirks
+from rig.virtual.reports import Violation
 
 COMMAND, FLAGS, STATE, TX_WRITE, RX_SIZE, RX_READ = 0x401, 0x402, 0x403, 0x424, 0x426, 0x428
 OPEN, CONNECT, SEND, RECV = b"\x01", b"\x04", b"\x20", b"\x40"
@@ -31,7 +32,7 @@ class Bus:
     def __init__(self, folder, server, quirks):
         # A copy of the library has variables of its own.
         self.core = Core(shutil.copy(toolchain.core_library(), folder))
-        self.core.c.machine_create(b"atmega328p", 0)
+        self.core.create_processor("atmega328p", 0)
         self.core["machine_frozen"] = True
         self.server, self.image, faults = server, folder / "card.img", Quirks(quirks)
         self.chip = Chip(self.core, faults, Lan(self.core, faults, lambda: None), "w5100")
@@ -192,7 +193,7 @@ def test_recv_for_nothing_is_reported(bus_with):
     bus = bus_with()
     bus.receive(b"x")
     bus.write(COMMAND, RECV)
-    assert list(bus.core.violations) == ["RECV for 0 bytes, while the ring held 1"]
+    assert bus.core.take_violations() == [Violation("RECV for 0 bytes")]
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ int main(void) {
 # The part of the report, the right text, and the wrong one.
 MISTAKES = [
     ("both chip selects are low", "PORTD = 1 << PD4; send(0xFF);", ""),
-    ("500 kHz before it was initialised", "// 250 kHz", "SPSR = 1 << SPI2X;"),
+    ("above 400 kHz before it was initialised", "// 250 kHz", "SPSR = 1 << SPI2X;"),
     ("a command while it was busy", "while (send(0xFF) != 0xFF) continue;", ""),
     ("the stack has grown into the static data", "recurse(5)", "recurse(12)"),
     ("CMD0 before 74 clocks", "i < 10", "i < 9"),

@@ -10,6 +10,7 @@ import pytest
 
 from rig.server import Exchange, make_plan, parse_fault
 from rig.server.board_time import BoardLoop
+from rig.server.lock_step import Step
 from rig.server.connection import HalfClosingConnection
 from rig.server.faults.interruptions import DRAIN_GAP
 from rig.server.pace import Pace
@@ -46,7 +47,7 @@ def now():
 
 
 def run(coroutine):
-    with contextlib.closing(BoardLoop(lambda until, _: (until, {}), {})) as loop:
+    with contextlib.closing(BoardLoop(lambda until, _: Step(until), {})) as loop:
         return loop.run_until_complete(coroutine)
 
 

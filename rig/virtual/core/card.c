@@ -4,11 +4,14 @@
 #include "core.h"
 
 enum { COMMAND_SIZE = 6, BLOCK_SIZE = 512 + 2, START_TOKEN = 0xFE };
+enum { NEXT_BLOCK_TOKEN = 0xFC, STOP_TOKEN = 0xFD };
 enum { LISTENING, IN_COMMAND, AWAITING_TOKEN, IN_BLOCK };
 
 bool card_present;
 bool card_initialised;
 bool card_drives_miso;
+// Inside CMD18 and CMD25.
+bool card_reads_on, card_writes_on;
 unsigned card_idle_bytes;
 uint64_t card_busy_until;
 // The board is reset after this many bytes of the block now being written; 0 for never.
@@ -37,7 +40,7 @@ void card_await_block(void) { state = AWAITING_TOKEN; }
 void card_power_on(void) {
   state = LISTENING;
   answer.length = card_idle_bytes = card_reset_at_byte = card_busy_until = 0;
-  card_initialised = card_drives_miso = false;
+  card_initialised = card_drives_miso = card_reads_on = card_writes_on = false;
 }
 
 void card_idle_clocks(void) { card_idle_bytes += card_idle_bytes < 1000; }
@@ -45,7 +48,7 @@ void card_idle_clocks(void) { card_idle_bytes += card_idle_bytes < 1000; }
 void card_select(bool selected) {
   if (selected || !card_present) return;
   if (state == IN_BLOCK) violation("the card's chip select rose inside a block");
-  answer.length = 0;
+  if (!card_reads_on) answer.length = 0;
   if (state == IN_COMMAND) state = LISTENING;
 }
 
@@ -57,7 +60,7 @@ static void take(uint8_t in) {
       machine_request_reset();
     }
     if (input_length == BLOCK_SIZE) {
-      state = LISTENING;
+      state = card_writes_on ? AWAITING_TOKEN : LISTENING;
       hooks.card_block(input);
     }
   } else if (state == IN_COMMAND) {
@@ -66,12 +69,16 @@ static void take(uint8_t in) {
       state = LISTENING;
       hooks.card_command(input);
     }
-  } else if (state == AWAITING_TOKEN && in == START_TOKEN) {
+  } else if (card_writes_on && in == STOP_TOKEN) {
+    state = LISTENING;
+    card_writes_on = false;
+  } else if (state == AWAITING_TOKEN && in == (card_writes_on ? NEXT_BLOCK_TOKEN : START_TOKEN)) {
     state = IN_BLOCK;
     input_length = 0;
     hooks.card_block_start();
   } else if ((in & 0xC0) == 0x40) {
     state = IN_COMMAND;
+    card_reads_on = card_writes_on = false;
     input[0] = in;
     input_length = 1;
   }
@@ -79,7 +86,9 @@ static void take(uint8_t in) {
 
 uint8_t card_exchange(uint8_t in, unsigned hertz) {
   if (!card_present) return 0xFF;
+  idle_forget();
   card_drives_miso = true;
+  if (card_reads_on && answer.sent == answer.length) hooks.card_next_block();
   uint8_t out = 0xFF;
   if (answer.sent < answer.length) {
     if (answer.sent < answer.late_from || avr->cycle >= answer.ready_at) {
@@ -90,7 +99,7 @@ uint8_t card_exchange(uint8_t in, unsigned hertz) {
     return 0;
   }
   if (state == IN_COMMAND && !card_initialised && hertz > 400000) {
-    violation("the card was clocked at %u kHz before it was initialised", hertz / 1000);
+    forgiven_violation("the card was clocked above 400 kHz before it was initialised");
   }
   take(in);
   return out;

@@ -1,10 +1,13 @@
-// The SPI frames of the W5100 and the W5500. Registers are read here and written in chip.py.
+// The two kinds of SPI frame that WIZnet's chips take. Registers are read here and written in
+// chip.py.
 #include "core.h"
 
 enum { SOCKETS = 8, MEMORY_SIZE = 1 << 14, STATE = 0x03, RX_SIZE_LOW = 0x27 };
 enum { COMMON, SOCKET_REGISTERS, TX_MEMORY, RX_MEMORY };
 
-bool chip_is_w5500;
+// See ChipModel in chips/model.py.
+bool chip_has_block_frames, chip_takes_bursts;
+unsigned chip_common_size;
 // A chip that is missing, or held in reset, reads as this byte; -1 for one that works.
 int chip_silence = -1;
 bool chip_kept_silent;
@@ -16,13 +19,19 @@ uint8_t chip_registers[1 + SOCKETS][256];
 uint8_t chip_memory[2][MEMORY_SIZE];
 uint16_t chip_ring_base[2][SOCKETS], chip_ring_size[2][SOCKETS];
 
+// Where and when the receive memory was last read. Peeking at one byte again does not count.
+unsigned chip_read_address;
+uint64_t chip_read_at;
+
 static uint8_t header[3];
 static unsigned position;
 
 static uint8_t access_register(int block, uint8_t offset, bool write, uint8_t in) {
   if (write) {
+    idle_forget();
     hooks.chip_write(block, offset, in);
   } else if (chip_reports_polls && block && (offset == STATE || offset == RX_SIZE_LOW)) {
+    idle_forget();
     hooks.chip_poll(block, offset);
   }
   return chip_registers[block][offset];
@@ -30,7 +39,12 @@ static uint8_t access_register(int block, uint8_t offset, bool write, uint8_t in
 
 static uint8_t access_memory(int direction, unsigned address, bool write, uint8_t in) {
   uint8_t* cell = &chip_memory[direction][address % MEMORY_SIZE];
-  if (write) *cell = in;
+  if (write) {
+    *cell = in;
+  } else if (direction && address != chip_read_address) {
+    chip_read_address = address;
+    chip_read_at = avr->cycle;
+  }
   return *cell;
 }
 
@@ -39,18 +53,18 @@ static bool is_w5100_frame(void) { return header[0] == 0xF0 || header[0] == 0x0F
 static uint8_t w5100_data(uint8_t in) {
   if (!is_w5100_frame()) return 0;
   bool write = header[0] == 0xF0;
-  unsigned address = header[1] << 8 | header[2];
+  unsigned address = (header[1] << 8 | header[2]) + position - 4;
   uint8_t value = 0;
-  if (position > 4) {
+  if (position > 4 && !chip_takes_bursts) {
     violation("a W5100 frame is four bytes: raise its chip select after each");
-  } else if (address < 0x30) {
+  } else if (address < chip_common_size) {
     value = access_register(0, address, write, in);
   } else if (address >= 0x400 && address < 0x800) {
     value = access_register(address / 0x100 - 3, address, write, in);
   } else if (address >= 0x4000 && address < 0x8000) {
     value = access_memory(address >= 0x6000, address % 0x2000, write, in);
   } else if (address >= 0x8000) {
-    violation("the W5100 was addressed at 0x%X, past the end of its receive ring", address);
+    violation("the W5100 was addressed past the end of its receive ring");
   }
   return write ? 3 : value;
 }
@@ -60,7 +74,7 @@ static uint8_t w5500_data(uint8_t in) {
   bool write = header[2] & 4;
   int socket = header[2] >> 5, kind = header[2] >> 3 & 3;
   if (kind == COMMON || kind == SOCKET_REGISTERS) {
-    if (address > 0xFF || (kind == COMMON && socket)) return 0;
+    if (address >= chip_common_size || (kind == COMMON && socket)) return 0;
     return access_register(kind == COMMON ? 0 : 1 + socket, address, write, in);
   }
   int direction = kind == RX_MEMORY;
@@ -75,8 +89,8 @@ uint8_t chip_exchange(uint8_t in) {
     chip_kept_silent = true;
     return chip_silence;
   }
-  if (position <= sizeof header) return position - !chip_is_w5500;
-  return chip_is_w5500 ? w5500_data(in) : w5100_data(in);
+  if (position <= sizeof header) return position - !chip_has_block_frames;
+  return chip_has_block_frames ? w5500_data(in) : w5100_data(in);
 }
 
 void chip_select(bool selected) {

@@ -5,25 +5,42 @@
 #include <sim_avr.h>
 #include <sim_core.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define CPU_HZ 16000000
 
 typedef struct {
-  void (*violation)(const char* text);
+  void (*violation)(const char* text, bool is_forgiven);
+  void (*event)(const char* kind, const char* data);
   void (*chip_write)(int block, int offset, int value);
   void (*chip_poll)(int block, int offset);
   void (*card_command)(const uint8_t* command);
   void (*card_block_start)(void);
   void (*card_block)(const uint8_t* data_and_crc);
+  void (*card_next_block)(void);
 } Hooks;
+
+// A pin's port register, whose DDR lies one address lower and whose PIN two.
+typedef struct {
+  avr_io_addr_t port;
+  uint8_t mask;
+} Pin;
 
 extern Hooks hooks;
 extern avr_t* avr;
+extern bool machine_frozen;
 
-void violation(const char* format, ...) __attribute__((format(printf, 1, 2)));
 void machine_stop(void);
 void machine_request_reset(void);
+// simavr's next module of this kind, or its first if `previous` is NULL.
+void* next_module(const char* kind, void* previous);
+
+static inline uint64_t earlier(uint64_t one, uint64_t other) { return one < other ? one : other; }
+
+static inline uint64_t next_timer(void) {
+  return avr->cycle_timers.timer ? avr->cycle_timers.timer->when : UINT64_MAX;
+}
 
 static inline void hook_write(avr_io_addr_t address, avr_io_write_t handler) {
   avr->io[AVR_DATA_TO_IO(address)].w.c = handler;
@@ -33,12 +50,36 @@ static inline void hook_read(avr_io_addr_t address, avr_io_read_t handler) {
   avr->io[AVR_DATA_TO_IO(address)].r.c = handler;
 }
 
+// Each text is a literal, and is reported once.
+void violation(const char* text);
+void forgiven_violation(const char* text);
+
+void watch_attach(void);
+void watch_reset(void);
+void watch_jump(avr_flashaddr_t from);
+void watch_bad_access(avr_flashaddr_t at);
+void watch_halt(void);
+extern bool is_entering_interrupt;
+
+void idle_attach(void);
+// Something has happened that the processor's state does not show.
+void idle_forget(void);
+void idle_follow_instruction(void);
+extern uint64_t idle_skip_limit;
+
+void pins_attach(void);
+void pins_reset(void);
+Pin pin_numbered(unsigned number);
+
 void uart_attach(void);
 void uart_reset(void);
 void uart_raise_interrupts(void);
+bool uart_has_drained(void);
 
-void spi_attach(bool mega);
+void spi_attach(void);
 void spi_reset(void);
+void spi_follow_chip_selects(void);
+bool spi_is_shifting(void);
 
 void chip_select(bool selected);
 uint8_t chip_exchange(uint8_t in);

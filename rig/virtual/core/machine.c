@@ -1,19 +1,19 @@
-// The CPU: simavr's, with a run loop of our own, a watch on the stack and a profile.
+// The CPU: simavr's, with a run loop of our own and a profile.
 #include <avr_timer.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "core.h"
 
 enum { MCUSR = 0x54, POWER_ON_FLAG = 1, EXTERNAL_FLAG = 2, LONGEST_RUN = 2000 };
+enum { ADDRESS_SPACE = 1 << 16, UNINITIALISED = 0xA7 };
 
 Hooks hooks;
 avr_t* avr;
 bool machine_frozen;
-uint16_t stack_floor;
-uint16_t stack_lowest;
+// Whether each instruction is followed, to see restarts, wild jumps and waiting.
+bool machine_is_watched;
 // Cycles by word address, and those asleep, while `profiling`.
 bool profiling;
 uint64_t profile_cycles[1 << 17];
@@ -21,28 +21,11 @@ uint64_t profile_asleep;
 
 static bool stopping;
 static bool reset_requested;
-static bool stack_pointer_half_written;
 
-void violation(const char* format, ...) {
-  char text[200];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(text, sizeof text, format, arguments);
-  va_end(arguments);
-  hooks.violation(text);
-}
-
-// The pointer is wrong between the writes of its two bytes, so only the second one counts.
-static void write_stack_pointer(avr_t* cpu, avr_io_addr_t address, uint8_t value, void* unused) {
-  (void)unused;
-  cpu->data[address] = value;
-  stack_pointer_half_written = !stack_pointer_half_written;
-  uint16_t pointer = cpu->data[R_SPL] | cpu->data[R_SPH] << 8;
-  if (stack_pointer_half_written || pointer >= stack_lowest || cpu->pc >= cpu->reset_pc) return;
-  if (pointer + 1 < stack_floor && stack_lowest + 1 >= stack_floor) {
-    violation("stack overflow: the stack has grown into the static data, at PC 0x%X", cpu->pc);
-  }
-  stack_lowest = pointer;
+void* next_module(const char* kind, void* previous) {
+  avr_io_t* io = previous ? ((avr_io_t*)previous)->next : avr->io_port;
+  while (io && strcmp(io->kind, kind) != 0) io = io->next;
+  return io;
 }
 
 static void discard_log(avr_t* cpu, const int level, const char* format, va_list arguments) {
@@ -50,8 +33,8 @@ static void discard_log(avr_t* cpu, const int level, const char* format, va_list
 }
 
 static void reset_peripherals(void) {
-  stack_pointer_half_written = false;
-  stack_lowest = avr->ramend;
+  watch_reset();
+  pins_reset();
   uart_reset();
   spi_reset();
 }
@@ -59,36 +42,41 @@ static void reset_peripherals(void) {
 void machine_reset(bool power_on) {
   avr_reset(avr);
   avr->data[MCUSR] = power_on ? POWER_ON_FLAG : EXTERNAL_FLAG;
-  if (power_on) memset(avr->data + avr->ioend + 1, 0xA7, avr->ramend - avr->ioend);
+  if (power_on) memset(avr->data + avr->ioend + 1, UNINITIALISED, avr->ramend - avr->ioend);
   reset_peripherals();
 }
 
 // Arduino leaves its spare timers in 8-bit phase-correct PWM. simavr lacks that mode and overflows
 // on every tick, which costs more than all else in a sleeping board. Up and down is 510 ticks.
 static void add_phase_correct_mode(void) {
-  for (avr_io_t* io = avr->io_port; io; io = io->next) {
-    if (strcmp(io->kind, "timer") != 0) continue;
-    ((avr_timer_t*)io)->wgm_op[1] = (avr_timer_wgm_t)AVR_TIMER_WGM_FASTPWM9();
+  for (avr_timer_t* timer = NULL; (timer = next_module("timer", timer));) {
+    timer->wgm_op[1] = (avr_timer_wgm_t)AVR_TIMER_WGM_FASTPWM9();
   }
 }
 
-// Returns the flash memory, or NULL if simavr does not know the processor.
+// A new processor at cycle 0, in place of any other. Returns its flash memory.
 uint8_t* machine_create(const char* processor, uint32_t bootloader_start) {
   avr_global_logger_set(discard_log);
+  if (avr) avr_terminate(avr);
+  free(avr);
   avr = avr_make_mcu_by_name(processor);
-  if (!avr) return NULL;
   avr_init(avr);
   avr->frequency = CPU_HZ;
   avr->reset_pc = bootloader_start;
-  // simavr carries out a wild write before it reports it.
-  avr->data = realloc(avr->data, 1 << 16);
-  hook_write(R_SPL, write_stack_pointer);
-  hook_write(R_SPH, write_stack_pointer);
+  // simavr carries out a wild access before it reports it.
+  avr->data = realloc(avr->data, ADDRESS_SPACE);
+  memset(avr->data + avr->ramend + 1, UNINITIALISED, ADDRESS_SPACE - avr->ramend - 1);
+  reset_requested = false;
   add_phase_correct_mode();
+  watch_attach();
+  idle_attach();
+  pins_attach();
   uart_attach();
-  spi_attach(avr->address_size == 3);
+  spi_attach();
   return avr->flash;
 }
+
+void machine_skip_bootloader(void) { avr->pc = avr->data[MCUSR] = 0; }
 
 unsigned machine_flash_size(void) { return avr->flashend + 1; }
 
@@ -96,10 +84,9 @@ uint64_t machine_cycles(void) { return avr->cycle; }
 
 unsigned machine_program_counter(void) { return avr->pc; }
 
-unsigned machine_peak_stack(void) { return avr->ramend - stack_lowest; }
-
 void machine_stop(void) {
   stopping = true;
+  idle_skip_limit = 0;
   avr->run_cycle_count = 1;
 }
 
@@ -109,13 +96,29 @@ void machine_request_reset(void) {
   avr->run_cycle_count = 1;
 }
 
+static void run_instructions(void) {
+  avr_flashaddr_t next = avr_run_one(avr);
+  if (avr->state == cpu_Crashed) watch_bad_access(avr->pc);
+  avr->pc = next;
+}
+
 static void execute(uint64_t until) {
   uint64_t start = avr->cycle;
   avr_flashaddr_t pc = avr->pc;
-  if (avr->run_cycle_count > until - start) avr->run_cycle_count = until - start;
-  avr->pc = avr_run_one(avr);
+  avr->run_cycle_count = earlier(avr->run_cycle_count, until - start);
+  run_instructions();
   if (profiling) profile_cycles[pc / 2 % (1 << 17)] += avr->cycle - start;
-  if (avr->state == cpu_Crashed) violation("the CPU crashed: a wild jump or write near 0x%X", pc);
+}
+
+static void execute_watched(uint64_t until) {
+  do {
+    avr_flashaddr_t pc = avr->pc;
+    avr->run_cycle_count = 1;
+    run_instructions();
+    watch_jump(pc);
+    if (stopping || reset_requested || avr->state != cpu_Running) return;
+    idle_follow_instruction();
+  } while (!avr->interrupt_state && avr->cycle < earlier(until, next_timer()));
 }
 
 static void sleep_for(uint64_t cycles) {
@@ -127,32 +130,40 @@ static void enter_interrupts(void) {
   if (avr->sreg[S_I]) uart_raise_interrupts();
   if (!avr->interrupt_state) return;
   avr_flashaddr_t pc = avr->pc;
+  is_entering_interrupt = true;
   avr_service_interrupts(avr);
+  is_entering_interrupt = false;
+  if (avr->pc == pc) return;
   // simavr enters an interrupt for free.
-  if (avr->pc != pc) avr->cycle += 2 + avr->address_size;
+  avr->cycle += 2 + avr->address_size;
+  idle_forget();
 }
 
 // Runs until that cycle, or until a hook calls machine_stop.
 void machine_run(uint64_t until) {
   stopping = false;
+  idle_skip_limit = machine_is_watched ? until : 0;
+  idle_forget();
   while (avr->cycle < until && !stopping) {
+    if (machine_is_watched) watch_halt();
     if (machine_frozen || (avr->state != cpu_Running && avr->state != cpu_Sleeping)) {
       avr->cycle = until;
       break;
     }
-    avr->run_cycle_limit = profiling ? 1 : LONGEST_RUN;
-    if (avr->state == cpu_Running) execute(until);
+    avr->run_cycle_limit = profiling || machine_is_watched ? 1 : LONGEST_RUN;
+    if (avr->state == cpu_Running) (machine_is_watched ? execute_watched : execute)(until);
     uint64_t to_next_timer = avr_cycle_timer_process(avr);
     if (reset_requested) {
       reset_requested = false;
       machine_reset(false);
     } else if (avr->run != avr_callback_run_raw) {
+      if (avr->pc < avr->reset_pc) hooks.event("reset", "the watchdog");
       avr->run(avr);  // The watchdog has left its reset here.
       reset_peripherals();
     } else {
       enter_interrupts();
       if (avr->state == cpu_Sleeping && avr->cycle < until && !stopping) {
-        sleep_for(to_next_timer < until - avr->cycle ? to_next_timer : until - avr->cycle);
+        sleep_for(earlier(to_next_timer, until - avr->cycle));
       }
     }
   }

@@ -3,22 +3,22 @@
 
 #include "core.h"
 
-enum { SPCR = 0x4C, SPSR = 0x4D, SPDR = 0x4E, PORTB = 0x25, PORTD = 0x2B, PORTG = 0x34 };
+enum { SPCR = 0x4C, SPSR = 0x4D, SPDR = 0x4E };
+enum { CHIP_SELECT = 10, CARD_SELECT = 4 };
 enum { ENABLED = 0x40, MASTER = 0x10, LSB_FIRST = 0x20, MODE = 0x0C };
 enum { DONE = 0x80, COLLISION = 0x40, DOUBLE_SPEED = 0x01 };
 
-typedef struct {
-  avr_io_addr_t port;  // Its DDR lies one address lower, and its PIN two.
-  uint8_t mask;
-} Pin;
+static const uint64_t CMD0 = 0x400000000095;
 
 bool spi_was_used;
+// By Arduino's numbers: SS, MOSI and SCK.
+uint8_t spi_pins[3];
 
-static Pin chip_pin, card_pin, slave_select_pin, clock_and_mosi_pins;
+static Pin chip_pin, card_pin, slave_select_pin, mosi_pin, clock_pin;
 static struct {
   bool chip_selected, card_selected;
   bool is_shifting, flags_were_read;
-  uint64_t done_at;
+  uint64_t done_at, last_bytes;
   uint8_t flags, arriving, received;
 } bus;
 
@@ -35,7 +35,9 @@ static void catch_up(void) {
   }
 }
 
-static void follow_chip_selects(void) {
+bool spi_is_shifting(void) { return avr->cycle < bus.done_at; }
+
+void spi_follow_chip_selects(void) {
   bool chip = is_low(chip_pin), card = is_low(card_pin);
   if (chip == bus.chip_selected && card == bus.card_selected) return;
   catch_up();
@@ -46,24 +48,31 @@ static void follow_chip_selects(void) {
   bus.card_selected = card;
 }
 
-static void write_port(avr_t* cpu, avr_io_addr_t address, uint8_t value, void* unused) {
-  (void)unused;
-  cpu->data[address] = value;
-  follow_chip_selects();
-}
-
-static void toggle_port(avr_t* cpu, avr_io_addr_t address, uint8_t value, void* unused) {
-  // `sbi PINx` toggles one pin, but simavr passes on all that read high.
-  if (cpu->flash[cpu->pc + 1] == 0x9A) value = 1 << (cpu->flash[cpu->pc] & 7);
-  write_port(cpu, address + 2, cpu->data[address + 2] ^ value, unused);
-}
-
 static void check_set_up(void) {
-  if (avr->data[SPCR] & (LSB_FIRST | MODE)) violation("SPI is not in mode 0, MSB first");
-  if (!is_output(slave_select_pin)) violation("SS is an input, so SPI can turn into a slave");
-  if (!is_output(clock_and_mosi_pins)) violation("SCK or MOSI is not an output");
-  if (!is_output(chip_pin) || !is_output(card_pin)) {
-    violation("SPI is in use while a chip select (pin 4 or 10) floats");
+  if (!is_output(slave_select_pin))
+    forgiven_violation("SS is an input, so SPI can turn into a slave");
+  if (!is_output(clock_pin) || !is_output(mosi_pin)) violation("SCK or MOSI is not an output");
+  if (!is_output(chip_pin)) {
+    forgiven_violation("SPI is in use while the Ethernet chip select (pin 10) floats");
+  }
+  if (!is_output(card_pin)) {
+    forgiven_violation("SPI is in use while the card's chip select (pin 4) floats");
+  }
+  // Other devices on the bus may want other modes.
+  if (!bus.chip_selected && !bus.card_selected) return;
+  uint8_t format = avr->data[SPCR] & (LSB_FIRST | MODE);
+  if (format == MODE) {
+    forgiven_violation("SPI is in mode 3, not mode 0");
+  } else if (format) {
+    violation("SPI is not in mode 0, MSB first");
+  }
+}
+
+// Here a floating select is no mere risk: it is why the card does not answer.
+static void check_for_unheard_command(uint8_t out) {
+  bus.last_bytes = (bus.last_bytes << 8 | out) & 0xFFFFFFFFFFFF;
+  if (bus.last_bytes == CMD0 && !is_output(card_pin)) {
+    violation("the card cannot hear CMD0: its chip select (pin 4) floats");
   }
 }
 
@@ -72,8 +81,9 @@ static uint8_t exchange(uint8_t out, unsigned hertz) {
     if (bus.chip_selected) violation("both chip selects are low");
     return card_exchange(out, hertz);
   }
+  check_for_unheard_command(out);
   if (bus.chip_selected && card_drives_miso) {
-    violation("the card still drives MISO: clock one byte after raising its chip select");
+    forgiven_violation("the card still drives MISO: clock one byte after raising its chip select");
   }
   card_drives_miso = false;
   if (bus.chip_selected) return chip_exchange(out);
@@ -94,7 +104,11 @@ static void write_data(avr_t* cpu, avr_io_addr_t address, uint8_t value, void* u
   if ((cpu->data[SPCR] & (ENABLED | MASTER)) != (ENABLED | MASTER)) return;
   if (bus.is_shifting) {
     bus.flags |= COLLISION;
-    violation("SPDR was written before the previous SPI byte had ended");
+    if (bus.chip_selected || bus.card_selected) {
+      violation("SPDR was written before the previous SPI byte had ended");
+    } else {
+      forgiven_violation("SPDR was written too early, with neither chip select low");
+    }
     return;
   }
   check_set_up();
@@ -120,17 +134,12 @@ static uint8_t read_status(avr_t* cpu, avr_io_addr_t address, void* unused) {
 // The pins float, and the chips behind them keep their state.
 void spi_reset(void) { memset(&bus, 0, sizeof bus); }
 
-void spi_attach(bool mega) {
-  chip_pin = (Pin){PORTB, mega ? 1 << 4 : 1 << 2};
-  card_pin = mega ? (Pin){PORTG, 1 << 5} : (Pin){PORTD, 1 << 4};
-  slave_select_pin = (Pin){PORTB, mega ? 1 << 0 : 1 << 2};
-  clock_and_mosi_pins = (Pin){PORTB, mega ? 0x06 : 0x28};
-  const avr_io_addr_t ports[] = {chip_pin.port, card_pin.port};
-  for (int i = 0; i < 2; i++) {
-    hook_write(ports[i], write_port);
-    hook_write(ports[i] - 1, write_port);
-    hook_write(ports[i] - 2, toggle_port);
-  }
+void spi_attach(void) {
+  chip_pin = pin_numbered(CHIP_SELECT);
+  card_pin = pin_numbered(CARD_SELECT);
+  slave_select_pin = pin_numbered(spi_pins[0]);
+  mosi_pin = pin_numbered(spi_pins[1]);
+  clock_pin = pin_numbered(spi_pins[2]);
   hook_write(SPDR, write_data);
   hook_read(SPDR, read_data);
   hook_read(SPSR, read_status);

@@ -7,10 +7,13 @@
 enum { UCSRA = 0xC0, UCSRB = 0xC1, UBRRL = 0xC4, UBRRH = 0xC5, UDR = 0xC6 };
 enum { U2X = 0x02, OVERRUN = 0x08, DATA_EMPTY = 0x20, SENT = 0x40, RECEIVED = 0x80 };
 enum { TRANSMITTER_ON = 0x08, RECEIVER_ON = 0x10 };
-enum { HOST_BYTE_CYCLES = CPU_HZ * 10 / 115200, QUEUE_SIZE = 1 << 16 };
+enum { QUEUE_SIZE = 1 << 16, RETRY_CYCLES = CPU_HZ / 1000 };
 
-// What the board has sent; Python empties it between runs.
+// 0 for a host that takes the board's speed, and waits for its receiver.
+unsigned uart_host_baud;
+// What the board has sent, and at which cycles; Python empties it between runs.
 uint8_t uart_output[QUEUE_SIZE];
+uint64_t uart_output_cycles[QUEUE_SIZE];
 unsigned uart_output_length;
 
 static avr_uart_t* vectors;
@@ -28,8 +31,12 @@ static unsigned byte_cycles(void) {
   return divisor * (usart.status & U2X ? 8 : 16) * 10;
 }
 
+static unsigned host_byte_cycles(void) {
+  return uart_host_baud ? CPU_HZ * 10 / uart_host_baud : byte_cycles();
+}
+
 static uint8_t over_the_line(uint8_t byte) {
-  unsigned percent = 100 * byte_cycles() / HOST_BYTE_CYCLES;
+  unsigned percent = 100 * byte_cycles() / host_byte_cycles();
   return percent >= 96 && percent <= 104 ? byte : byte | 0xE0;
 }
 
@@ -52,6 +59,7 @@ void uart_raise_interrupts(void) {
 static avr_cycle_count_t byte_sent(avr_t* cpu, avr_cycle_count_t when, void* unused) {
   (void)cpu, (void)unused;
   if (uart_output_length < QUEUE_SIZE) {
+    uart_output_cycles[uart_output_length] = when;
     uart_output[uart_output_length++] = over_the_line(usart.shifting);
   }
   usart.is_shifting = !(usart.status & DATA_EMPTY);
@@ -62,6 +70,7 @@ static avr_cycle_count_t byte_sent(avr_t* cpu, avr_cycle_count_t when, void* unu
 
 static avr_cycle_count_t byte_arrived(avr_t* cpu, avr_cycle_count_t when, void* unused) {
   (void)unused;
+  if (!uart_host_baud && !(cpu->data[UCSRB] & RECEIVER_ON)) return when + RETRY_CYCLES;
   uint8_t byte = line[line_read++];
   if (cpu->data[UCSRB] & RECEIVER_ON) {
     if (usart.received_count < sizeof usart.received) {
@@ -71,7 +80,7 @@ static avr_cycle_count_t byte_arrived(avr_t* cpu, avr_cycle_count_t when, void* 
       usart.status |= OVERRUN;
     }
   }
-  return line_read == line_written ? 0 : when + HOST_BYTE_CYCLES;
+  return line_read == line_written ? 0 : when + host_byte_cycles();
 }
 
 static void write_register(avr_t* cpu, avr_io_addr_t address, uint8_t value, void* unused) {
@@ -108,9 +117,13 @@ static uint8_t read_register(avr_t* cpu, avr_io_addr_t address, void* unused) {
 // Puts the host's bytes on the line, as many as it holds.
 void uart_send(const uint8_t* data, unsigned length) {
   if (length && line_read == line_written) {
-    avr_cycle_timer_register(avr, HOST_BYTE_CYCLES, byte_arrived, NULL);
+    avr_cycle_timer_register(avr, host_byte_cycles(), byte_arrived, NULL);
   }
   while (length-- && (uint16_t)(line_written + 1) != line_read) line[line_written++] = *data++;
+}
+
+bool uart_has_drained(void) {
+  return !usart.is_shifting && !(avr->sreg[S_I] && avr->data[UCSRB] & DATA_EMPTY);
 }
 
 void uart_reset(void) {
@@ -121,9 +134,8 @@ void uart_reset(void) {
 }
 
 void uart_attach(void) {
-  for (avr_io_t* io = avr->io_port; io; io = io->next) {
-    if (!strcmp(io->kind, "uart") && ((avr_uart_t*)io)->name == '0') vectors = (avr_uart_t*)io;
-  }
+  vectors = NULL;
+  while ((vectors = next_module("uart", vectors))->name != '0') continue;
   const avr_io_addr_t written[] = {UCSRA, UCSRB, UBRRL, UBRRH, UDR};
   for (unsigned i = 0; i < sizeof written / sizeof *written; i++) {
     hook_write(written[i], write_register);

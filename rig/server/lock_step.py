@@ -1,0 +1,46 @@
+"""What the server and a virtual board tell each other when they take turns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+# docs/virtual-board.md says what each means.
+EventKind = Literal[
+    "serial", "dns", "connect", "refused", "close", "read", "card-write", "reset", "crash", "halt"
+]
+
+
+@dataclass(frozen=True)
+class BoardEvent:
+    time: float
+    kind: EventKind
+    data: bytes = b""
+
+
+@dataclass(frozen=True)
+class ServerSide:
+    """The server's end of a connection. It wants a turn once `wake_at` bytes are acknowledged."""
+
+    written: int
+    has_ended: bool
+    wake_at: int | None
+
+
+@dataclass(frozen=True)
+class BoardSide:
+    sent: int
+    acknowledged: int
+    is_open: bool
+
+
+@dataclass(frozen=True)
+class Step:
+    """The board's time after its turn, and what it did in it."""
+
+    now: float
+    connections: Mapping[int, BoardSide] = field(default_factory=dict)
+    events: list[BoardEvent] = field(default_factory=list)
+
+
+# Runs the board until a time at the latest. Both sides know a connection by the board's port.
+Stepper = Callable[[float | None, Mapping[int, ServerSide]], Step]

@@ -1,0 +1,74 @@
+// Skips the time in which a sketch only waits: in a loop that changes nothing, or in delay().
+#include <avr_timer.h>
+#include <string.h>
+
+#include "core.h"
+
+enum { LARGEST_RAM = 0x2200, FIRST_WINDOW = 256, LAST_WINDOW = 8192, NO_PC = 1 };
+// Less than the shortest watchdog period, for the loop may be feeding the watchdog.
+enum { LONGEST_SKIP = CPU_HZ / 1000 };
+// Readings of micros() this close together leave no time for any work between them.
+enum { SPIN_CYCLES = 128, SPIN_READINGS = 3, SPIN_STRIDE = 1024 };
+
+// No skip goes past this cycle.
+uint64_t idle_skip_limit;
+
+static struct {
+  avr_flashaddr_t pc;
+  uint8_t sreg[8], data[LARGEST_RAM];
+  unsigned window;
+  uint64_t renew_at;
+} snapshot;
+static avr_io_read_t read_counter;
+static uint64_t counter_read_at;
+static unsigned close_readings;
+
+static void skip(uint64_t cycles) {
+  uint64_t end = earlier(avr->cycle + cycles, earlier(idle_skip_limit, next_timer()));
+  if (end > avr->cycle) avr->cycle = end;
+}
+
+void idle_forget(void) {
+  snapshot.pc = NO_PC;
+  snapshot.window = FIRST_WINDOW;
+  snapshot.renew_at = avr->cycle + FIRST_WINDOW;
+}
+
+static bool is_as_in_snapshot(void) {
+  return !memcmp(snapshot.data, avr->data, avr->ramend + 1) &&
+         !memcmp(snapshot.sreg, avr->sreg, sizeof snapshot.sreg);
+}
+
+// Brent's cycle detection. A state that has come back will keep doing so until a timer fires.
+void idle_follow_instruction(void) {
+  if (avr->pc != snapshot.pc && avr->cycle < snapshot.renew_at) return;
+  if (!avr->sreg[S_I] || avr->interrupt_state || spi_is_shifting()) return;
+  if (avr->pc == snapshot.pc && is_as_in_snapshot()) {
+    skip(LONGEST_SKIP);
+    snapshot.renew_at = avr->cycle + snapshot.window;
+  } else if (avr->cycle >= snapshot.renew_at) {
+    snapshot.pc = avr->pc;
+    memcpy(snapshot.sreg, avr->sreg, sizeof snapshot.sreg);
+    memcpy(snapshot.data, avr->data, avr->ramend + 1);
+    if (snapshot.window < LAST_WINDOW) snapshot.window *= 2;
+    snapshot.renew_at = avr->cycle + snapshot.window;
+  }
+}
+
+// The skip comes before the reading, or micros() would pair an old count with a new overflow.
+static uint8_t read_timer(avr_t* cpu, avr_io_addr_t address, void* timer) {
+  bool is_micros = ((avr_timer_t*)timer)->name == '0' && !cpu->sreg[S_I];
+  close_readings = is_micros && cpu->cycle - counter_read_at < SPIN_CYCLES ? close_readings + 1 : 0;
+  if (close_readings >= SPIN_READINGS) skip(SPIN_STRIDE);
+  counter_read_at = cpu->cycle;
+  idle_forget();
+  return read_counter(cpu, address, timer);
+}
+
+void idle_attach(void) {
+  counter_read_at = close_readings = 0;
+  for (avr_timer_t* timer = NULL; (timer = next_module("timer", timer));) {
+    read_counter = avr->io[AVR_DATA_TO_IO(timer->r_tcnt)].r.c;
+    hook_read(timer->r_tcnt, read_timer);
+  }
+}

@@ -1,0 +1,53 @@
+"""The board's side of the lock step: it runs only when the server gives it a turn."""
+
+from collections.abc import Mapping
+
+from rig.server.lock_step import BoardEvent, BoardSide, ServerSide, Step
+from rig.virtual.core import CPU_HZ
+from rig.virtual.machine import Machine
+
+# A step ends with the first slice in which something happens.
+_SLICE = 0.05
+
+
+class LockStep:
+    """Its clock starts when it is made."""
+
+    def __init__(self, machine: Machine, longest_step: float = _SLICE) -> None:
+        self._machine, self._core = machine, machine.core
+        self._longest_step = longest_step
+        self._origin = self._core.cycles
+        self._core.events = []
+
+    def step(self, until: float | None, connections: Mapping[int, ServerSide]) -> Step:
+        """Take what the server wrote, and run until `until` or until the server is needed."""
+        end = self._core.cycle_in(self._longest_step)
+        if until is not None:
+            end = min(end, self._origin + int(until * CPU_HZ) + 1)
+        is_needed = self._catch_up(connections)
+        events: list[BoardEvent] = []
+        while not (is_needed or events) and self._core.cycles < end:
+            is_needed = not self._core.run(min(end, self._core.cycle_in(_SLICE)))
+            events = [
+                BoardEvent(self._time_at(event.cycle), event.kind, event.data)
+                for event in self._machine.take_events()
+            ]
+        sides = {
+            bridge.port: BoardSide(bridge.sent, bridge.acknowledged, bridge.is_open)
+            for bridge in self._machine.lan.bridges or []
+        }
+        return Step(self._time_at(self._core.cycles), sides, events)
+
+    def _time_at(self, cycle: int) -> float:
+        return (cycle - self._origin) / CPU_HZ
+
+    def _catch_up(self, connections: Mapping[int, ServerSide]) -> bool:
+        """True if that alone has made it the server's turn again."""
+        is_needed = False
+        for socket in self._machine.chip.sockets:
+            if (bridge := socket.bridge) and (server := connections.get(bridge.port)):
+                bridge.wake_at = server.wake_at
+                bridge.catch_up(server.written, server.has_ended)
+                socket.deliver()
+                is_needed |= socket.bridge is None or bridge.wakes_server
+        return is_needed
