@@ -54,7 +54,7 @@ class Chip:
         cycle, self.core["chip_read_at"] = self.core["chip_read_at"].value, 0
         address = self.core["chip_read_address"].value
         for socket, base in zip(self.sockets, self.core["chip_ring_base"][1], strict=False):
-            if cycle and socket.is_tcp and base <= address < base + socket.rings[1].size:
+            if cycle > socket.connected_at and base <= address < base + socket.rings[1].size:
                 return [Event(cycle, "read")]
         return []
 

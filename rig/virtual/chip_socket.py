@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from enum import IntEnum
 from ipaddress import IPv4Address
@@ -51,10 +52,12 @@ class ChipSocket:
         self._empty_reads = 0
         # From CONNECT until the firmware lets go, even if the peer does so first.
         self._is_in_use = False
+        # The cycle from which the ring has held a connection's bytes.
+        self.connected_at = math.inf
 
     def reset(self) -> None:
         self._close()
-        self._is_in_use = False
+        self._is_in_use, self.connected_at = False, math.inf
         self._staged[:] = bytes(256)
         self.registers[:] = bytes(256)
 
@@ -74,10 +77,6 @@ class ChipSocket:
     @property
     def state(self) -> State:
         return State(self.registers[_STATE])
-
-    @property
-    def is_tcp(self) -> bool:
-        return self.registers[_MODE] & _PROTOCOL == _TCP
 
     @property
     def unread(self) -> int:
@@ -177,7 +176,7 @@ class ChipSocket:
 
     def _open(self) -> None:
         self._close()
-        self._is_in_use = False
+        self._is_in_use, self.connected_at = False, math.inf
         if not (self.rings[0].size and self.rings[1].size):
             self._core.violation("a socket without buffer memory was opened")
             return
@@ -224,6 +223,7 @@ class ChipSocket:
             return
         for pointer in (_TX_READ, _TX_WRITE):
             self._set(pointer, self._quirks.use("ring-start", 0x9C3B))
+        self.connected_at = self._core.cycles
         self._enter(State.ESTABLISHED, _CONNECTED)
 
     def _send(self) -> None:
