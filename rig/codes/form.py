@@ -8,10 +8,13 @@ import webencodings
 
 from rig.codes.table import Code
 from rig.errors import UsageError
+from rig.pages import MAX_PAGE_SIZE
 
 VERSION = 1
 _HEADER = "tagrig codes"
 _WIDTH = 100
+# Spelled out, the codes of the largest page are seldom longer.
+_MAX_SIZE = 4 * MAX_PAGE_SIZE
 
 _BYTE_OF_NAME = {
     **{str(byte): byte for byte in range(256)},
@@ -58,6 +61,8 @@ def parse_codes(text: str, name: str = "<codes>") -> bytes:
 
 def read_codes(path: Path) -> bytes:
     try:
+        if path.stat().st_size > _MAX_SIZE:
+            raise UsageError(f"{path} is above the limit of {_MAX_SIZE // 10**6} MB for codes")
         text, _ = webencodings.decode(path.read_bytes(), webencodings.UTF8)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error

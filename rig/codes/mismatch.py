@@ -60,15 +60,17 @@ def explain(page: SavedPage, expected: bytes, actual: bytes) -> Mismatch:
             f"the board agrees with the oracle, and {stored} does not. If the page was changed, "
             "write the file anew with --tagrig-update and review it"
         )
-    else:
+    elif expected == oracle:
         difference = Difference(page, oracle, actual)
         cause, position = likely_cause(difference)
-        if expected != oracle:
-            cause += (
-                f". Also, {stored} disagrees with the oracle from byte "
-                f"{common_prefix(expected, oracle)}; the codes shown as expected are the oracle's"
-            )
-            expected = oracle
+    else:
+        difference = Difference(page, oracle, _as_the_oracle_has_it(expected, actual, oracle))
+        position = difference.position
+        cause = (
+            f"none is known, because {stored} disagrees with the oracle from byte "
+            f"{common_prefix(expected, oracle)}; so the place in the page is approximate too"
+        )
+    offset = common_prefix(expected, actual)
     rows = Page(page.text)
     row, column = rows.row(position), rows.column(position)
     source_line, caret = _source_excerpt(rows.line(row).rstrip("\r\n"), column)
@@ -78,13 +80,30 @@ def explain(page: SavedPage, expected: bytes, actual: bytes) -> Mismatch:
         column=column + 1,
         source_line=source_line,
         caret=caret,
-        offset=difference.offset,
-        expected=_codes_excerpt(expected, difference.offset),
-        actual=_codes_excerpt(actual, difference.offset),
+        offset=offset,
+        expected=_codes_excerpt(expected, offset),
+        actual=_codes_excerpt(actual, offset),
         expected_length=len(expected),
         actual_length=len(actual),
         cause=printable(cause),
     )
+
+
+def _as_the_oracle_has_it(expected: bytes, actual: bytes, oracle: bytes) -> bytes:
+    """The oracle's codes, up to the place that best matches where the other two part."""
+    offset = common_prefix(expected, actual)
+    if offset <= common_prefix(expected, oracle):
+        return oracle[:offset]
+    guess = offset * len(oracle) // len(expected)
+    for length in (24, 12, 6):
+        anchor = expected[max(offset - length, 0) : offset]
+        places = (
+            oracle.rfind(anchor, 0, guess + length),
+            oracle.find(anchor, max(guess - length, 0)),
+        )
+        if ends := [place + len(anchor) for place in places if place >= 0]:
+            return oracle[: min(ends, key=lambda end: abs(end - guess))]
+    return oracle[:guess]
 
 
 def _source_excerpt(line: str, column: int) -> tuple[str, int]:

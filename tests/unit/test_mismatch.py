@@ -245,3 +245,11 @@ def test_a_parser_that_forgets_its_state_between_packets(blog, packet):
     pieces = (blog.text[start : start + packet] for start in range(0, len(blog.text), packet))
     found = mismatch(blog, b"".join(map(expected_codes, pieces)))
     assert "is the state kept between packets?" in found.cause
+
+
+def test_with_codes_of_the_users_own_the_difference_is_from_those():
+    page = page_from_bytes(b"<b>first</b> line\nand the second line\nand a third")
+    own = b"[first] line and the second line and a third"
+    mismatch = explain(page, own, own.replace(b"second", b"secnd"))
+    assert (mismatch.offset, mismatch.line, mismatch.expected_length) == (24, 2, len(own))
+    assert "second" in mismatch.expected
