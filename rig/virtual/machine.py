@@ -1,7 +1,7 @@
 """The whole board: processor, shield, card and port, wired together."""
 
 import ctypes
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -79,14 +79,8 @@ class Machine:
         self.core["machine_is_watched"] = False
 
     def take_events(self) -> list[Event]:
-        events, self.core.events = self.core.events or [], []
-        events += self.chip.take_read_events()
-        # Otherwise the output is the terminal's.
-        if self.core["machine_is_watched"].value:
-            sent = 0
-            for line in self.core.take_output().splitlines(keepends=True):
-                sent += len(line)
-                events.append(Event(self.core["uart_output_cycles"][sent - 1], "serial", line))
+        others, self.core.events = self.core.events or [], []
+        events = [*self._take_serial_events(), *self.chip.take_read_events(), *others]
         return sorted(events, key=lambda event: event.cycle)
 
     def socket_states(self) -> list[SocketStatus]:
@@ -152,6 +146,14 @@ class Machine:
         """Cycles by word address, and those asleep."""
         self.core["profiling"] = False
         return list(self.core["profile_cycles"]), self.core["profile_asleep"].value
+
+    def _take_serial_events(self) -> Iterator[Event]:
+        """One for each line, at the time of its last byte. Unless the terminal takes the output."""
+        if self.core["machine_is_watched"].value:
+            sent = 0
+            for line in self.core.take_output().splitlines(keepends=True):
+                sent += len(line)
+                yield Event(self.core["uart_output_cycles"][sent - 1], "serial", line)
 
     def _write_flash(self, program: Sequence[Segment]) -> None:
         for address, data in program:

@@ -1,7 +1,10 @@
 """A short selection of the board suite on the pairs that it does not take by default."""
 
 import pytest
+import serial
 
+from rig.board.models import MODELS
+from rig.virtual import VirtualBoard
 from tests.samples import ROOT
 from tests.system.standin import User
 
@@ -24,3 +27,22 @@ def test_pair(board, shield):
     tests = [f"tests/board/{test}" for test in SELECTION]
     pair = [f"--tagrig-board={board}", f"--tagrig-shield={shield}"]
     User(ROOT).pytest(*tests, *pair).expect(0, f"board ({board}, {shield})", "16 passed")
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("model", [pytest.param("nano", marks=pytest.mark.long), "nano-old"])
+def test_a_nano_is_flashed_through_its_bootloader(tmp_path, model):
+    user = User(tmp_path)
+    user.write("page.html", "<b>x</b>")
+    with VirtualBoard(model) as board:
+        user.tagrig("check", "page.html", "--board", model, "--port", board.port).expect(0)
+
+
+@pytest.mark.parametrize(
+    ("baud", "is_heard"), [(MODELS["nano"].upload_speed, True), (57600, False)]
+)
+def test_the_line_follows_the_speed_of_the_host(baud, is_heard):
+    get_sync, in_sync = b"0 ", b"\x14\x10"
+    with VirtualBoard("nano") as board, serial.Serial(board.port, baud, timeout=2) as port:
+        port.write(get_sync)
+        assert (port.read(2) == in_sync) == is_heard

@@ -11,9 +11,12 @@ import struct
 
 import pytest
 
+from rig.board.models import SHIELDS
 from rig.virtual import toolchain
 from rig.virtual.card import Card
+from rig.virtual.card_registers import card_specific_data
 from rig.virtual.chip import Chip
+from rig.virtual.chips import CHIPS
 from rig.virtual.core import Core
 from rig.virtual.lan import Lan
 from rig.virtual.quirks import Quirks
@@ -29,13 +32,13 @@ CRCS = {0: 0x95, 8: 0x87}
 class Bus:
     """A W5100 and a card beside a processor that stands still."""
 
-    def __init__(self, folder, server, quirks):
+    def __init__(self, folder, server, quirks, chip):
         # A copy of the library has variables of its own.
         self.core = Core(shutil.copy(toolchain.core_library(), folder))
         self.core.create_processor("atmega328p", 0)
         self.core["machine_frozen"] = True
         self.server, self.image, faults = server, folder / "card.img", Quirks(quirks)
-        self.chip = Chip(self.core, faults, Lan(self.core, faults, lambda: None), "w5100")
+        self.chip = Chip(self.core, faults, Lan(self.core, faults, lambda: None), chip)
         self.chip.hard_reset()
         self.image.write_bytes(bytes(1024))
         Card(self.core, faults, lambda: None).insert(self.image)
@@ -105,9 +108,9 @@ class Bus:
 def bus_with(tmp_path):
     with contextlib.ExitStack() as resources:
 
-        def make(*quirks):
+        def make(*quirks, chip="w5100"):
             server = resources.enter_context(socket.create_server(("127.0.0.1", 0)))
-            bus = Bus(tmp_path, server, quirks)
+            bus = Bus(tmp_path, server, quirks, chip)
             resources.callback(bus.chip.hard_reset)
             return bus
 
@@ -171,6 +174,27 @@ def test_unread_data_after_rst(bus_with, quirks, left):
     assert (bus.read(RX_SIZE, 2), bytes([bus.read(0x6000)])) == left
 
 
+def test_data_left_after_rst_can_be_consumed(bus_with):
+    bus = bus_with()
+    bus.receive(b"xyz", "rst")
+    bus.write(RX_READ, (3).to_bytes(2))
+    bus.write(COMMAND, RECV)
+    assert (bus.read(RX_SIZE, 2), bus.core.take_violations()) == (0, [])
+
+
+def test_every_shield_has_a_chip():
+    assert set(SHIELDS) == set(CHIPS)
+
+
+def test_the_w5100s_tells_itself_apart_and_takes_bursts(bus_with):
+    bus = bus_with(chip="w5100s")
+    bus.receive(b"ab")
+    assert bus.frame(0x0F, 0x60, 0x00, 0, 0) == ord("b")
+    bus.write(0x00, b"\x80")
+    assert (bus.read(0x00), bus.read(0x80), bus.read(0x3C) & 1) == (0x03, 0x51, 1)
+    assert bus.core.take_violations() == []
+
+
 @pytest.mark.parametrize(("quirks", "flag"), [([], SEND_OK), (["no-send-ok"], 0)])
 def test_send_ok(bus_with, quirks, flag):
     bus = bus_with(*quirks)
@@ -206,6 +230,28 @@ def test_card_type(bus_with, kind, cmd8, without_capacity_bit, second_sector):
     assert (bus.start_card(0), bus.start_card()) == (without_capacity_bit, 0)
     bus.write_block(b"x" * 514, second_sector)
     assert bus.image.read_bytes() == bytes(512) + b"x" * 512
+
+
+def test_blocks_in_a_row(bus_with):
+    bus = bus_with("card-type=sdhc")
+    bus.start_card()
+    assert bus.command(25, 0) == 0
+    for letter in (b"a", b"b"):
+        assert bus.exchange(b"\xfc" + letter * 514 + b"\xff")[-1] & 0x1F == 0x05
+        bus.wait(0.01)
+    bus.exchange(b"\xfd")
+    assert bus.command(18, 0) == 0
+    for letter in (b"a", b"b"):
+        bus.exchange(b"\xff")
+        bus.wait(0.01)
+        assert bus.exchange(b"\xff" * 515)[:513] == b"\xfe" + letter * 512
+
+
+@pytest.mark.parametrize("sectors", [1 << 13, 68 << 10, 1 << 21, 1 << 22])
+def test_a_standard_card_states_its_size(sectors):
+    csd = int.from_bytes(card_specific_data(sectors, is_high_capacity=False))
+    units, multiplier, block = csd >> 62 & 0xFFF, csd >> 47 & 7, csd >> 80 & 15
+    assert (units + 1) << (multiplier + 2 + block) == sectors * 512
 
 
 def test_crc_required(bus_with):

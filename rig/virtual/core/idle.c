@@ -4,7 +4,7 @@
 
 #include "core.h"
 
-enum { LARGEST_RAM = 0x2200, FIRST_WINDOW = 256, LAST_WINDOW = 8192, NO_PC = 1 };
+enum { LARGEST_RAM = 0x2200, FIRST_WINDOW = 64, LAST_WINDOW = 8192, NO_PC = 1 };
 // Less than the shortest watchdog period, for the loop may be feeding the watchdog.
 enum { LONGEST_SKIP = CPU_HZ / 1000 };
 // Readings of micros() this close together leave no time for any work between them.
@@ -17,7 +17,7 @@ static struct {
   avr_flashaddr_t pc;
   uint8_t sreg[8], data[LARGEST_RAM];
   unsigned window;
-  uint64_t renew_at;
+  uint64_t seen_at, renew_at;
 } snapshot;
 static avr_io_read_t read_counter;
 static uint64_t counter_read_at;
@@ -44,15 +44,19 @@ void idle_follow_instruction(void) {
   if (avr->pc != snapshot.pc && avr->cycle < snapshot.renew_at) return;
   if (!avr->sreg[S_I] || avr->interrupt_state || spi_is_shifting()) return;
   if (avr->pc == snapshot.pc && is_as_in_snapshot()) {
+    // The same loop is likely to go on after the timer, and is given the time for one more round.
+    snapshot.window = earlier(avr->cycle - snapshot.seen_at + FIRST_WINDOW, LAST_WINDOW);
     skip(LONGEST_SKIP);
-    snapshot.renew_at = avr->cycle + snapshot.window;
   } else if (avr->cycle >= snapshot.renew_at) {
     snapshot.pc = avr->pc;
     memcpy(snapshot.sreg, avr->sreg, sizeof snapshot.sreg);
     memcpy(snapshot.data, avr->data, avr->ramend + 1);
     if (snapshot.window < LAST_WINDOW) snapshot.window *= 2;
-    snapshot.renew_at = avr->cycle + snapshot.window;
+  } else {
+    return;
   }
+  snapshot.seen_at = avr->cycle;
+  snapshot.renew_at = avr->cycle + snapshot.window;
 }
 
 // The skip comes before the reading, or micros() would pair an old count with a new overflow.
