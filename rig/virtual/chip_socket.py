@@ -4,50 +4,50 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from enum import IntEnum
-from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
 from rig.virtual.bridge import Bridge
 from rig.virtual.lan import Datagram, Endpoint
 from rig.virtual.ring import Ring
+from rig.virtual.socket_registers import (
+    COMMAND,
+    CONNECTED,
+    DISCONNECTED,
+    FLAGS,
+    MODE,
+    RECEIVED,
+    RX_READ,
+    RX_SIZE,
+    RX_WRITE,
+    SEND_OK,
+    SOURCE_PORT,
+    STATE,
+    TIMED_OUT,
+    TX_FREE,
+    TX_READ,
+    TX_WRITE,
+    Command,
+    SocketRegisters,
+    State,
+)
 
 if TYPE_CHECKING:
     from rig.virtual.chip import Chip
 
-_MODE, _COMMAND, _FLAGS, _STATE, _SOURCE_PORT, _PEER, _PEER_PORT = 0, 1, 2, 3, 4, 0x0C, 0x10
-_TX_FREE, _TX_READ, _TX_WRITE, _RX_SIZE, _RX_READ, _RX_WRITE = range(0x20, 0x2C, 2)
-_CONNECTED, _DISCONNECTED, _RECEIVED, _TIMED_OUT, _SEND_OK = 0x01, 0x02, 0x04, 0x08, 0x10
-_OPEN, _LISTEN, _CONNECT, _DISCON, _CLOSE, _SEND, _RECV = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20, 0x40
 _PROTOCOL, _TCP, _DATAGRAMS = 0x0F, 1, 2
 _COMMAND_TIME, _ROUND_TRIP = 0.000005, 0.0003
 _TORN_PIECE, _LAST_PIECE, _MOST_EMPTY_READS = 200, 100, 16
 _EMPTY_READS_WITHOUT_FIN = 64
 
 
-class State(IntEnum):
-    CLOSED = 0x00
-    ARP = 0x01
-    INIT = 0x13
-    LISTEN = 0x14
-    SYN_SENT = 0x15
-    ESTABLISHED = 0x17
-    FIN_WAIT = 0x18
-    CLOSE_WAIT = 0x1C
-    LAST_ACK = 0x1D
-    UDP = 0x22
-
-
-class ChipSocket:
+class ChipSocket(SocketRegisters):
     def __init__(self, chip: Chip, registers: memoryview) -> None:
+        super().__init__(registers)
         self._chip, self._core, self._quirks = chip, chip.core, chip.quirks
-        self.registers = registers
         self.rings: dict[int, Ring] = {}
         self.bridge: Bridge | None = None
         # Counts the closings, so that what was planned before one does not happen after it.
         self._life = 0
-        # TX_WR and RX_RD as written: they do not read back before their command.
-        self._staged = bytearray(256)
         self._is_sending = False
         self._empty_reads = 0
         # From CONNECT until the firmware lets go, even if the peer does so first.
@@ -58,38 +58,18 @@ class ChipSocket:
     def reset(self) -> None:
         self._close()
         self._is_in_use, self.connected_at = False, math.inf
-        self._staged[:] = bytes(256)
-        self.registers[:] = bytes(256)
+        super().reset()
 
     def write(self, offset: int, value: int) -> None:
-        if offset == _COMMAND:
-            if self.registers[_COMMAND]:
+        if offset == COMMAND:
+            if self.registers[COMMAND]:
                 self._core.violation("a socket command came before the last one was accepted")
-            self.registers[_COMMAND] = value
             self._core.after(_COMMAND_TIME, self._accept_command)
-        elif offset == _FLAGS:
-            self.registers[_FLAGS] &= ~value
-        elif offset & ~1 in (_TX_WRITE, _RX_READ):
-            self._staged[offset] = value
-        elif offset != _STATE and not _TX_FREE <= offset < _RX_WRITE + 2:
-            self.registers[offset] = value
-
-    @property
-    def state(self) -> State:
-        return State(self.registers[_STATE])
-
-    @property
-    def unread(self) -> int:
-        return self._get(_RX_SIZE)
+        super().write(offset, value)
 
     @property
     def is_open(self) -> bool:
         return self._is_in_use or self.state != State.CLOSED
-
-    @property
-    def _peer(self) -> Endpoint:
-        address = IPv4Address(bytes(self.registers[_PEER : _PEER + 4]))
-        return Endpoint(address, self._get(_PEER_PORT))
 
     @property
     def room(self) -> int:
@@ -108,63 +88,47 @@ class ChipSocket:
             bridge.held = min(size, _LAST_PIECE)
             size -= bridge.held
         if self._quirks.get("torn-size") and not is_last:
-            size = min(size, _TORN_PIECE) if polled == _RX_SIZE + 1 else 0
+            size = min(size, _TORN_PIECE) if polled == RX_SIZE + 1 else 0
         if size := min(size, self.room):
-            high_byte = self.registers[_RX_SIZE]
+            high_byte = self.registers[RX_SIZE]
             self._receive(bridge.take(size))
-            self._quirks.note("torn-size", not is_last and self.registers[_RX_SIZE] != high_byte)
+            self._quirks.note("torn-size", not is_last and self.registers[RX_SIZE] != high_byte)
         if bridge.wakes_server:
             self._core.interrupt()
         if bridge.ending == "rst":
             if self._quirks.note("rst-loses-data", self.unread > 0):
                 self.rings[1].put(0, b"?" * self.rings[1].size)
-                self._set(_RX_SIZE, 0)
-            self._close(_DISCONNECTED)
+                self._set(RX_SIZE, 0)
+            self._close(DISCONNECTED)
         elif bridge.ending and not bridge.wire:
             if self.state == State.FIN_WAIT:
-                self._close(_DISCONNECTED)
+                self._close(DISCONNECTED)
             elif self.state == State.ESTABLISHED:
-                self._enter(State.CLOSE_WAIT, _DISCONNECTED)
+                self._enter(State.CLOSE_WAIT, DISCONNECTED)
 
     def _is_time_for_fin(self, bridge: Bridge, polled: int | None) -> bool:
         """The worst moment: the firmware has found the ring empty, and now asks for the state."""
-        self._empty_reads += polled == _RX_SIZE + 1 and not self.unread
+        self._empty_reads += polled == RX_SIZE + 1 and not self.unread
         # Firmware that never asks must get its data too.
-        is_due = self._empty_reads >= (1 if polled == _STATE else _MOST_EMPTY_READS)
+        is_due = self._empty_reads >= (1 if polled == STATE else _MOST_EMPTY_READS)
         return is_due and bridge.ending == "fin" and 0 < len(bridge.wire) <= _LAST_PIECE
-
-    def _get(self, offset: int) -> int:
-        return int.from_bytes(self.registers[offset : offset + 2])
-
-    def _set(self, offset: int, value: int) -> None:
-        self.registers[offset : offset + 2] = self._staged[offset : offset + 2] = (
-            value & 0xFFFF
-        ).to_bytes(2)
-
-    def _advance(self, offset: int) -> int:
-        """How far the firmware has moved a pointer."""
-        return (int.from_bytes(self._staged[offset : offset + 2]) - self._get(offset)) & 0xFFFF
-
-    def _enter(self, state: int, flag: int = 0) -> None:
-        self.registers[_STATE] = state
-        self.registers[_FLAGS] |= flag
 
     def _later(self, seconds: float, action: Callable[[], None]) -> None:
         life = self._life
         self._core.after(seconds, lambda: action() if life == self._life else None)
 
     def _accept_command(self) -> None:
-        command, self.registers[_COMMAND] = self.registers[_COMMAND], 0
-        actions = {
-            _OPEN: self._open,
-            _LISTEN: self._listen,
-            _CONNECT: self._connect,
-            _DISCON: self._disconnect,
-            _CLOSE: self._close,
-            _SEND: self._send,
-            _RECV: self._free_received,
+        command, self.registers[COMMAND] = self.registers[COMMAND], 0
+        actions: dict[int, Callable[[], None]] = {
+            Command.OPEN: self._open,
+            Command.LISTEN: self._listen,
+            Command.CONNECT: self._connect,
+            Command.DISCON: self._disconnect,
+            Command.CLOSE: self._close,
+            Command.SEND: self._send,
+            Command.RECV: self._free_received,
         }
-        if command in (_DISCON, _CLOSE) and self._is_in_use:
+        if command in (Command.DISCON, Command.CLOSE) and self._is_in_use:
             self._is_in_use = False
             self._core.event("close", str(self._peer).encode())
         if command in actions:
@@ -180,13 +144,13 @@ class ChipSocket:
         if not (self.rings[0].size and self.rings[1].size):
             self._core.violation("a socket without buffer memory was opened")
             return
-        protocol = self.registers[_MODE] & _PROTOCOL
+        protocol = self.registers[MODE] & _PROTOCOL
         self._enter({_TCP: State.INIT, _DATAGRAMS: State.UDP}.get(protocol, State.CLOSED))
         start = self._quirks.use("ring-start", 0)
-        for pointer in (_RX_READ, _RX_WRITE, _TX_READ, _TX_WRITE):
+        for pointer in (RX_READ, RX_WRITE, TX_READ, TX_WRITE):
             self._set(pointer, start)
-        self._set(_RX_SIZE, 0)
-        self._set(_TX_FREE, self.rings[0].size)
+        self._set(RX_SIZE, 0)
+        self._set(TX_FREE, self.rings[0].size)
 
     def _listen(self) -> None:
         """Nobody on the virtual network ever calls."""
@@ -202,16 +166,16 @@ class ChipSocket:
         self._core.event("connect", str(peer).encode())
         arp_time = self._chip.lan.arp_time() if self._chip.has_route_to(peer.address) else None
         if arp_time is None or arp_time > self._chip.arp_timeout:
-            self._later(self._chip.arp_timeout, lambda: self._close(_TIMED_OUT))
+            self._later(self._chip.arp_timeout, lambda: self._close(TIMED_OUT))
         else:
             self._later(arp_time, lambda: self._send_syn(peer))
 
     def _send_syn(self, peer: Endpoint) -> None:
         self._enter(State.SYN_SENT)
-        if self._chip.lan.answers_syn(peer.address, self._get(_SOURCE_PORT)):
+        if self._chip.lan.answers_syn(peer.address, self._get(SOURCE_PORT)):
             self._later(_ROUND_TRIP, lambda: self._establish(peer))
         else:
-            self._later(self._chip.tcp_timeout, lambda: self._close(_TIMED_OUT))
+            self._later(self._chip.tcp_timeout, lambda: self._close(TIMED_OUT))
 
     def _establish(self, peer: Endpoint) -> None:
         try:
@@ -221,30 +185,30 @@ class ChipSocket:
             self._core.event("refused", str(peer).encode())
             self._close()
             return
-        for pointer in (_TX_READ, _TX_WRITE):
+        for pointer in (TX_READ, TX_WRITE):
             self._set(pointer, self._quirks.use("ring-start", 0x9C3B))
         self.connected_at = self._core.cycles
-        self._enter(State.ESTABLISHED, _CONNECTED)
+        self._enter(State.ESTABLISHED, CONNECTED)
 
     def _send(self) -> None:
-        length = self._advance(_TX_WRITE)
+        length = self._advance(TX_WRITE)
         if self._is_sending or length > self.rings[0].size:
             self._core.violation("SEND before the last one ended, or of more than the ring holds")
             return
         if self.state not in (State.ESTABLISHED, State.CLOSE_WAIT, State.UDP):
             return
-        data = self.rings[0].get(self._get(_TX_WRITE), length)
-        self._set(_TX_WRITE, self._get(_TX_WRITE) + length)
-        self._set(_TX_FREE, self.rings[0].size - length)
+        data = self.rings[0].get(self._get(TX_WRITE), length)
+        self._set(TX_WRITE, self._get(TX_WRITE) + length)
+        self._set(TX_FREE, self.rings[0].size - length)
         self._is_sending = True
         self._later(_ROUND_TRIP, lambda: self._transmit(data))
 
     def _transmit(self, data: bytes) -> None:
         self._is_sending = False
-        self._set(_TX_READ, self._get(_TX_READ) + len(data))
-        self._set(_TX_FREE, self.rings[0].size)
+        self._set(TX_READ, self._get(TX_READ) + len(data))
+        self._set(TX_FREE, self.rings[0].size)
         if not self._quirks.use("no-send-ok"):
-            self.registers[_FLAGS] |= _SEND_OK
+            self.registers[FLAGS] |= SEND_OK
         if self.bridge:
             self.bridge.send(data)
             self._chip.lan.tell_server()
@@ -258,22 +222,22 @@ class ChipSocket:
             self._receive(header + datagram.data)
 
     def _receive(self, data: bytes) -> None:
-        self.rings[1].put(self._get(_RX_WRITE), data)
-        self._set(_RX_WRITE, self._get(_RX_WRITE) + len(data))
-        self._set(_RX_SIZE, self.unread + len(data))
-        self.registers[_FLAGS] |= _RECEIVED
+        self.rings[1].put(self._get(RX_WRITE), data)
+        self._set(RX_WRITE, self._get(RX_WRITE) + len(data))
+        self._set(RX_SIZE, self.unread + len(data))
+        self.registers[FLAGS] |= RECEIVED
         self._empty_reads = 0
 
     def _free_received(self) -> None:
-        consumed, held = self._advance(_RX_READ), self.unread
+        consumed, held = self._advance(RX_READ), self.unread
         if not 0 < consumed <= held:
             # The firmware cannot know that RST has just emptied the ring.
             if self.state != State.CLOSED:
                 amount = "more than the ring holds" if consumed else "0 bytes"
                 self._core.violation(f"RECV for {amount}")
             return
-        self._set(_RX_READ, self._get(_RX_READ) + consumed)
-        self._set(_RX_SIZE, held - consumed)
+        self._set(RX_READ, self._get(RX_READ) + consumed)
+        self._set(RX_SIZE, held - consumed)
         self._later(_ROUND_TRIP, self.deliver)
 
     def _disconnect(self) -> None:

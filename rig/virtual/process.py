@@ -100,7 +100,9 @@ class Runner:
         self._lock_step = LockStep(self._machine, _LONGEST_SKETCH_STEP)
 
     def step_sketch(self, until: float | None, connections: Mapping[int, ServerSide]) -> Step:
-        assert self._lock_step
+        if not self._lock_step:
+            # The server's thread may ask once more while its owner is leaving.
+            return Step(self._machine.seconds())
         return self._lock_step.step(until, connections)
 
     def leave_sketch(self) -> None:

@@ -37,5 +37,6 @@ def test_a_bad_quirk_is_refused(tmp_path, options, message):
 
 
 def test_the_manual_lists_every_quirk_and_layout():
-    first_cells = re.findall(r"^\| (.*?) \| ", (ROOT / "docs/virtual-board.md").read_text(), re.M)
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    first_cells = re.findall(r"^\| (.*?) \| ", manual, re.M)
     assert {*QUIRKS, *LAYOUTS} <= set(re.findall(r"`([\w-]+)", " ".join(first_cells)))
