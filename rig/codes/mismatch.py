@@ -1,9 +1,11 @@
 """A difference between expected and actual codes, told like a compiler's error."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from rig.causes.download import Exchange
 from rig.codes.causes import likely_cause
 from rig.codes.difference import Difference, common_prefix
 from rig.codes.form import spell
@@ -47,8 +49,13 @@ class Mismatch:
         )
 
 
-def explain(page: SavedPage, expected: bytes, actual: bytes) -> Mismatch:
-    """Where in `page`, and likely why, `actual` is not `expected`."""
+def explain(
+    page: SavedPage, expected: bytes, actual: bytes, exchanges: Sequence[Exchange] = ()
+) -> Mismatch:
+    """Where in `page`, and likely why, `actual` is not `expected`.
+
+    Slips in HTTP, at packet edges and between attempts are found only with the `exchanges`.
+    """
     if expected == actual:
         raise ValueError("the codes are equal")
     oracle = expected_codes(page.text)

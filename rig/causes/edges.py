@@ -1,0 +1,186 @@
+"""Slips that strike where one read ends and the next begins, and the search for those places."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import combinations, islice
+from typing import NamedTuple
+
+from rig.causes.download import Edges, every
+from rig.causes.models import Fit, common_prefix
+from rig.causes.trial import Cause, Trial
+
+RINGS = (8192, 4096, 2048)
+# Large sizes first: their edges are also those of their divisors.
+_ROUND_SIZES = {*range(16, 65, 4), *range(10, 101, 10), 96, 128, 192, 200, 250, 256, 500, 512, 1024}
+BUFFERS = sorted({1460, *_ROUND_SIZES, 31, 63, 99, 127, 255, 511}, reverse=True)
+_MARGIN, _BACKTRACKING, _MOST_COMBINATIONS = 64, 6, 60
+# Where edges lie closer than this, any slip at all would be at one.
+_SHORTEST_MEAN_PACKET = 4
+_FEWEST_FOR_A_BUFFER = 4
+_RUN = re.compile(rb"(.{1,9}?)\1+", re.DOTALL)
+
+Edit = tuple[int, int, bytes]
+"""The start and end of some input, and what takes its place."""
+
+
+class Slip(NamedTuple):
+    """`text` has a `{}` for the place. A slip that `repeats` may strike one edge many times."""
+
+    text: str
+    edit: Callable[[bytes, int], Edit]
+    repeats: bool = False
+
+
+def _around(before: int, after: int, change: Callable[[bytes], bytes]) -> Callable[..., Edit]:
+    def edit(data: bytes, edge: int) -> Edit:
+        start, end = edge - before, edge + after
+        if start < 0 or end > len(data):
+            return edge, edge, b""
+        return start, end, change(data[start:end])
+
+    return edit
+
+
+def inserted(data: bytes) -> Callable[[bytes, int], Edit]:
+    return _around(0, 0, lambda _: data)
+
+
+_LOST, _DOUBLED = "a byte is lost {}", "a byte is doubled {}"
+BYTE_SLIPS = (
+    Slip(_LOST + ": the first after the edge", _around(0, 1, lambda _: b"")),
+    Slip(_LOST + ": the last before the edge", _around(1, 0, lambda _: b"")),
+    Slip(_DOUBLED + ": the last before the edge", _around(1, 0, lambda byte: byte * 2)),
+    Slip(_DOUBLED + ": the first after the edge", _around(0, 1, lambda byte: byte * 2)),
+    Slip("0xFF is stored {}; is the -1 of an empty read taken for data?", inserted(b"\xff"), True),
+    Slip("a NUL is stored {}; is a terminator written with the data?", inserted(b"\0"), True),
+    Slip("a NUL overwrites the last byte {}; is it a terminator?", _around(1, 0, lambda _: b"\0")),
+    Slip("a line break is added {}; is each read written with println?", inserted(b"\r\n")),
+)
+
+
+def at_all_packets(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
+    if len(trial.download.packets) > 1:
+        yield from _at_all(trial, slips, trial.download.packet_edges, "at every packet edge")
+
+
+def at_ring_wraps(trial: Trial) -> Iterator[Cause]:
+    for size in RINGS:
+        place = f"every {size} bytes of the connection, where a receive ring of that size wraps"
+        yield from _at_all(trial, BYTE_SLIPS[:4], partial(trial.download.on_wire, size), place)
+
+
+def at_all_reads(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
+    for size in (*RINGS, *BUFFERS):
+        for edges in trial.download.read_edges(size):
+            yield from _at_all(trial, slips, edges, f"at the edge of every read of {size} bytes")
+
+
+def at_some_packets(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
+    """A client that lags finds several packets at once, and sees no edge between them."""
+    download = trial.download
+    if len(trial.body) < _SHORTEST_MEAN_PACKET * len(download.packets):
+        return
+    for slip in slips:
+        if struck := _trace(trial, slip, lambda _, first, last: download.packet_edges(first, last)):
+            several = f"at {len(struck)} or more packet edges, first at byte {struck[0]}"
+            place = several if len(struck) > 1 else f"at the packet edge at byte {struck[0]}"
+            yield Cause(slip.text.format(place))
+
+
+def at_some_reads(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
+    """A client that lags now and then counts its reads from one packet or another."""
+    download = trial.download
+
+    def edges(size: int, previous: int, first: int, last: int) -> list[int]:
+        origins = [previous, *download.packet_edges(previous, last)[-4:]]
+        counted = (every(size, each, max(each, first), last) for each in origins)
+        known = download.packet_edges(first, last) + download.on_wire(size, first, last)
+        return sorted(set(known).union(*counted))
+
+    for size in BUFFERS:
+        for slip in slips:
+            struck = _trace(trial, slip, partial(edges, size))
+            if len(struck) >= _FEWEST_FOR_A_BUFFER:
+                place = f"at the edges of packets and of reads of {size} bytes"
+                yield Cause(slip.text.format(f"{place}, first at byte {struck[0]}"))
+
+
+def _edited(data: bytes, edits: Iterable[Edit]) -> bytes:
+    parts: list[bytes] = []
+    done = 0
+    for start, end, replacement in edits:
+        parts += data[done:start], replacement
+        done = max(end, done)
+    return b"".join([*parts, data[done:]])
+
+
+def _at_all(trial: Trial, slips: Sequence[Slip], edges: Edges, place: str) -> Iterator[Cause]:
+    body, window = trial.body, trial.window
+    if not edges(window.start, window.stop):
+        return
+
+    def played(slip: Slip, first: int, last: int) -> bytes:
+        return _edited(body, (slip.edit(body, edge) for edge in edges(first, last)))
+
+    # The body's start and end are edges to some clients, and not to others.
+    extents = [(first, len(body) - short) for first in (0, 1) for short in (0, 1)]
+    for slip in slips:
+        nearby = {played(slip, max(window.start, low), window.stop + _MARGIN) for low in (0, 1)}
+        if any(map(trial.gets_further, nearby)) and any(
+            _gives(trial, data) for data in {played(slip, *extent) for extent in extents}
+        ):
+            yield Cause(slip.text.format(place))
+
+
+def _gives(trial: Trial, data: bytes) -> bool:
+    """A client that counts added bytes towards the Content-Length stops early."""
+    length = len(trial.body)
+    return trial.gives(data) or (len(data) > length and trial.gives(data[:length]))
+
+
+class _Guess(NamedTuple):
+    data: bytes
+    since: Fit
+    struck: tuple[int, ...]
+
+
+def _trace(trial: Trial, slip: Slip, edges: Callable[[int, int, int], list[int]]) -> list[int]:
+    """The edges at which `slip` gives the whole output, found one difference after another.
+
+    `edges` is given the last edge that was struck, and the first and last offset to look at.
+    """
+    guesses, best, setbacks = [_Guess(trial.body, trial.first, ())], 0, 0
+    while guesses and setbacks <= _BACKTRACKING:
+        data, since, struck = guesses.pop()
+        fit = trial.model.fit(data, since) if struck else since
+        if struck and fit.agreed >= len(trial.actual) and _gives(trial, data):
+            return list(struck)
+        best, setbacks = max(best, fit.agreed), 0 if fit.agreed > best else setbacks + 1
+        shift, previous = len(data) - len(trial.body), struck[-1] if struck else -1
+        near = edges(max(previous, 0), max(fit.start - shift, previous + 1), fit.end - shift + 1)
+        better: list[tuple[int, _Guess]] = []
+        for together in (1, 2, 3):
+            for chosen in islice(combinations(near[::-1], together), _MOST_COMBINATIONS):
+                for count in _run_lengths(trial, fit) if slip.repeats else (1,):
+                    edits = (slip.edit(data, edge + shift) for edge in chosen[::-1])
+                    edited = _edited(data, ((start, end, new * count) for start, end, new in edits))
+                    is_sound = edited[fit.start - 1 : fit.start] == data[fit.start - 1 : fit.start]
+                    if is_sound and (agreed := trial.agreement(edited, fit)) > fit.agreed:
+                        better.append((agreed, _Guess(edited, fit, struck + chosen[::-1])))
+            if better:
+                break
+        better.sort(key=lambda each: each[0])
+        guesses = [*guesses, *(guess for _, guess in better)][-_BACKTRACKING:]
+    return []
+
+
+def _run_lengths(trial: Trial, fit: Fit) -> set[int]:
+    """How often the first wrong bytes of the output repeat, perhaps after a space."""
+    lengths = {1}
+    for start in (fit.agreed, fit.agreed + 1):
+        if run := _RUN.match(trial.actual, start, start + 18):
+            rest, unit = trial.actual[start:], len(run[1])
+            count = common_prefix(rest, rest[unit:]) // unit + 1
+            lengths |= {count, count - 1}
+    return lengths

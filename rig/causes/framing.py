@@ -1,0 +1,106 @@
+"""Slips in telling the body from the rest of a reply: heads, chunks and content coding."""
+
+import re
+from collections.abc import Iterator
+
+from rig.causes.download import Exchange, head_length, packets_of
+from rig.causes.edges import BUFFERS
+from rig.causes.trial import Cause, Trial, in_bytes
+
+_FRAMING = re.compile(
+    rb"(?P<end>\r\n)?(?P<size>[0-9A-Fa-f]+)(?P<extension>[^\r]*)(?P<line>\r\n)(?P<trailers>.*)",
+    re.DOTALL,
+)
+_CHUNK_PARTS = {
+    "the CRLF after each chunk was left in the text": ("end",),
+    "the CRLFs of the chunks were left in the text": ("end", "line"),
+    "the CRLF after each chunk's size was left in the text": ("line",),
+    "chunk extensions were left in the text": ("extension",),
+    "the trailers after the last chunk were left in the text": ("trailers",),
+    "the chunk sizes were left in the text": ("size", "extension", "line"),
+}
+_FEW_BYTES = 64
+
+
+def head_left_in(trial: Trial) -> Iterator[Cause]:
+    download = trial.download
+    if not download.replies:
+        return
+    reply = download.replies[-1]
+    sent, length = bytes(reply.sent), head_length(reply)
+    head, before = sent[:length], trial.body[: reply.first]
+    whole = "the HTTP headers were left in the output; skip up to the first empty line"
+    if len(download.exchanges) > 1:
+        everything = b"".join(each.sent for each in download.exchanges)
+        yield from trial.confirmed([(whole, everything)])
+    if len(before) not in trial.window:
+        return
+    final = head.rfind(b"\r\n\r\nHTTP/") + 4
+    # The start of a line is a likelier place to have stopped than any other.
+    lines = [line.start() for line in re.finditer(rb"(?m)^.", head)]
+    for start in dict.fromkeys([*lines, *range(length - 1, 0, -1)]):
+        if not trial.gets_further(before + head[start:] + trial.body[reply.first :]):
+            continue
+        if start == 0:
+            text = whole
+        elif start == final > 4:
+            text = "the HTTP headers were left in the output: a 1xx reply was taken for the last"
+        else:
+            tail = in_bytes(length - start)
+            text = f"the end of the HTTP headers ({tail}) was left in the output"
+        for rest in (reply.body, sent[length:]):
+            data = before + head[start:] + rest
+            yield from trial.confirmed([(text, data), (text, data[: len(trial.body)])])
+
+
+def chunks_left_in(trial: Trial) -> Iterator[Cause]:
+    for reply in trial.download.replies[-1:]:
+        before = trial.body[: reply.first]
+        yield from trial.confirmed((text, before + data) for text, data in _misframed(reply))
+
+
+def start_eaten(trial: Trial) -> Iterator[Cause]:
+    if trial.window.start:
+        return
+    body, download = trial.body, trial.download
+    read_ends = (edge for size in BUFFERS for edge in download.on_wire(size, 1, size))
+    lacking = len(trial.expected) - len(trial.actual)
+    counts = [*range(1, _FEW_BYTES), download.packets[0].end, *read_ends, lacking]
+    yield from trial.confirmed(
+        (f"the body's start ({in_bytes(n)}) is missing; was it read with the headers?", body[n:])
+        for n in dict.fromkeys(counts)
+        if 0 < n < len(body) and trial.actual
+    )
+
+
+def left_compressed(trial: Trial) -> Iterator[Cause]:
+    text = "the body was compressed, and was taken as it came; check `Content-Encoding`"
+    for reply in trial.download.replies[-1:]:
+        if b"\r\ncontent-encoding:" in reply.sent[: head_length(reply)].lower():
+            yield from trial.confirmed([(text, reply.body)])
+
+
+def _misframed(reply: Exchange) -> Iterator[tuple[str, bytes]]:
+    sent, position = bytes(reply.sent), head_length(reply)
+    raw, framings, chunks = sent[position:], [], []
+    for start, end, on_wire in packets_of(reply):
+        framings.append(_FRAMING.match(sent[position:on_wire]))
+        position = on_wire + end - start
+        chunks.append(sent[on_wire:position])
+    framings.append(_FRAMING.match(sent[position:]))
+    if not (first := framings[0]):
+        return
+    sizes = (
+        f"a chunk size (`{first['size'].decode()}`) was left in the text; "
+        "is `Transfer-Encoding: chunked` decoded?"
+    )
+    last = framings[-1]
+    yield sizes, raw
+    yield "every chunk size but the first was left in the text", raw[first.end() :]
+    if last:
+        yield sizes, raw[: len(raw) - len(last["trailers"])]
+        yield "the last chunk (`0`) was left in the text", reply.body + last[0]
+        yield "the last chunk (`0`) was left in the text", reply.body + last[0].lstrip()
+    for text, parts in _CHUNK_PARTS.items():
+        kept = (b"".join(each[part] or b"" for part in parts) if each else b"" for each in framings)
+        yield text, b"".join(map(bytes.__add__, kept, [*chunks, b""]))

@@ -1,0 +1,103 @@
+"""What a correct client makes of its input, and where that parts from the actual output."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+# A wrong byte can equal the right one by chance, so a slip may lie a few bytes before its sign.
+CHANCE = 4
+_LOOKAHEAD, _LOOSE_END, _GRAIN = 512, 32, 4
+
+
+class Fit(NamedTuple):
+    """How well one input explains the actual output."""
+
+    agreed: int
+    """The bytes of output that are right, and one more if that is all of both."""
+    start: int
+    end: int
+    """From `start` to `end` lies the input that can have caused the first difference."""
+    state: Any = None
+    """What the model needs to go on from `start`."""
+
+
+START = Fit(0, 0, 0)
+
+
+def common_prefix(one: bytes, other: bytes) -> int:
+    low, high = 0, min(len(one), len(other))
+    while low < high:
+        middle = min((low + high + 1) // 2, 2 * low + 256)
+        if one[low:middle] == other[low:middle]:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+class Model(ABC):
+    """`since` is the fit of an input that was the same up to `since.start`."""
+
+    def __init__(self, actual: bytes) -> None:
+        self.actual = actual
+
+    @abstractmethod
+    def output(self, data: bytes) -> bytes | None: ...
+
+    @abstractmethod
+    def fit(self, data: bytes, since: Fit) -> Fit: ...
+
+    def agreement(self, data: bytes, since: Fit) -> int:
+        return self.fit(data, since).agreed
+
+
+class Copy(Model):
+    def output(self, data: bytes) -> bytes:
+        return data
+
+    def fit(self, data: bytes, since: Fit) -> Fit:
+        agreed = since.start + common_prefix(data[since.start :], self.actual[since.start :])
+        # A byte that is lost from a run of equal ones shows only at the run's end.
+        before = data[since.start : agreed]
+        start = since.start + max(len(before.rstrip(before[-1:])) - CHANCE, 0)
+        return Fit(agreed + (agreed == len(data) == len(self.actual)), start, agreed + 1)
+
+
+class Function(Model):
+    """Any pure function. One that does not stream, such as a checksum, narrows nothing down."""
+
+    def __init__(self, actual: bytes, transform: Callable[[bytes], bytes]) -> None:
+        super().__init__(actual)
+        self._transform = transform
+
+    def output(self, data: bytes) -> bytes | None:
+        try:
+            return self._transform(data)
+        except Exception:  # The user's function was not written for damaged input.
+            return None
+
+    def agreement(self, data: bytes, since: Fit) -> int:
+        if len(data) > 2 * (horizon := since.end + _LOOKAHEAD):
+            start = self.output(data[:horizon]) or b""
+            if (agreed := common_prefix(start, self.actual)) < len(start) - _LOOSE_END:
+                return agreed
+        output = self.output(data)
+        return common_prefix(output or b"", self.actual) + (output == self.actual)
+
+    def fit(self, data: bytes, since: Fit) -> Fit:
+        whole = self.output(data) or b""
+        agreed = common_prefix(whole, self.actual)
+
+        def written(length: int) -> int:
+            return common_prefix(self.output(data[:length]) or b"", whole)
+
+        def input_for(count: int, low: int) -> int:
+            reach = _LOOSE_END
+            while low + reach < len(data) and written(low + reach) < count:
+                low, reach = low + reach, reach * 4
+            lengths = range(low, min(low + reach, len(data)), _GRAIN)
+            return low + _GRAIN * bisect_left(lengths, count, key=written)
+
+        start = max(input_for(agreed - CHANCE, since.start) - _GRAIN, since.start)
+        return Fit(agreed + (whole == self.actual), start, input_for(agreed + 1, start))
