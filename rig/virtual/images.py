@@ -2,54 +2,97 @@
 
 import os
 import shutil
-import struct
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rig.errors import BenchError
+from rig.virtual.partitions import (
+    BASIC_DATA,
+    EFI_SYSTEM,
+    EXFAT,
+    EXTENDED,
+    FAT16,
+    FAT32,
+    LINUX,
+    PROTECTIVE,
+    SECTOR,
+    Entry,
+    GptEntry,
+    data_partitions,
+    write_gpt,
+    write_table,
+)
 
-SECTOR = 512
-_PARTITION_START = 8192
-_MB = 1 << 20
+__all__ = [
+    "LAYOUTS",
+    "SECTOR",
+    "disk_tool",
+    "find_disk_tool",
+    "make_card",
+    "mtool",
+    "volume_offset",
+]
+
+# In sectors, as are all places and sizes of a layout.
+_MB = 2048
+
+
+@dataclass(frozen=True)
+class Volume:
+    first: int
+    sectors: int
+    fat: int = 16
+    cluster: int = 1
 
 
 @dataclass(frozen=True)
 class Layout:
-    fat: int | None = 32
-    size: int = 4096 * _MB
-    cluster: int = 32768
-    mbr: bool = True
+    """The volumes are made in their order, and then the tables, each by its sector."""
+
+    sectors: int
+    volumes: Sequence[Volume] = ()
+    tables: Mapping[int, Sequence[Entry]] = field(default_factory=dict)
+    gpt: Sequence[GptEntry] = ()
     prepare: Callable[[Path], None] | None = None
 
 
 def make_card(path: Path, layout: str = "fat32") -> Path:
     """Write a card image in one of the `LAYOUTS`."""
-    plan = LAYOUTS[layout]
-    start = _PARTITION_START if plan.mbr else 0
+    return write_card(path, LAYOUTS[layout])
+
+
+def write_card(path: Path, layout: Layout) -> Path:
     with path.open("wb") as image:
-        image.truncate(plan.size)
-        if plan.mbr:
-            kind = {16: 0x06, 32: 0x0C, None: 0x07}[plan.fat]
-            image.seek(446)
-            image.write(
-                struct.pack("<4xB3xII48xH", kind, start, plan.size // SECTOR - start, 0xAA55)
-            )
-    if plan.fat:
-        geometry = ["-F", plan.fat, "-s", plan.cluster // SECTOR, "--offset", start, "-h", start]
-        disk_tool("mkfs.fat", *geometry, "-n", "TAGRIG", path)
-    if plan.prepare:
-        plan.prepare(path)
+        image.truncate(
+            max([layout.sectors, *(v.first + v.sectors for v in layout.volumes)]) * SECTOR
+        )
+    for volume in layout.volumes:
+        kind = ["-F", volume.fat, "-s", volume.cluster, "-n", "TAGRIG"]
+        place = ["--offset", volume.first, "-h", volume.first]
+        disk_tool("mkfs.fat", *kind, *place, path, volume.sectors * SECTOR // 1024)
+    with path.open("r+b") as image:
+        image.truncate(layout.sectors * SECTOR)
+        for sector, entries in layout.tables.items():
+            write_table(image, sector, entries)
+        if layout.gpt:
+            write_gpt(image, layout.sectors, layout.gpt)
+    if layout.prepare:
+        layout.prepare(path)
     return path
 
 
 def volume_offset(image: Path) -> int:
-    """The byte at which the first partition starts; 0 for a card without a partition table."""
+    """The byte at which the first partition with a FAT volume starts; 0 if there is none."""
     with image.open("rb") as file:
-        first = file.read(SECTOR)
-    return 0 if first[0] else int.from_bytes(first[454:458], "little") * SECTOR
+        for start in data_partitions(file):
+            file.seek(start * SECTOR)
+            boot = file.read(SECTOR)
+            if boot[54:59] == b"FAT16" or boot[82:87] == b"FAT32":
+                return start * SECTOR
+    return 0
 
 
 def mtool(name: str, image: Path, *arguments: object) -> bytes:
@@ -104,24 +147,85 @@ def _fragment(image: Path) -> None:
     mtool("mdel", image, *(f"::F{number}.BIN" for number in range(1, 2 * pairs, 2)))
 
 
-def _mark_as_exfat(image: Path) -> None:
-    with image.open("r+b") as file:
-        file.seek(_PARTITION_START * SECTOR)
-        file.write(b"\xeb\x76\x90EXFAT   ".ljust(510, b"\0") + b"\x55\xaa")
+def _overwrite(sector: int, content: bytes, offset: int = 0) -> Callable[[Path], None]:
+    def prepare(image: Path) -> None:
+        with image.open("r+b") as file:
+            file.seek(sector * SECTOR + offset)
+            file.write(content)
+
+    return prepare
 
 
-# The volume label takes one entry of the root directory.
+def _bare(megabytes: int, fat: int = 16, cluster: int = 1) -> Layout:
+    return Layout(megabytes * _MB, [Volume(0, megabytes * _MB, fat, cluster)])
+
+
+def _as_sold(megabytes: int, fat: int, cluster: int) -> Layout:
+    place = 4 * _MB, (megabytes - 4) * _MB
+    entry = Entry(FAT16 if fat == 16 else FAT32, *place)
+    return Layout(megabytes * _MB, [Volume(*place, fat, cluster)], {0: [entry]})
+
+
+_EXFAT_BOOT_SECTOR = b"\xeb\x76\x90EXFAT   ".ljust(510, b"\0") + b"\x55\xaa"
+# The cards with several partitions have 16 MB, and room for two of 4 MB.
+_CARD, _FIRST, _SECOND = 16 * _MB, (1 * _MB, 4 * _MB), (8 * _MB, 4 * _MB)
+_PROTECTIVE = Entry(PROTECTIVE, 1, _CARD - 1)
+_SECOND_PARTITION = Layout(
+    _CARD, [Volume(*_SECOND)], {0: [Entry(LINUX, *_FIRST), Entry(FAT16, *_SECOND)]}
+)
+_LOGICAL_TABLES = {
+    0: [Entry(EXTENDED, 1 * _MB, 15 * _MB)],
+    1 * _MB: [Entry(LINUX, 1 * _MB, 4 * _MB), Entry(EXTENDED, 6 * _MB, 5 * _MB)],
+    7 * _MB: [Entry(FAT16, 1 * _MB, 4 * _MB)],
+}
+_LOOP = {7 * _MB: [*_LOGICAL_TABLES[7 * _MB], Entry(EXTENDED, 0, 5 * _MB)]}
+_GPT = Layout(_CARD, [Volume(*_SECOND)], {0: [_PROTECTIVE]}, [GptEntry(BASIC_DATA, *_SECOND)])
+_MACOS = Layout(
+    _CARD,
+    [Volume(*_FIRST), Volume(*_SECOND)],
+    _GPT.tables,
+    [GptEntry(EFI_SYSTEM, *_FIRST), *_GPT.gpt],
+)
+
+
+def _hybrid(first: int, sectors: int) -> Layout:
+    return replace(_MACOS, tables={0: [Entry(PROTECTIVE, 1, 33), Entry(FAT16, first, sectors)]})
+
+
+# docs/cards.md describes each. The volume label takes one entry of the root directory.
 LAYOUTS = {
-    "fat32": Layout(),
-    "fat32-bare": Layout(32, 34 * _MB, 512, mbr=False),
-    "fat16": Layout(16, 64 * _MB, 2048),
-    "fat16-bare": Layout(16, 4 * _MB, 512, mbr=False),
-    "fat12": Layout(12, 2 * _MB, 2048, mbr=False),
-    "64k-clusters": Layout(32, 8192 * _MB, 65536),
-    "full": Layout(16, 4 * _MB, 512, False, _fill),
-    "fragmented": Layout(16, 4 * _MB, 512, False, _fragment),
-    "full-root": Layout(16, 4 * _MB, 512, False, lambda image: _add_files(image, [9] * 511)),
-    "full-root-fat32": Layout(32, 34 * _MB, 512, False, lambda image: _add_files(image, [9] * 31)),
-    "exfat": Layout(None, prepare=_mark_as_exfat),
-    "unformatted": Layout(None, 64 * _MB, mbr=False),
+    "fat32": _as_sold(4096, 32, 64),
+    "fat32-bare": _bare(34, 32),
+    "fat16": _as_sold(64, 16, 4),
+    "fat16-bare": _bare(4),
+    "64k-clusters": _as_sold(8192, 32, 128),
+    "full": replace(_bare(4), prepare=_fill),
+    "fragmented": replace(_bare(4), prepare=_fragment),
+    "full-root": replace(_bare(4), prepare=lambda image: _add_files(image, [9] * 511)),
+    "full-root-fat32": replace(_bare(34, 32), prepare=lambda image: _add_files(image, [9] * 31)),
+    "second-partition": _SECOND_PARTITION,
+    "stale-boot-sector": Layout(
+        _CARD, [Volume(0, _CARD), Volume(*_SECOND)], {0: [Entry(), Entry(FAT16, *_SECOND)]}
+    ),
+    "logical": replace(_SECOND_PARTITION, tables=_LOGICAL_TABLES),
+    "gpt": _GPT,
+    "gpt-efi": _MACOS,
+    "hybrid-mbr": _hybrid(*_SECOND),
+    # The rest are to be refused.
+    "fat12": _bare(2, 12, 4),
+    "exfat": Layout(
+        4096 * _MB,
+        tables={0: [Entry(EXFAT, 4 * _MB, 4092 * _MB)]},
+        prepare=_overwrite(4 * _MB, _EXFAT_BOOT_SECTOR),
+    ),
+    "gpt-exfat": replace(_MACOS, prepare=_overwrite(_SECOND[0], _EXFAT_BOOT_SECTOR)),
+    "unformatted": Layout(64 * _MB),
+    "overlapping": replace(
+        _SECOND_PARTITION, tables={0: [Entry(FAT16, *_SECOND), Entry(LINUX, 11 * _MB, 4 * _MB)]}
+    ),
+    "past-partition": replace(_SECOND_PARTITION, tables={0: [Entry(FAT16, 8 * _MB, 3 * _MB)]}),
+    "past-card": replace(_SECOND_PARTITION, sectors=11 * _MB),
+    "logical-loop": replace(_SECOND_PARTITION, tables=_LOGICAL_TABLES | _LOOP),
+    "gpt-bad-crc": replace(_GPT, prepare=_overwrite(2, b"?", offset=56)),
+    "hybrid-conflict": _hybrid(10 * _MB, 4 * _MB),
 }
