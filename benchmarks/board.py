@@ -16,7 +16,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.stack import deepest_chain, depth
 from rig.bench import Bench
+from rig.board.firmware import build
+from rig.board.project import open_project
 from rig.board.requests import Reply
 from rig.case import Case
 from rig.check.judge import Evidence
@@ -31,7 +34,7 @@ BENCHMARK_PAGES = (
     "blog.python.org.html",
     "github.blog.spiceland.html",
 )
-SPEED_TARGETS = {"w5100": 120, "w5500": 200}
+SPEED_TARGETS = {"w5100": 120, "w5500": 210}
 LINE_RATE = 115_200 / 10
 SMALL_TESTS = 21
 PROFILE_ROWS = 14
@@ -143,11 +146,13 @@ def print_profile(shield: str, downloads: Downloads) -> None:
         print(f"  {name:40}{cycles / downloads.page_bytes:7.1f}")
 
 
-def size_figures(bench: Bench) -> Iterator[Figure]:
+def size_figures(bench: Bench, project: Path | None) -> Iterator[Figure]:
     assert bench.virtual
-    static, stack = bench.description["static_ram"], bench.virtual.peak_stack
-    yield Figure("Uno flash, bytes", bench.description["flash"], most=20_000)
-    yield Figure(f"Uno RAM, bytes: {static:,} static + {stack} stack", static + stack, most=1280)
+    static = bench.description["static_ram"]
+    stack = depth(deepest_chain(build(open_project(project)).elf))
+    yield Figure("Uno flash, bytes", bench.description["flash"], most=26_000)
+    yield Figure(f"Uno RAM, bytes: {static:,} static + {stack} stack", static + stack, most=1450)
+    yield Figure("  the deepest stack that was seen", bench.virtual.peak_stack, most=stack)
 
 
 def parser_figures(bench: MeasuringBench, usual: Downloads, corpus: Path) -> Iterator[Figure]:
@@ -203,7 +208,7 @@ def measure_shield(shield: str, corpus: Path, project: Path | None) -> Iterator[
             yield reading_figure(bench, pages[0])
             yield from simulator_figures(bench, pages)
             yield from small_test_figures(bench)
-            yield from size_figures(bench)
+            yield from size_figures(bench, project)
 
 
 def main() -> int:

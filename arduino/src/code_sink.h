@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-// Where the parser's codes go. The program that uses the parser defines both names.
+// Where the codes of tagparse::feed() go. The program that calls it defines both names.
 namespace code_sink {
 
 // Where in `sector` the next code is stored.

@@ -1,27 +1,25 @@
 // tagrig's firmware: it answers the requests of docs/protocol.md.
-#include "answer.h"
-#include "console.h"
-#include "dhcp.h"
-#include "download.h"
-#include "exchange.h"
-#include "fat.h"
-#include "page_reader.h"
-#include "page_writer.h"
-#include "request.h"
-#include "sdcard.h"
-#include "sector.h"
-#include "spi.h"
-#include "stack_gauge.h"
-#include "uart.h"
-#include "waiting.h"
-#include "wiznet.h"
-#include "words.h"
+#include "base/inlining.h"
+#include "base/spi.h"
+#include "base/stack_gauge.h"
+#include "base/waiting.h"
+#include "base/words.h"
+#include "download/download.h"
+#include "net/dhcp.h"
+#include "net/wiznet.h"
+#include "protocol/answer.h"
+#include "protocol/console.h"
+#include "protocol/request.h"
+#include "protocol/uart.h"
+#include "storage/fat.h"
+#include "storage/mount.h"
+#include "storage/page_entry.h"
+#include "storage/page_reader.h"
+#include "storage/sdcard.h"
 
 #ifndef TAGRIG_BUILD_ID
 #define TAGRIG_BUILD_ID "manual"
 #endif
-
-uint8_t sector[512];
 
 namespace {
 
@@ -31,7 +29,8 @@ bool has_heard_host;
 uint16_t greeting_due_at;
 bool has_address;
 
-// Kept for AGAIN, as is the rest of the result by the modules that made it.
+// Both are kept for AGAIN.
+Download download;
 struct {
   uint16_t id;
   Status status;
@@ -40,7 +39,7 @@ struct {
 } last_get;
 
 void greet() {
-  greeting_due_at = now() + kGreetingInterval;
+  greeting_due_at = millis() + kGreetingInterval;
   answer::begin(PSTR("HELLO,V=1,BUILD=" TAGRIG_BUILD_ID ",CAN=SET+CARD+ABORT+AGAIN+STAMP+RESUME"));
   answer::end();
 }
@@ -55,51 +54,66 @@ Status answer_set() {
 
   answer::begin(wiznet::is_w5500 ? PSTR("OK,CHIP=w5500") : PSTR("OK,CHIP=w5100"));
   for (uint8_t i = 0; i < 4; i++) {
-    answer::small_number(i ? PSTR(".") : PSTR(",IP="), wiznet::read(wiznet::kOwnAddress + i));
+    answer::number(i ? PSTR(".") : PSTR(",IP="), wiznet::read(wiznet::kOwnAddress + i));
   }
   return Status::kOk;
 }
 
 Status answer_card() {
-  const Status status = fat::mount();
+  const Status status = mount_card();
   if (status != Status::kOk) return status;
   answer::begin(PSTR("OK,TYPE="));
   answer::text(nth_word(PSTR("v1\0v2\0sdhc\0"), static_cast<uint8_t>(sdcard::type)));
-  answer::small_number(PSTR(",FAT="), fat::volume.is_fat32 ? 32 : 16);
-  answer::number_at(PSTR(",CLUSTERS="), &fat::volume.clusters);
+  answer::number(PSTR(",FAT="), fat::volume.is_fat32 ? 32 : 16);
+  answer::number(PSTR(",CLUSTERS="), fat::volume.clusters);
   return Status::kOk;
 }
 
-void send_block(const uint32_t& offset, const uint8_t* data, uint16_t length) {
-  answer::begin(PSTR("DATA"));
-  answer::number_at(PSTR(",AT="), &offset);
-  answer::small_number(PSTR(",N="), length);
-  answer::end();
-  answer::block(data, length);
+// Inlined, it would keep its reader on the stack during the mount, which is deep.
+NOT_INLINED Status send_file() {
+  PageReader file(request.read.offset, request.read.length);
+  Status status;
+  for (PageReader::Block block; (status = file.read(block)) == Status::kUnfinished;) {
+    answer::begin(PSTR("DATA"));
+    answer::number(PSTR(",AT="), block.offset);
+    answer::number(PSTR(",N="), block.length);
+    answer::end();
+    answer::block(block.data, block.length);
+  }
+  if (status != Status::kOk) return status;
+  answer::begin(PSTR("END"));
+  answer::number(PSTR(",SIZE="), file.size);
+  answer::number(PSTR(",STAMP="), file.stamp);
+  return Status::kOk;
 }
 
 Status answer_read() {
-  page_reader::File file;
-  const Status status = page_reader::read(request.range, send_block, file);
-  if (status != Status::kOk) return status;
-  answer::begin(PSTR("END"));
-  answer::number_at(PSTR(",SIZE="), &file.size);
-  answer::number_at(PSTR(",STAMP="), &file.stamp);
-  return Status::kOk;
+  const Status status = page_entry::find();
+  return status == Status::kOk ? send_file() : status;
+}
+
+void add_warning(const Page& page) {
+  const NamedCharset& charset = page.representation.charset;
+  if (charset.kind == NamedCharset::Kind::kUnknown) {
+    answer::plain(PSTR(",WARN=unknown_charset,CHARSET="), charset.label);
+  } else if (page.is_not_utf8()) {
+    answer::text(PSTR(",WARN=not_utf8"));
+  }
 }
 
 Status answer_again() {
   if (console::id != last_get.id) return Status::kUnknownId;
   answer::begin(PSTR("RESULT"));
   answer::status(last_get.status);
-  answer::small_number(PSTR(",HTTP="), exchange.http_status);
-  answer::number_at(PSTR(",BYTES="), &exchange.offset);
-  answer::number_at(PSTR(",SIZE="), &page_writer.size);
-  answer::small_number(PSTR(",ATTEMPTS="), download::attempts);
-  answer::number_at(PSTR(",MS="), &last_get.milliseconds);
-  answer::number_at(PSTR(",US="), &exchange.microseconds);
-  answer::small_number(PSTR(",STACK="), last_get.peak_stack);
-  answer::number_at(PSTR(",CLUSTER="), &page_writer.first_cluster);
+  answer::number(PSTR(",HTTP="), download.exchange.http_status);
+  answer::number(PSTR(",BYTES="), download.exchange.offset);
+  answer::number(PSTR(",SIZE="), download.page.writer.size);
+  answer::number(PSTR(",ATTEMPTS="), download.attempts);
+  answer::number(PSTR(",MS="), last_get.milliseconds);
+  answer::number(PSTR(",US="), download.exchange.microseconds);
+  answer::number(PSTR(",STACK="), last_get.peak_stack);
+  answer::number(PSTR(",CLUSTER="), download.page.writer.first_cluster);
+  if (is_good(last_get.status)) add_warning(download.page);
   return Status::kOk;
 }
 
@@ -110,7 +124,7 @@ Status answer_get() {
   console::report_progress();
   stack_gauge::start();
   if (!dhcp::renew_if_due()) return Status::kNoDhcp;
-  last_get.status = download::run();
+  last_get.status = download.run();
   last_get.id = console::id;
   last_get.milliseconds = console::elapsed_ms();
   last_get.peak_stack = stack_gauge::peak();
@@ -118,18 +132,18 @@ Status answer_get() {
 }
 
 // On kOk, the last frame of the answer still has to be ended.
-Status answer_request(uint8_t kind) {
+NOT_INLINED Status answer_request(uint8_t kind) {
   switch (kind) {
-    case Request::kGet:
+    case requests::kGet:
       return answer_get();
-    case Request::kRead:
+    case requests::kRead:
       return answer_read();
-    case Request::kSet:
+    case requests::kSet:
       return answer_set();
-    case Request::kCard:
+    case requests::kCard:
       return answer_card();
-    case Request::kAbort:
-    case Request::kAgain:
+    case requests::kAbort:
+    case requests::kAgain:
       return answer_again();
     default:
       return Status::kBadRequest;
@@ -146,12 +160,12 @@ void setup() {
 void loop() {
   const requests::Heading* frame = requests::poll(true);
   if (!frame) {
-    if (!has_heard_host && static_cast<int16_t>(now() - greeting_due_at) >= 0) greet();
+    if (!has_heard_host && static_cast<int16_t>(millis() - greeting_due_at) >= 0) greet();
     nap();
   } else if (frame->has_fields) {
     has_heard_host = true;
     // Starting on a tick of the clock makes a request take the same time on every run.
-    for (const uint8_t tick = now(); tick == static_cast<uint8_t>(now());) nap();
+    for (const uint8_t tick = millis(); tick == static_cast<uint8_t>(millis());) nap();
     console::start(frame->id);
     const Status status = answer_request(frame->kind);
     if (status != Status::kOk) {

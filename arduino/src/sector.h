@@ -2,5 +2,5 @@
 
 #include <stdint.h>
 
-// The firmware's one sector buffer, shared because a second would cost a quarter of the RAM.
+// The buffer behind code_sink.h. The program that calls tagparse::feed() defines it.
 extern uint8_t sector[512];

@@ -2,16 +2,14 @@
 // The codes and the hash come from the PIP Arduino browser (Chris Anderson, 2014).
 #include "tagparse.h"
 
-#include <string.h>
-
-#include "tagascii.h"
 #include "tagcodes.h"
-#include "tagcontent.h"
-#include "tagflash.h"
-#include "tagskip.h"
-#include "tagspan.h"
-#include "tagstate.h"
-#include "tagwriter.h"
+#include "tagparse/ascii.h"
+#include "tagparse/content.h"
+#include "tagparse/flash.h"
+#include "tagparse/skip.h"
+#include "tagparse/span.h"
+#include "tagparse/state.h"
+#include "tagparse/writer.h"
 
 namespace tagparse {
 namespace {
@@ -142,25 +140,25 @@ constexpr auto kBuckets PROGMEM = make_table<kBucketCount>(make_bucket);
 constexpr auto kEntries PROGMEM = make_table<kEntryCount>(make_entry);
 
 // Hashes collide (`/h5` with `li`), so a match counts only once the name confirms it.
-bool is_confirmed(const Tag& tag, bool is_end_tag) {
-  return is_end_tag == state.is_end_tag && name_is(tag.name);
+bool is_confirmed(const State& state, const Tag& tag, bool is_end_tag) {
+  return is_end_tag == state.is_end_tag && name_is(state, tag.name);
 }
 
 // The action for the name that was read.
-uint8_t look_up_tag(uint16_t hash) {
+uint8_t look_up_tag(const State& state, uint16_t hash) {
   uint8_t entry = pgm_read_byte(&kBuckets.items[hash % kBucketCount]);
   for (; entry != kEntryCount; entry = pgm_read_byte(&kEntries.items[entry].next_in_bucket)) {
     if (pgm_read_word(&kEntries.items[entry].hash) != hash) continue;
     const uint16_t start = pgm_read_word(&kPackedStarts.items[entry / 2]);
     const Tag& tag = *reinterpret_cast<const Tag*>(kPackedTags.items + start);
     const bool is_end_tag = entry % 2;
-    if (!is_confirmed(tag, is_end_tag)) continue;
+    if (!is_confirmed(state, tag, is_end_tag)) continue;
     return pgm_read_byte(is_end_tag ? &tag.end_action : &tag.start_action);
   }
   return kNothing;
 }
 
-ALWAYS_INLINE Mode begin_tag_name(Span& span, bool is_end_tag) {
+Mode begin_tag_name(State& state, Span& span, bool is_end_tag) {
   span.put_back();
   state.is_end_tag = is_end_tag;
   state.hash = hash_before_name(is_end_tag);
@@ -169,9 +167,9 @@ ALWAYS_INLINE Mode begin_tag_name(Span& span, bool is_end_tag) {
 }
 
 // After `<`.
-ALWAYS_INLINE Mode read_tag_open(Span& span) {
+Mode read_tag_open(State& state, Span& span) {
   const uint8_t c = span.take();
-  if (is_letter(c)) return begin_tag_name(span, false);
+  if (is_letter(c)) return begin_tag_name(state, span, false);
   if (c == '/') return Mode::kEndTagOpen;
   if (c == '?') return Mode::kBogusComment;
   if (c == '!') {
@@ -179,29 +177,29 @@ ALWAYS_INLINE Mode read_tag_open(Span& span) {
     return Mode::kDeclarationOpen;
   }
   span.put_back();
-  write_ascii('<');
+  write_ascii(state, '<');
   return Mode::kText;
 }
 
 // After `</`.
-ALWAYS_INLINE Mode read_end_tag_open(Span& span) {
-  if (is_letter(span.take())) return begin_tag_name(span, true);
+Mode read_end_tag_open(State& state, Span& span) {
+  if (is_letter(span.take())) return begin_tag_name(state, span, true);
   span.put_back();
   return Mode::kBogusComment;
 }
 
 // A link's code cannot wait for the `>`, because its URL is written as it arrives.
-void end_tag_name(uint16_t hash) {
-  uint8_t action = look_up_tag(hash);
+TAGPARSE_CALLED void end_tag_name(State& state, uint16_t hash) {
+  uint8_t action = look_up_tag(state, hash);
   if (action == TAG_LINK1) {
-    write_code(TAG_LINK1);
+    write_code(state, TAG_LINK1);
     state.link = Link::kBeforeHref;
     action = TAG_LINK2;
   }
   state.tag_action = action;
 }
 
-ALWAYS_INLINE Mode read_tag_name(Span& span) {
+Mode read_tag_name(State& state, Span& span) {
   uint16_t hash = state.hash;
   uint8_t length = state.name_length;
   do {
@@ -210,7 +208,7 @@ ALWAYS_INLINE Mode read_tag_name(Span& span) {
       if (ends_tag_name(c)) {
         span.put_back();
         state.name_length = length;
-        end_tag_name(hash);
+        end_tag_name(state, hash);
         return Mode::kBeforeAttribute;
       }
       c = lower(c);
@@ -224,27 +222,26 @@ ALWAYS_INLINE Mode read_tag_name(Span& span) {
 }
 
 // At the `>`.
-Mode close_tag(bool self_closed) {
-  State& state = by_pointer(tagparse::state);
+TAGPARSE_CALLED Mode close_tag(State& state, bool self_closed) {
   const uint8_t action = state.tag_action;
   state.link = Link::kNone;
   if (action == kNothing) return Mode::kText;
   if (action == kSeparator) {
-    if (!state.in_pre) separate_words();
+    if (!state.in_pre) separate_words(state);
   } else if (action == kRawContent || action == kScriptContent) {
     if (!self_closed && !state.is_end_tag) return Mode::kRawText;
   } else {
-    write_code(action);
+    write_code(state, action);
   }
   return Mode::kText;
 }
 
-ALWAYS_INLINE Mode read_before_attribute(Span& span) {
+Mode read_before_attribute(State& state, Span& span) {
   uint8_t c;
   while (is_whitespace(c = span.take())) {
     if (span.empty()) return Mode::kBeforeAttribute;
   }
-  if (c == '>') return close_tag(false);
+  if (c == '>') return close_tag(state, false);
   if (c == '/') return Mode::kSelfClosing;
   if (state.link != Link::kBeforeHref || lower_letter(c) != 'h') return Mode::kAttributeName;
   state.matched = 1;
@@ -252,13 +249,13 @@ ALWAYS_INLINE Mode read_before_attribute(Span& span) {
 }
 
 // After a `/` in a tag.
-ALWAYS_INLINE Mode read_self_closing(Span& span) {
-  if (span.take() == '>') return close_tag(true);
+Mode read_self_closing(State& state, Span& span) {
+  if (span.take() == '>') return close_tag(state, true);
   span.put_back();
   return Mode::kBeforeAttribute;
 }
 
-ALWAYS_INLINE Mode read_attribute_name(Span& span) {
+Mode read_attribute_name(Span& span) {
   do {
     const uint8_t c = span.take();
     if (c > '>') continue;
@@ -274,7 +271,7 @@ ALWAYS_INLINE Mode read_attribute_name(Span& span) {
 const char kHref[] PROGMEM = "href";
 
 // The name of a link's attribute, for as long as it could be `href`.
-ALWAYS_INLINE Mode read_href_name(Span& span) {
+Mode read_href_name(State& state, Span& span) {
   uint8_t matched = state.matched;
   do {
     const uint8_t c = span.take();
@@ -292,7 +289,7 @@ ALWAYS_INLINE Mode read_href_name(Span& span) {
 }
 
 // For the modes kAfterAttributeName and kAfterHrefName.
-ALWAYS_INLINE Mode read_after_name(Span& span, Mode mode) {
+Mode read_after_name(Span& span, Mode mode) {
   const uint8_t c = span.take();
   if (c == '=') return mode == Mode::kAfterHrefName ? Mode::kBeforeUrl : Mode::kBeforeValue;
   if (is_whitespace(c)) return mode;
@@ -301,7 +298,7 @@ ALWAYS_INLINE Mode read_after_name(Span& span, Mode mode) {
 }
 
 // For the modes kBeforeValue and kBeforeUrl.
-ALWAYS_INLINE Mode read_before_value(Span& span, Mode mode) {
+Mode read_before_value(State& state, Span& span, Mode mode) {
   uint8_t quote = span.take();
   if (quote != '"' && quote != '\'') {
     if (is_whitespace(quote)) return mode;
@@ -310,15 +307,15 @@ ALWAYS_INLINE Mode read_before_value(Span& span, Mode mode) {
   }
   state.quote = quote;
   if (mode == Mode::kBeforeValue) return quote ? Mode::kQuotedValue : Mode::kUnquotedValue;
-  begin_url();
+  begin_url(state);
   return Mode::kUrl;
 }
 
-ALWAYS_INLINE Mode read_quoted_value(Span& span) {
+Mode read_quoted_value(State& state, Span& span) {
   return span.skip_past(state.quote) ? Mode::kBeforeAttribute : Mode::kQuotedValue;
 }
 
-ALWAYS_INLINE Mode read_unquoted_value(Span& span) {
+Mode read_unquoted_value(Span& span) {
   do {
     const uint8_t c = span.take();
     if (c == '>' || is_whitespace(c)) {
@@ -330,22 +327,22 @@ ALWAYS_INLINE Mode read_unquoted_value(Span& span) {
 }
 
 // The modes of `text<tag name="value"` run into each other, since the switch costs 25 cycles.
-ALWAYS_INLINE Mode read(Span& span, Mode mode) {
+Mode read(State& state, Span& span, Mode mode) {
   switch (mode) {
     case Mode::kText:
-      mode = read_text(span);
+      mode = read_text(state, span);
       if (mode != Mode::kTagOpen || span.empty()) return mode;
       // fall through
     case Mode::kTagOpen:
-      mode = read_tag_open(span);
+      mode = read_tag_open(state, span);
       if (mode != Mode::kTagName || span.empty()) return mode;
       // fall through
     case Mode::kTagName:
-      mode = read_tag_name(span);
+      mode = read_tag_name(state, span);
       if (mode != Mode::kBeforeAttribute || span.empty()) return mode;
       // fall through
     case Mode::kBeforeAttribute:
-      mode = read_before_attribute(span);
+      mode = read_before_attribute(state, span);
       if (mode != Mode::kAttributeName || span.empty()) return mode;
       // fall through
     case Mode::kAttributeName:
@@ -354,83 +351,97 @@ ALWAYS_INLINE Mode read(Span& span, Mode mode) {
       // fall through
     case Mode::kBeforeUrl:
     case Mode::kBeforeValue:
-      mode = read_before_value(span, mode);
+      mode = read_before_value(state, span, mode);
       if (mode != Mode::kQuotedValue || span.empty()) return mode;
       // fall through
     case Mode::kQuotedValue:
-      return read_quoted_value(span);
+      return read_quoted_value(state, span);
 
     case Mode::kEndTagOpen:
-      return read_end_tag_open(span);
+      return read_end_tag_open(state, span);
     case Mode::kPageStart:
-      return read_page_start(span);
+      return read_page_start(state, span);
     case Mode::kAfterCarriageReturn:
       return read_after_carriage_return(span);
     case Mode::kUtf8Sequence:
     case Mode::kReference:
-      return read_rest_of_character(span, mode);
+      return read_rest_of_character(state, span, mode);
     case Mode::kSelfClosing:
-      return read_self_closing(span);
+      return read_self_closing(state, span);
     case Mode::kHrefName:
-      return read_href_name(span);
+      return read_href_name(state, span);
     case Mode::kAfterAttributeName:
     case Mode::kAfterHrefName:
       return read_after_name(span, mode);
     case Mode::kUnquotedValue:
       return read_unquoted_value(span);
     case Mode::kUrl:
-      return read_url(span);
+      return read_url(state, span);
     case Mode::kDeclarationOpen:
-      return read_declaration_open(span);
+      return read_declaration_open(state, span);
     case Mode::kBogusComment:
       return read_bogus_comment(span);
     case Mode::kCommentStart:
-      return read_comment_start(span);
+      return read_comment_start(state, span);
     case Mode::kComment:
-      return read_comment(span);
+      return read_comment(state, span);
     case Mode::kCommentEndBang:
       return read_comment_end_bang(span);
     case Mode::kRawText:
       return read_raw_text(span);
     case Mode::kRawLessThan:
-      return read_raw_less_than(span, state.tag_action == kScriptContent);
+      return read_raw_less_than(state, span, state.tag_action == kScriptContent);
     case Mode::kRawTagName:
-      return read_raw_tag_name(span);
+      return read_raw_tag_name(state, span);
     case Mode::kScriptCommentOpen:
-      return read_script_comment_open(span);
+      return read_script_comment_open(state, span);
     case Mode::kScriptComment:
-      return read_script_comment(span);
+      return read_script_comment(state, span);
   }
   __builtin_unreachable();
 }
 
-}  // namespace
-
-void begin(Charset charset) {
-  memset(&state, 0, sizeof state);
-  state.charset = charset;
-}
-
-OUT_OF_LINE void feed(const uint8_t* data, uint8_t length) {
+// Flattened for speed; see TAGPARSE_CALLED.
+__attribute__((flatten, noinline)) void read_span(State& state, const uint8_t* data,
+                                                  uint8_t length) {
   Span span(data, length);
   Mode mode = state.mode;
-  while (!span.empty()) mode = read(span, mode);
+  while (!span.empty()) mode = read(state, span, mode);
   state.mode = mode;
 }
 
-void finish() {
-  const Mode mode = state.mode;
-  if (mode == Mode::kTagOpen || mode == Mode::kEndTagOpen) write_ascii('<');
-  if (mode == Mode::kEndTagOpen) write_ascii('/');
+}  // namespace
+
+void Parser::begin(const Sink& sink, Charset charset) {
+  state_ = {};
+  state_.output = {sink, sink.buffer, sink.buffer + sink.size};
+  state_.charset = charset;
+}
+
+void Parser::feed(const uint8_t* data, size_t length) {
+  constexpr uint8_t kLongestSpan = 255;
+  for (; length > kLongestSpan; data += kLongestSpan, length -= kLongestSpan) {
+    read_span(state_, data, kLongestSpan);
+  }
+  read_span(state_, data, length);
+}
+
+void Parser::flush() { flush_codes(state_); }
+
+void Parser::finish() {
+  const Mode mode = state_.mode;
+  if (mode == Mode::kTagOpen || mode == Mode::kEndTagOpen) write_ascii(state_, '<');
+  if (mode == Mode::kEndTagOpen) write_ascii(state_, '/');
   if (mode == Mode::kReference || mode == Mode::kUtf8Sequence) {
     // A control character ends either as the page's end does, and is itself dropped.
     const uint8_t control = 0;
     feed(&control, 1);
   }
-  if (state.link != Link::kNone) {
-    end_url();
-    write_code(TAG_LINK2);
+  if (state_.link != Link::kNone) {
+    end_url(state_);
+    write_code(state_, TAG_LINK2);
   }
+  flush();
 }
 
 }  // namespace tagparse

@@ -1,19 +1,43 @@
-// Turns a stream of HTML into one-byte tag codes, which go to code_sink.
+// Turns a stream of HTML into one-byte tag codes. docs/parser.md is the manual.
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
+
+#include "tagcodes.h"
+#include "tagparse/sink.h"
+#include "tagparse/state.h"
 
 namespace tagparse {
 
-enum class Charset : uint8_t { kUtf8, kWindows1252 };
+class Parser {
+ public:
+  // Starts a page, and must come first. The sink is copied; its buffer must outlive the page.
+  void begin(const Sink& sink, Charset charset = Charset::kUtf8);
 
-// Starts a page. Setting code_sink::next is left to the caller.
+  // Reads the page's next bytes. The codes never depend on how the page is cut into pieces.
+  void feed(const uint8_t* data, size_t length);
+  void feed(const char* text, size_t length) {
+    feed(reinterpret_cast<const uint8_t*>(text), length);
+  }
+
+  // Hands the sink the codes that are ready, though its buffer is not full.
+  void flush();
+
+  // Ends the page, and hands the sink all that is left.
+  void finish();
+
+  // Whether a byte of the text or of a link was not UTF-8, in a page that is read as such.
+  bool has_invalid_utf8() const { return state_.has_invalid_utf8; }
+
+ private:
+  State state_;
+};
+
+// The same for one shared parser, which writes to code_sink.h. Setting code_sink::next, and the
+// last, partial sector, are left to the caller.
 void begin(Charset charset);
-
-// Reads the page's next bytes. The codes never depend on how the page is cut into spans.
-void feed(const uint8_t* data, uint8_t length);
-
-// Ends the page and writes what was held back. The last, partial sector is left to the caller.
+void feed(const uint8_t* data, size_t length);
 void finish();
 
 }  // namespace tagparse

@@ -29,8 +29,21 @@ _ERRORS: dict[str, tuple[type[RigError], str]] = {
     "card_error": (BenchError, "the SD card failed a read or a write; reseat or replace it"),
     "card_full": (BenchError, "the SD card is full; delete files on it"),
     "root_full": (BenchError, "the SD card's root directory is full; delete files in it"),
-    "exfat": (BenchError, "the SD card is exFAT; format it as FAT32"),
-    "bad_filesystem": (BenchError, "the SD card holds no sound FAT16 or FAT32; format it as FAT32"),
+    "exfat": (BenchError, "the SD card is exFAT, which the board cannot write; use a FAT32 card"),
+    "bad_filesystem": (
+        BenchError,
+        "the SD card has no FAT16 or FAT32 volume (it is blank, FAT12 or something else), or its "
+        "PAGE.TAG is a folder; see on a PC what it holds, or use another card",
+    ),
+    "bad_partitions": (
+        BenchError,
+        "the SD card's partition table is damaged, or disagrees with its volume or the card's "
+        "size, so nothing was written; copy its files off and repair it, or use another card",
+    ),
+    "bad_file": (
+        BenchError,
+        "PAGE.TAG has fewer clusters than its size needs; repair the card with fsck.fat or chkdsk",
+    ),
 }
 
 _WARNINGS = {

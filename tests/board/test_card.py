@@ -1,10 +1,13 @@
 """The card as a PC sees it, and cards as awkward as real ones."""
 
 import itertools
+import os
+from dataclasses import replace
 
 import pytest
 
-from rig.virtual.images import mtool
+from rig.virtual.images import LAYOUTS, SECTOR, Volume, mtool, write_card
+from rig.virtual.partitions import EXTENDED, FAT16, LINUX, Entry
 from tests.cards import add_file, assert_sound, other_files, page_file
 from tests.samples import plain_page
 
@@ -24,6 +27,96 @@ def test_a_pc_reads_the_file_and_finds_the_rest_untouched(tagrig, layout):
         assert tagrig.check(page).codes == page_file(card) == page
         assert_sound(card)
     assert other_files(card) == others
+
+
+MB = 2048
+SECOND = Entry(FAT16, 8 * MB, 4 * MB)
+BOOT_TEXT = b"Remove disks or other media.\xff\r\nDisk error\xff\r\nPress any key to restart"[:64]
+
+
+def patched(offset, content):
+    def prepare(image):
+        with image.open("r+b") as file:
+            file.seek(offset)
+            file.write(content)
+
+    return prepare
+
+
+def variant(name, *entries, **changes):
+    return replace(LAYOUTS[name], **({"tables": {0: entries}} if entries else {}), **changes)
+
+
+SOUND = {
+    **{
+        name: LAYOUTS[name]
+        for name in (
+            "second-partition",
+            "stale-boot-sector",
+            "logical",
+            "gpt",
+            "gpt-efi",
+            "hybrid-mbr",
+        )
+    },
+    "last slot": variant("second-partition", Entry(), Entry(), Entry(), SECOND),
+    "Linux's type": variant("second-partition", SECOND._replace(type=LINUX)),
+    "only EFI": variant("second-partition", SECOND._replace(type=0xEF)),
+    "after FAT12": variant(
+        "second-partition", volumes=[Volume(MB, 2 * MB, 12, 4), Volume(*SECOND[1:])]
+    ),
+    "empty extended": variant("second-partition", Entry(EXTENDED, MB, MB), SECOND),
+    "others overlap": variant(
+        "second-partition", SECOND, Entry(LINUX, MB, 2 * MB), Entry(LINUX, 2 * MB, MB)
+    ),
+    "entry for sector 0": variant("fat16-bare", Entry(FAT16, 0, 4 * MB - 2)),
+    "text for a table": variant("fat16-bare", prepare=patched(446, BOOT_TEXT)),
+}
+IN_DOUBT = {
+    **{
+        name: LAYOUTS[name]
+        for name in (
+            "overlapping",
+            "past-partition",
+            "past-card",
+            "logical-loop",
+            "gpt-bad-crc",
+            "hybrid-conflict",
+        )
+    },
+    "bad GPT header": variant("gpt", prepare=patched(SECTOR + 60, b"?")),
+    "GPT without MBR": variant("gpt", tables={}),
+    "GPT past the card": variant("gpt", prepare=lambda image: os.truncate(image, 11 * MB * SECTOR)),
+    "stale and no volume": variant("stale-boot-sector", Entry(LINUX, MB, MB)),
+    "stale and bad flag": variant("stale-boot-sector", prepare=patched(462, b"\x01")),
+    "stale and type 0": variant("stale-boot-sector", SECOND._replace(type=0)),
+    "one sector shared": variant("second-partition", Entry(LINUX, MB, 7 * MB + 1), SECOND),
+    "wraps around": variant("second-partition", Entry(LINUX, MB, 2**32 - 1), SECOND),
+    "bare past the card": variant("fat16-bare", sectors=4 * MB - 1),
+}
+
+
+@pytest.mark.tagrig_virtual("card=fat16-bare")
+@pytest.mark.parametrize("name", SOUND)
+def test_only_the_volume_that_a_pc_shows_is_written_to(tagrig, tmp_path, name):
+    card = write_card(tmp_path / "card.img", SOUND[name])
+    add_file(card, "OTHER.TXT", b"keep me" * 300)
+    tagrig.virtual.insert_card(card)
+    assert tagrig.check(NEW).codes == page_file(card)
+    volume = SOUND[name].volumes[-1]
+    assert all(0 < at - volume.first < volume.sectors for at in tagrig.virtual.written_sectors())
+    assert other_files(card) == {"OTHER.TXT": b"keep me" * 300}
+    assert_sound(card)
+
+
+@pytest.mark.tagrig_virtual("card=fat16-bare")
+@pytest.mark.parametrize("name", IN_DOUBT)
+def test_a_layout_in_doubt_is_never_written_to(tagrig, tmp_path, name):
+    tagrig.virtual.insert_card(write_card(tmp_path / "card.img", IN_DOUBT[name]))
+    result = tagrig.run(NEW)
+    assert (result.verdict, result.status) == ("error", "bad_partitions")
+    assert "format" not in result.message
+    assert tagrig.virtual.written_sectors() == []
 
 
 @pytest.mark.tagrig_virtual("card=fat16")
@@ -64,6 +157,7 @@ def test_awkward_card(tagrig, quirks):
     ("quirk", "status"),
     [
         ("card=exfat", "exfat"),
+        ("card=gpt-exfat", "exfat"),
         ("card=unformatted", "bad_filesystem"),
         ("card=fat12", "bad_filesystem"),
         ("card=full-root", "root_full"),
@@ -74,6 +168,7 @@ def test_refused_by_name_and_never_written_to(tagrig, quirk, status):
     tagrig.virtual.set_quirks(quirk)
     result = tagrig.run(NEW)
     assert (result.verdict, result.status) == ("error", status)
+    assert "format" not in result.message
     assert tagrig.virtual.written_sectors() == []
 
 

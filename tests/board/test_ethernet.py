@@ -4,6 +4,7 @@ import pytest
 
 from rig.errors import BenchError
 from tests.samples import numbered_page
+from tests.system.standin import User
 
 pytestmark = pytest.mark.tagrig_virtual
 PAGE = numbered_page(20_000)
@@ -59,6 +60,31 @@ def test_dhcp_outlasts_a_switch_with_spanning_tree(tagrig, pytestconfig):
     # A reset drops the link, and such a switch then blocks the port for 30 s.
     tagrig.restart()
     assert tagrig.check(b"x").status == "ok"
+
+
+def test_a_fixed_address_outlasts_a_switch_with_spanning_tree(tmp_path):
+    user = User(tmp_path)
+    user.write("page.html", "<p>x")
+    user.tagrig("check", "page.html", "--quirk=late-link=33", "--board-ip=127.0.0.2/8").expect(0)
+
+
+@pytest.mark.parametrize("quirk", ["long-offer", "slow-dhcp=4", "slow-dhcp=9", "no-send-ok"])
+def test_awkward_dhcp_server(tagrig, pytestconfig, quirk):
+    if pytestconfig.getoption("tagrig_board_ip"):
+        pytest.skip("the board has a fixed address")
+    tagrig.virtual.set_quirks(quirk)
+    tagrig.restart()
+    assert tagrig.virtual.struck() == {quirk.partition("=")[0]}
+    assert tagrig.check(b"x").status == "ok"
+
+
+def test_unreachable_is_not_slowed_once_the_link_has_carried_a_frame(tagrig):
+    tagrig.restart()
+    tagrig.check(b"x")
+    tagrig.virtual.set_quirks("no-arp")
+    result = tagrig.run(b"x", attempts=1)
+    assert result.status == "unreachable"
+    assert result.board_time < 2.5
 
 
 @pytest.mark.tagrig_virtual("no-arp")

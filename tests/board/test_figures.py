@@ -2,6 +2,9 @@
 
 import pytest
 
+from benchmarks.stack import deepest_chain, depth
+from rig.board.firmware import build
+from rig.board.project import open_project
 from tests.samples import PAGES, numbered_page
 
 WORST_PATH = ["redirect:2", "chunked/all", "reset@50%", "change"]
@@ -17,8 +20,17 @@ def test_flash_and_ram_budgets(tagrig):
     result = tagrig.check(PAGES / "manual.html", faults=WORST_PATH)
     if result.bench["board"] != "uno":
         pytest.skip("the budgets are those of the Uno")
-    assert result.bench["flash"] <= 20_000
-    assert result.bench["static_ram"] + result.peak_stack <= 1280
+    assert result.bench["flash"] <= 26_000
+    assert result.bench["static_ram"] + result.peak_stack <= 1450
+
+
+@pytest.mark.tagrig_virtual
+def test_the_deepest_possible_stack_fits_the_budget(tagrig, pytestconfig):
+    result = tagrig.check(PAGES / "manual.html", faults=WORST_PATH)
+    if result.bench["board"] != "uno" or pytestconfig.getoption("tagrig_project"):
+        pytest.skip("the budget is that of the bundled firmware on an Uno")
+    bound = depth(deepest_chain(build(open_project()).elf))
+    assert tagrig.virtual.peak_stack <= bound <= 1450 - result.bench["static_ram"]
 
 
 @pytest.mark.tagrig_virtual

@@ -1,38 +1,35 @@
 // libFuzzer entry for the firmware's parser: how a page is cut into spans changes no code.
-// The input's first byte chooses the charset, its second the cuts, and the rest is the page.
+// The input's first byte chooses the charset and a buffer, its second the cuts; the rest is the
+// page.
 #include <algorithm>
 #include <cassert>
 #include <cstddef>
 #include <vector>
 
-#include "code_sink.h"
-#include "sector.h"
-#include "tagcodes.h"
 #include "tagparse.h"
-
-uint8_t sector[512];
-uint8_t* code_sink::next = sector;
 
 namespace {
 
 using Bytes = std::vector<uint8_t>;
 
-Bytes codes;
+void keep(void* context, const uint8_t* codes, size_t length) {
+  Bytes& kept = *static_cast<Bytes*>(context);
+  kept.insert(kept.end(), codes, codes + length);
+}
 
 template <typename SpanLength>
-Bytes parse(const Bytes& page, tagparse::Charset charset, SpanLength span_length) {
-  codes.clear();
-  tagparse::begin(charset);
+Bytes parse(const Bytes& page, tagparse::Charset charset, size_t buffer_size,
+            SpanLength span_length) {
+  Bytes buffer(buffer_size), codes;
+  tagparse::Parser parser;
+  parser.begin({buffer.data(), buffer.size(), keep, &codes}, charset);
   for (auto start = page.begin(); start != page.end();) {
     // A copy, so that ASan sees any access outside the span.
     const Bytes span(start, start + std::min<ptrdiff_t>(span_length(), page.end() - start));
-    tagparse::feed(span.data(), span.size());
-    assert(code_sink::next < sector + sizeof sector);
+    parser.feed(span.data(), span.size());
     start += span.size();
   }
-  tagparse::finish();
-  assert(code_sink::next < sector + sizeof sector);
-  code_sink::drain();
+  parser.finish();
   return codes;
 }
 
@@ -55,20 +52,16 @@ void check_form(const Bytes& page_codes) {
 
 }  // namespace
 
-void code_sink::drain() {
-  codes.insert(codes.end(), sector, next);
-  next = sector;
-}
-
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (size < 2) return 0;
   const auto charset = data[0] & 1 ? tagparse::Charset::kWindows1252 : tagparse::Charset::kUtf8;
   uint8_t cut_seed = data[1];
   const Bytes page(data + 2, data + size);
 
-  const Bytes whole = parse(page, charset, [] { return UINT8_MAX; });
+  const Bytes whole = parse(page, charset, 512, [&] { return size; });
   check_form(whole);
-  assert(whole == parse(page, charset, [] { return 1; }));
-  assert(whole == parse(page, charset, [&] { return (cut_seed = cut_seed * 5 + 1) >> 4; }));
+  assert(whole == parse(page, charset, 1, [] { return 1; }));
+  assert(whole ==
+         parse(page, charset, 1 + data[0], [&] { return (cut_seed = cut_seed * 5 + 1) >> 4; }));
   return 0;
 }

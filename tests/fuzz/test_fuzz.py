@@ -14,6 +14,8 @@ RESPONSES = [
     b'HTTP/1.1 206 \r\nContent-Range: bytes 1-2/3\r\nETag: "a"\r\nContent-Encoding: br\r\n\r\n',
     b'HTTP/1.1 200 OK\r\nContent-Type: text/html;\r\n charset="latin1"\r\n\r\n',
     b"HTTP/1.1 302 Found\r\nLocation: http://127.0.0.1:81/a?b#c\r\n\r\n",
+    b"HTTP/1.1 200\nLast-Modified: Sun, 06 Nov 1994 08:49:37 GMT\n"
+    b"Date: Tue, 29 Feb 2000 00:00:00 GMT\n\n",
     b"HTTP/1.1 307 x\r\nLocation: //example.org/\r\nLocation: .././../x\r\n\r\n",
 ]
 SMALL_PAGES = [page.read_bytes() for page in PAGES.glob("*.html") if page.stat().st_size < 2000]

@@ -5,8 +5,11 @@ from pathlib import Path
 
 HOST = Path(__file__).resolve().parent
 FIRMWARE = HOST.parents[1] / "arduino" / "src"
-PARSER_SOURCES = sorted(FIRMWARE.glob("tag*.cpp"))
-HTTP_SOURCES = [FIRMWARE / f"{name}.cpp" for name in ("http_head", "http_body", "url", "words")]
+PARSER_SOURCES = [FIRMWARE / "tagparse.cpp"]
+HTTP_SOURCES = [
+    FIRMWARE / "base/words.cpp",
+    *(FIRMWARE / f"http/{name}.cpp" for name in ("head_reader", "fields", "date", "body", "url")),
+]
 
 FLAGS = [
     *("-std=gnu++11", "-O1", "-g"),

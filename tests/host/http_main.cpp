@@ -1,4 +1,5 @@
 // Reads a response from standard input, in spans of argv[1] bytes, and prints what it found.
+// argv[2] and argv[3] are the request's path and If-Range.
 #include <iostream>
 #include <iterator>
 
@@ -6,12 +7,17 @@
 
 int main(int, char** arguments) {
   const std::string response(std::istreambuf_iterator<char>(std::cin), {});
-  const Parsed found = parse_response(response, std::stoi(arguments[1]));
-  const http_head::Head& head = found.head;
-  const bool is_over = found.status != Status::kUnfinished;
-  std::cout << "status=" << (is_over ? nth_word(STATUS_NAMES, uint8_t(found.status)) : "cut")
-            << "\nhttp=" << head.status << "\nlatin=" << head.is_windows_1252
-            << "\ncompressed=" << head.is_compressed << "\netag=" << http_head::etag
+  const Parsed found =
+      parse_response(response, std::stoi(arguments[1]), arguments[2], arguments[3]);
+  const Head& head = found.head;
+  const char* const charsets[] = {"none", "utf-8", "windows-1252", "unknown"};
+  const char* const matches[] = {"absent", "same", "different"};
+  std::cout << "status=" << (found.status == Status::kUnfinished ? "cut" : name_of(found.status))
+            << "\nhttp=" << head.status << "\ncharset=" << charsets[int(found.page.charset.kind)]
+            << "\nlabel=" << found.page.charset.label << "\ncompressed=" << head.is_compressed
+            << "\nvalidator=" << found.page.validator.text
+            << "\nmatch=" << matches[int(head.validator_match)] << "\nrange=" << head.has_range
+            << " " << head.range.first << " " << head.range.last << " " << head.range.whole_length
             << "\nurl=" << std::string(found.url.text, found.url.length) << "\naddress=" << std::hex
             << found.url.address << std::dec << ":" << found.url.port << "\n\n"
             << found.body;

@@ -2,79 +2,55 @@
 //   begin utf-8 | begin windows-1252
 //   feed HEX    one span
 //   finish      prints the page's codes as a line of hex
+// Parsers with buffers of several sizes take turns at each span, and must agree.
+#include <algorithm>
+#include <cassert>
 #include <cstdio>
-#include <cstdlib>
-#include <cstring>
+#include <iostream>
+#include <string>
 #include <vector>
 
-#include "code_sink.h"
-#include "sector.h"
 #include "tagparse.h"
 
-uint8_t sector[512];
+using Bytes = std::vector<uint8_t>;
 
-namespace {
+struct Reader {
+  explicit Reader(size_t buffer_size) : buffer(buffer_size) {}
 
-void require(bool condition, const char* complaint) {
-  if (condition) return;
-  fprintf(stderr, "%s\n", complaint);
-  exit(1);
-}
-
-// Printing before the page has ended could fill the pipe while the caller is still writing.
-std::vector<uint8_t> codes;
-
-void keep_sector() {
-  codes.insert(codes.end(), sector, code_sink::next);
-  code_sink::next = sector;
-}
-
-void print_codes() {
-  keep_sector();
-  for (const uint8_t code : codes) printf("%02x", code);
-  putchar('\n');
-  fflush(stdout);
-  codes.clear();
-}
-
-uint8_t hex_value(char digit) { return digit <= '9' ? digit - '0' : digit - 'a' + 10; }
-
-void feed_hex(const char* hex) {
-  // Exactly as large as the span, so that ASan sees any access outside it.
-  std::vector<uint8_t> span(strlen(hex) / 2);
-  require(span.size() <= UINT8_MAX, "the span is too long");
-  for (uint8_t& byte : span) {
-    byte = hex_value(hex[0]) << 4 | hex_value(hex[1]);
-    hex += 2;
+  static void keep(void* context, const uint8_t* codes, size_t length) {
+    Reader& reader = *static_cast<Reader*>(context);
+    reader.codes.insert(reader.codes.end(), codes, codes + length);
+    std::fill(reader.buffer.begin(), reader.buffer.end(), 0);
   }
-  tagparse::feed(span.data(), span.size());
-}
 
-}  // namespace
-
-uint8_t* code_sink::next = sector;
-
-void code_sink::drain() {
-  require(next == sector + sizeof sector, "drained a sector that was not full");
-  keep_sector();
-}
+  Bytes buffer, codes;
+  tagparse::Parser parser;
+};
 
 int main() {
-  char line[1024];
-  while (fgets(line, sizeof line, stdin)) {
-    line[strcspn(line, "\n")] = '\0';
-    const bool is_finish = !strcmp(line, "finish");
-    if (is_finish) {
-      tagparse::finish();
-    } else if (!strcmp(line, "begin utf-8")) {
-      tagparse::begin(tagparse::Charset::kUtf8);
-    } else if (!strcmp(line, "begin windows-1252")) {
-      tagparse::begin(tagparse::Charset::kWindows1252);
-    } else {
-      require(!strncmp(line, "feed ", 5), "unknown command");
-      feed_hex(line + 5);
+  Reader readers[] = {Reader(512), Reader(1), Reader(3), Reader(258)};
+  for (std::string line; std::getline(std::cin, line);) {
+    const bool is_feed = line.compare(0, 5, "feed ") == 0;
+    // Exactly as large as the span, so that ASan sees any access outside it.
+    Bytes span(is_feed ? (line.size() - 5) / 2 : 0);
+    for (size_t i = 0; i < span.size(); i++)
+      span[i] = std::stoi(line.substr(5 + 2 * i, 2), nullptr, 16);
+    for (Reader& reader : readers) {
+      if (is_feed) {
+        reader.parser.feed(span.data(), span.size());
+      } else if (line == "finish") {
+        reader.parser.finish();
+        assert(reader.codes == readers[0].codes);
+      } else {
+        using tagparse::Charset;
+        reader.codes.clear();
+        reader.parser.begin({reader.buffer.data(), reader.buffer.size(), Reader::keep, &reader},
+                            line == "begin utf-8" ? Charset::kUtf8 : Charset::kWindows1252);
+      }
     }
-    require(code_sink::next < sector + sizeof sector, "a full sector was not drained");
-    if (is_finish) print_codes();
+    if (line != "finish") continue;
+    for (const uint8_t code : readers[0].codes) printf("%02x", code);
+    puts(readers[0].parser.has_invalid_utf8() ? " invalid" : "");
+    fflush(stdout);
   }
 }

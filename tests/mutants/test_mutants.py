@@ -21,7 +21,8 @@ def test_the_table_lists_every_variant():
 def test_the_patch_applies(name, tmp_path):
     sources = broken_project(name, tmp_path / "broken") / "src"
     original = ROOT / "arduino/src"
-    assert any(f.read_bytes() != (original / f.name).read_bytes() for f in sources.iterdir())
+    files = (path.relative_to(sources) for path in sources.rglob("*") if path.is_file())
+    assert any((sources / f).read_bytes() != (original / f).read_bytes() for f in files)
 
 
 @pytest.mark.long

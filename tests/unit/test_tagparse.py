@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from rig.codes import expected_codes
 from rig.pages import load_page, served_page
-from tests.host.build import HOST, PARSER_SOURCES, build
+from tests.host.build import FIRMWARE, HOST, PARSER_SOURCES, build
 from tests.samples import each_vector
 
 CHARSETS = ["utf-8", "windows-1252"]
-WHOLE = (255,)
+WHOLE = (2**20,)
 BYTE_BY_BYTE = (1,)
 
 
@@ -35,7 +35,8 @@ class HostParser:
         self.process.stdin.flush()
         line = self.process.stdout.readline()
         assert line.endswith("\n"), "the parser died; its report is in the captured stderr"
-        return bytes.fromhex(line)
+        self.saw_invalid_utf8 = line.endswith(" invalid\n")
+        return bytes.fromhex(line.removesuffix(" invalid\n"))
 
     def check(self, body, charset="utf-8", span_lengths=BYTE_BY_BYTE):
         expected = expected_codes(served_page(body, charset).text)
@@ -43,18 +44,54 @@ class HostParser:
         assert self.codes(body, charset, span_lengths) == expected, body[:200]
 
 
-@pytest.fixture(scope="module")
-def program(tmp_path_factory):
-    sources = [HOST / "parser_main.cpp", *PARSER_SOURCES]
-    return build(tmp_path_factory.mktemp("tagparse") / "parser", sources)
-
-
-@pytest.fixture(scope="module")
-def parser(program):
+def running(folder, sources):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([program], text=True, **pipes) as process:
+    with subprocess.Popen([build(folder / "parser", sources)], text=True, **pipes) as process:
         yield HostParser(process)
     assert process.returncode == 0
+
+
+@pytest.fixture(scope="module")
+def parser(tmp_path_factory):
+    yield from running(
+        tmp_path_factory.mktemp("tagparse"), [HOST / "parser_main.cpp", *PARSER_SOURCES]
+    )
+
+
+@pytest.fixture
+def shared_parser(tmp_path):
+    yield from running(tmp_path, [HOST / "shared_parser_main.cpp", *FIRMWARE.glob("tag*.cpp")])
+
+
+def test_the_shared_parser_writes_to_code_sink(shared_parser):
+    for length in (0, 1, 15, 16, 17, *range(505, 513), 1100):
+        for charset in CHARSETS:
+            shared_parser.codes(b"<a href='left open", charset, WHOLE)
+            shared_parser.check(b"x" * length + b" y <b>\xc3\xa9 &am", charset, (256, 7))
+
+
+@pytest.mark.parametrize("length", [254, 255, 256, 257, 510, 511, 512, 65_536])
+def test_a_span_of_any_length(parser, length):
+    parser.check(b"<b>caf\xc3\xa9</b> " * 5000, span_lengths=(length,))
+
+
+@pytest.mark.parametrize(
+    ("body", "charset", "is_invalid"),
+    [
+        (b"\x93x\x94", "utf-8", True),
+        (b"caf\xe9 au lait", "utf-8", True),
+        (b"caf\xe9", "utf-8", True),
+        (b"<a href='\xe9'>", "utf-8", True),
+        (b"\xed\xa0\x80", "utf-8", True),
+        ("\ufeffcaf\xe9 \ufffd &#0; &bogus; \U0001f600".encode(), "utf-8", False),
+        (b"<!-- \xe9 --><p title='\xe9'>", "utf-8", False),
+        (b"\x93x\x94", "windows-1252", False),
+    ],
+)
+def test_invalid_utf8_is_noticed_where_it_changes_codes(parser, body, charset, is_invalid):
+    for spans in (WHOLE, BYTE_BY_BYTE):
+        parser.codes(body, charset, spans)
+        assert parser.saw_invalid_utf8 == is_invalid
 
 
 @pytest.mark.parametrize("spans", [WHOLE, BYTE_BY_BYTE], ids=["whole", "byte by byte"])

@@ -3,11 +3,9 @@
 
 #include <stdint.h>
 
-#include "compact.h"
-
-// In 15 cycles, where avr-libc's takes 25. With x = high ^ byte and then x ^= x >> 4, the new CRC
-// is low << 8 ^ x << 12 ^ x << 5 ^ x.
-ALWAYS_INLINE uint16_t add_to_crc_inline(uint16_t crc, uint8_t byte) {
+// For speed: 15 cycles, where avr-libc's takes 25, and every byte to or from the card passes here.
+// With x = high ^ byte and then x ^= x >> 4, the new CRC is low << 8 ^ x << 12 ^ x << 5 ^ x.
+inline __attribute__((always_inline)) uint16_t add_to_crc(uint16_t crc, uint8_t byte) {
   asm volatile(
       "eor %B[crc], %[x]\n"
       "mov %[x], %B[crc]\n"
@@ -26,8 +24,4 @@ ALWAYS_INLINE uint16_t add_to_crc_inline(uint16_t crc, uint8_t byte) {
       : [crc] "+&r"(crc), [x] "+&d"(byte)
       : [thirty_two] "r"(uint8_t{32}));
   return crc;
-}
-
-OUT_OF_LINE inline uint16_t add_to_crc(uint16_t crc, uint8_t byte) {
-  return add_to_crc_inline(crc, byte);
 }

@@ -1,4 +1,4 @@
-#include "spi.h"
+#include "base/spi.h"
 
 namespace spi {
 
@@ -18,19 +18,19 @@ void run_slowly() {
   SPSR = 0;
 }
 
-OUT_OF_LINE void run_fast() {
+void run_fast() {
   SPCR = _BV(SPE) | _BV(MSTR);
   SPSR = _BV(SPI2X);
 }
 
-OUT_OF_LINE uint8_t transfer(uint8_t byte) {
+uint8_t transfer(uint8_t byte) {
   SPDR = byte;
   wait_for_byte();
   return SPDR;
 }
 
 void receive(uint8_t* data, uint8_t length) {
-  // Each byte gets 18 cycles before it is read; the one before it is stored meanwhile.
+  // Assembly for speed: each byte gets 18 cycles, and the one before it is stored meanwhile.
   asm volatile(
       "   out %[spdr], __zero_reg__\n"
       "   rjmp .+0\n"

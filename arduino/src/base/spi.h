@@ -3,8 +3,6 @@
 
 #include <avr/io.h>
 
-#include "compact.h"
-
 // Pin 10 selects the Ethernet chip, and pin 4 the card.
 #if defined(__AVR_ATmega2560__)
 #define ETHERNET_SELECT_BIT PB4
@@ -21,7 +19,7 @@
 #define SS_BIT PB2
 #define SCK_AND_MOSI (_BV(PB5) | _BV(PB3))
 #else
-#error "spi.h knows the pins of the Uno and the Mega 2560 only"
+#error "spi.h knows the pins of the Uno, the Nano and the Mega 2560 only"
 #endif
 
 namespace spi {
@@ -36,7 +34,8 @@ inline uint8_t receive() { return transfer(0xFF); }
 // At 8 MHz only, and at least one byte.
 void receive(uint8_t* data, uint8_t length);
 
-inline void wait_for_byte() { loop_until_bit_is_set(SPSR, SPIF); }
+// Inlined for speed: a sector that is read waits 512 times.
+inline __attribute__((always_inline)) void wait_for_byte() { loop_until_bit_is_set(SPSR, SPIF); }
 
 // Counting cycles leaves SPIF set, which a later transfer would take for its own.
 inline void end_counted_bytes() {
@@ -44,8 +43,8 @@ inline void end_counted_bytes() {
   (void)SPDR;
 }
 
-ALWAYS_INLINE void select_ethernet() { PORTB &= ~_BV(ETHERNET_SELECT_BIT); }
-ALWAYS_INLINE void deselect_ethernet() { PORTB |= _BV(ETHERNET_SELECT_BIT); }
+inline void select_ethernet() { PORTB &= ~_BV(ETHERNET_SELECT_BIT); }
+inline void deselect_ethernet() { PORTB |= _BV(ETHERNET_SELECT_BIT); }
 void select_card();
 void deselect_card();
 

@@ -3,40 +3,51 @@
 
 #include <stdint.h>
 
+#include "base/words.h"
+
+#define FOR_EACH_STATUS(ROW)                   \
+  ROW(kOk, "ok")                               \
+  ROW(kUnverified, "unverified")               \
+  ROW(kRefused, "refused")                     \
+  ROW(kUnreachable, "unreachable")             \
+  ROW(kTimeout, "timeout")                     \
+  ROW(kCut, "cut")                             \
+  ROW(kHttpStatus, "http_status")              \
+  ROW(kBadResponse, "bad_response")            \
+  ROW(kCompressed, "compressed")               \
+  ROW(kTooManyRedirects, "too_many_redirects") \
+  ROW(kBadRedirect, "bad_redirect")            \
+  ROW(kHttps, "https")                         \
+  ROW(kUrlTooLong, "url_too_long")             \
+  ROW(kAborted, "aborted")                     \
+  ROW(kNoFile, "no_file")                      \
+  ROW(kBadRequest, "bad_request")              \
+  ROW(kUnknownId, "unknown_id")                \
+  ROW(kNoShield, "no_shield")                  \
+  ROW(kChipFault, "chip_fault")                \
+  ROW(kNoDhcp, "no_dhcp")                      \
+  ROW(kNoCard, "no_card")                      \
+  ROW(kCardError, "card_error")                \
+  ROW(kCardFull, "card_full")                  \
+  ROW(kRootFull, "root_full")                  \
+  ROW(kExfat, "exfat")                         \
+  ROW(kBadFilesystem, "bad_filesystem")        \
+  ROW(kBadPartitions, "bad_partitions")        \
+  ROW(kBadFile, "bad_file")
+
 enum class Status : uint8_t {
-  kOk,
-  kUnverified,
-  kRefused,
-  kUnreachable,
-  kTimeout,
-  kCut,
-  kHttpStatus,
-  kBadResponse,
-  kCompressed,
-  kTooManyRedirects,
-  kBadRedirect,
-  kHttps,
-  kUrlTooLong,
-  kAborted,
-  kNoFile,
-  kBadRequest,
-  kUnknownId,
-  kNoShield,
-  kChipFault,
-  kNoDhcp,
-  kNoCard,
-  kCardError,
-  kCardFull,
-  kRootFull,
-  kExfat,
-  kBadFilesystem,
+  FOR_EACH_STATUS(WORD_ENUMERATOR)
   // Never reported:
   kUnfinished,
   kRedirected,
 };
 
-#define STATUS_NAMES                                                                      \
-  "ok\0unverified\0refused\0unreachable\0timeout\0cut\0http_status\0bad_response\0"       \
-  "compressed\0too_many_redirects\0bad_redirect\0https\0url_too_long\0aborted\0no_file\0" \
-  "bad_request\0unknown_id\0no_shield\0chip_fault\0no_dhcp\0no_card\0card_error\0"        \
-  "card_full\0root_full\0exfat\0bad_filesystem\0"
+// Whether the page was stored.
+inline bool is_good(Status status) {
+  return status == Status::kOk || status == Status::kUnverified;
+}
+
+// In flash.
+inline const char* name_of(Status status) {
+  return nth_word(PSTR(FOR_EACH_STATUS(WORD_TEXT)), static_cast<uint8_t>(status));
+}

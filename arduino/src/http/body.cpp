@@ -1,25 +1,10 @@
-#include "http_body.h"
+#include "http/body.h"
 
-#include "words.h"
+#include "base/words.h"
 
 namespace http_body {
-namespace {
 
-enum class Part : uint8_t { kData, kDataEnd, kSizeStart, kSize, kExtension };
-
-Framing framing;
-
-struct Position {
-  void begin(uint32_t length);
-  Status take_chunk_framing(uint8_t c);
-  Status feed(const uint8_t* data, uint8_t length);
-
-  Part part;
-  // Of the body, or of the chunk.
-  uint32_t left;
-} position;
-
-Status Position::take_chunk_framing(uint8_t c) {
+Status Reader::take_chunk_framing(uint8_t c) {
   const uint8_t digit = hex_value(c);
   if (c == '\r') return Status::kUnfinished;
   if (part == Part::kDataEnd) {
@@ -43,40 +28,13 @@ Status Position::take_chunk_framing(uint8_t c) {
   return Status::kUnfinished;
 }
 
-void Position::begin(uint32_t length) {
+void Reader::begin(Framing new_framing, uint32_t length) {
+  framing = new_framing;
   part = framing == Framing::kChunked ? Part::kSizeStart : Part::kData;
   left = framing == Framing::kLength ? length : 0;
 }
 
-OUT_OF_LINE Status Position::feed(const uint8_t* data, uint8_t length) {
-  for (;;) {
-    if (framing == Framing::kLength && !left) return Status::kOk;
-    if (!length) return Status::kUnfinished;
-    uint8_t count = 1;
-    if (part == Part::kData) {
-      count = framing != Framing::kUntilClose && left < length ? left : length;
-      deliver(data, count);
-      left -= count;
-      if (framing == Framing::kChunked && !left) part = Part::kDataEnd;
-    } else {
-      const Status status = take_chunk_framing(*data);
-      if (status != Status::kUnfinished) return status;
-    }
-    data += count;
-    length -= count;
-  }
-}
-
-}  // namespace
-
-void begin(Framing new_framing, uint32_t length) {
-  framing = new_framing;
-  position.begin(length);
-}
-
-Status feed(const uint8_t* data, uint8_t length) { return position.feed(data, length); }
-
-Status end_of_stream() {
+Status Reader::end_of_stream() const {
   return framing == Framing::kUntilClose ? Status::kUnverified : Status::kCut;
 }
 

@@ -1,68 +1,63 @@
-// A response's status line and headers, read a byte at a time. It compiles on the host too.
+// What a response's status line and headers say. It compiles on the host too.
 #pragma once
 
 #include <stdint.h>
 
-#include "status.h"
-#include "url.h"
+#include "http/body.h"
 
-namespace http_head {
+// What names one version of a page in If-Range: an ETag in quotes, or a date. Empty for nothing.
+struct Validator {
+  static constexpr uint8_t kLongest = 47;
 
-constexpr uint8_t kLocationSize = Url::kLongest + sizeof "http://";
+  bool is_etag() const { return text[0] == '"'; }
+
+  char text[kLongest + 1];
+};
+
+// The charset that Content-Type names.
+struct NamedCharset {
+  enum class Kind : uint8_t { kNone, kUtf8, kWindows1252, kUnknown };
+
+  Kind kind;
+  // In lower case and cut, with `_` for what a serial frame could not carry.
+  char label[16];
+};
+
+// What the response that began a page said of it, which holds for the responses that resume it.
+struct Representation {
+  NamedCharset charset;
+  Validator validator;
+};
 
 struct Head {
+  enum class Match : uint8_t { kAbsent, kSame, kDifferent };
+
+  bool is_redirect() const {
+    return (status >= 301 && status <= 303) || status == 307 || status == 308;
+  }
+
+  bool begins_page() const { return status >= 200 && status < 300 && status != 206; }
+
+  // Whatever its headers say.
+  bool has_no_body() const { return status < 200 || status == 204 || status == 304; }
+
+  http_body::Framing framing() const {
+    if (is_chunked) return http_body::Framing::kChunked;
+    const bool knows_length = has_length || has_no_body() || status == 206;
+    return knows_length ? http_body::Framing::kLength : http_body::Framing::kUntilClose;
+  }
+
+  // 0 until the status line has given it.
   uint16_t status;
-  bool is_redirect;
   bool has_length;
   bool is_chunked;
   bool is_compressed;
-  bool is_windows_1252;
   bool location_is_too_long;
-  // Of a 206: whether it has the ETag of the 200 before it.
-  bool has_same_etag;
   uint32_t length;
-  // Content-Range: first byte, last byte, whole length.
-  uint8_t range_numbers;
-  uint32_t range[3];
+  // Of a 206: how its ETag or Last-Modified compares with the validator of the 200 before it.
+  Match validator_match;
+  bool has_range;
+  struct {
+    uint32_t first, last, whole_length;
+  } range;
 };
-
-// The strong ETag of the last 200; empty if it had none, or one too long to keep.
-extern char etag[48];
-
-class Reader {
- public:
-  // A redirect's Location goes to `location`, which has kLocationSize bytes. It is not touched
-  // by any other response.
-  void begin(char* location);
-  // kUnfinished, kOk at the end of the final response's head, or kBadResponse.
-  Status take(char c);
-
-  Head head;
-
- private:
-  enum class Part : uint8_t { kVersion, kCode, kLineStart, kName, kValue };
-
-  void add_to_word(char c);
-  void clear_word();
-  bool read_word_as_number();
-  bool end_word();
-  bool separates_words(char c) const;
-  void keep(char* text, uint8_t size, char c);
-  void take_etag(char c);
-  bool take_value(char c);
-  Status take_status_line(char c);
-
-  Part part;
-  uint8_t header;
-  uint8_t previous_value;
-  char* location_text;
-  // Of the ETag or the Location.
-  uint8_t text_length;
-  bool text_is_lost;
-  uint32_t number;
-  uint8_t word_length;
-  // A header's name, or one word of its value, in lower case. Longer ones match nothing.
-  char word[19];
-};
-
-}  // namespace http_head

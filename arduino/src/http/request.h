@@ -1,11 +1,11 @@
 // Sending a GET on the connected socket.
 #pragma once
 
-#include "url.h"
+#include "http/url.h"
 
 namespace http_request {
 
-// Asks for the rest of the version `etag` if `offset` is not 0.
-bool send(const Url& url, uint32_t offset, const char* etag);
+// Asks for the rest of the version `validator` if `offset` is not 0.
+bool send(const Url& url, uint32_t offset, const char* validator);
 
 }  // namespace http_request

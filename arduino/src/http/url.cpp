@@ -1,44 +1,27 @@
-#include "url.h"
+#include "http/url.h"
 
-#include <string.h>
-
-#include "words.h"
+#include "base/inlining.h"
+#include "base/words.h"
 
 namespace {
 
-// `prefix` is in flash, and in lower case.
-bool starts_with(const char* text, const char* prefix) {
-  while (const char c = pgm_read_byte(prefix++)) {
-    if (c != lower(*text++)) return false;
+bool ends_path(char c) { return !c || c == '?' || c == '#'; }
+
+bool ends_authority(char c) { return c == '/' || ends_path(c); }
+
+bool has_scheme(const char* location) {
+  while (!ends_authority(*location) && *location != ':') location++;
+  return *location == ':';
+}
+
+// Moves `text` past a dotted address.
+bool read_address(const char*& text, uint32_t& address) {
+  for (uint8_t i = 0; i < sizeof address; i++) {
+    uint32_t octet;
+    if ((i && *text++ != '.') || !read_decimal(text, octet) || octet > 255) return false;
+    address = address << 8 | octet;
   }
   return true;
-}
-
-bool ends_authority(char c) { return !c || c == '/' || c == '?' || c == '#'; }
-
-// Returns the end of the decimal number, or nullptr if there is none or it passes 16 bits.
-const char* read_number(const char* text, uint16_t& number) {
-  const char* end = nullptr;
-  number = 0;
-  for (uint8_t digit; (digit = *text++ - '0') <= 9; end = text) {
-    if (number > UINT16_MAX / 10) return nullptr;
-    number = number * 10 + digit;
-    if (number < digit) return nullptr;
-  }
-  return end;
-}
-
-// Returns the end of the dotted address, or nullptr.
-OUT_OF_LINE const char* read_address(const char* text, uint32_t& address) {
-  uint8_t* const lowest = reinterpret_cast<uint8_t*>(&address);
-  for (uint8_t i = sizeof address;;) {
-    uint16_t octet;
-    text = read_number(text, octet);
-    if (!text || octet > 255) return nullptr;
-    lowest[--i] = octet;
-    if (!i) return text;
-    if (*text++ != '.') return nullptr;
-  }
 }
 
 }  // namespace
@@ -56,53 +39,25 @@ void Url::add_to_path(char c) {
 
 // The board has no resolver: the host must be an IP address, or the present one.
 const char* Url::take_authority(const char* location) {
-  const char* end = location;
-  uint8_t left = host_length;
-  for (const char* name = text; left && *name != ':'; left--) {
-    if (lower(*name++) != lower(*end++)) {
-      end = nullptr;
-      break;
-    }
-  }
-  if (!end || !(*end == ':' || ends_authority(*end))) end = read_address(location, address);
-  port = 80;
-  if (end && *end == ':') end = read_number(end + 1, port);
-  if (!end || !ends_authority(*end) || !port) return nullptr;
+  uint8_t same = 0;
+  while (same < host_length && text[same] != ':' && lower(text[same]) == lower(location[same]))
+    same++;
+  const char* end = location + same;
+  const bool is_our_name =
+      (same == host_length || text[same] == ':') && (*end == ':' || ends_authority(*end));
+  if (!is_our_name && !read_address(end = location, address)) return nullptr;
+  uint32_t number = 80;
+  if (*end == ':' && !read_decimal(++end, number)) return nullptr;
+  if (!ends_authority(*end) || !number || number > UINT16_MAX) return nullptr;
+  port = number;
   host_length = length = 0;
   while (location != end) add_to_host(*location++);
-  if (*location != '/') add_to_path('/');
-  return location;
+  return end;
 }
 
-const char* Url::cut_for_relative(const char* location) {
-  uint8_t end = host_length;
-  while (end < length && text[end] != '?') end++;
-  length = end;
-  if (*location == '?') return location;
-  for (;; location += strlen("../")) {
-    while (length > host_length && text[--length] != '/') continue;
-    while (starts_with(location, PSTR("./"))) location += strlen("./");
-    if (!starts_with(location, PSTR("../"))) break;
-  }
-  add_to_path('/');
-  return location;
-}
-
-OUT_OF_LINE Status Url::follow(const char* location) {
-  if (starts_with(location, PSTR("https:"))) return Status::kHttps;
-  if (starts_with(location, PSTR("http://"))) location += strlen("http:");
-  if (starts_with(location, PSTR("//"))) {
-    location = take_authority(location + strlen("//"));
-    if (!location) return Status::kBadRedirect;
-  } else if (*location == '/') {
-    length = host_length;
-  } else {
-    const char* end = location;
-    while (!ends_authority(*end) && *end != ':') end++;
-    if (*end == ':' || !*location) return Status::kBadRedirect;  // Another scheme, or nothing.
-    location = cut_for_relative(location);
-  }
-  for (uint8_t c; (c = *location++) && c != '#';) {
+void Url::add_encoded(const char* first, const char* end) {
+  while (first != end) {
+    uint8_t c = *first++;
     if (c <= ' ' || c > '~') {
       add_to_path('%');
       add_to_path(hex_digit(c >> 4));
@@ -110,5 +65,76 @@ OUT_OF_LINE Status Url::follow(const char* location) {
     }
     add_to_path(c);
   }
+}
+
+uint8_t Url::end_of_path() const {
+  uint8_t end = host_length;
+  while (end < length && text[end] != '?') end++;
+  return end;
+}
+
+// Of the path's first `end` bytes. It never lies before the path's leading slash.
+uint8_t Url::start_of_last_segment(uint8_t end) const {
+  while (end > host_length && text[end - 1] != '/') end--;
+  return end > host_length ? end : host_length + 1;
+}
+
+// Adds a relative path to one that ends in a slash, without its dot segments. False if too long.
+bool Url::add_segments(const char* first, const char* end) {
+  // A later `..` may yet remove the segments for which there is no room.
+  uint16_t left_out = 0;
+  while (first != end) {
+    const char* next = first;
+    while (next != end && *next != '/') next++;
+    const bool is_dot = next - first == 1 && first[0] == '.';
+    const bool is_two_dots = next - first == 2 && first[0] == '.' && first[1] == '.';
+    if (next != end) next++;
+    if (is_two_dots && left_out) {
+      left_out--;
+    } else if (is_two_dots) {
+      length = start_of_last_segment(length - 1);
+    } else if (!is_dot) {
+      const uint8_t before = length;
+      add_encoded(first, next);
+      if (left_out || is_too_long()) {
+        left_out++;
+        length = before;
+      }
+    }
+    first = next;
+  }
+  return !left_out;
+}
+
+NOT_INLINED Status Url::follow(const char* location) {
+  if (!*location) return Status::kBadRedirect;
+  if (skip_prefix(location, PSTR("https:"))) return Status::kHttps;
+  const bool has_authority =
+      skip_prefix(location, PSTR("http://")) || skip_prefix(location, PSTR("//"));
+  if (has_authority) {
+    location = take_authority(location);
+    if (!location) return Status::kBadRedirect;
+  } else if (has_scheme(location)) {
+    return Status::kBadRedirect;
+  }
+
+  const char* query = location;
+  while (!ends_path(*query)) query++;
+  if (has_authority || location != query) {
+    const bool is_absolute = has_authority || *location == '/';
+    const uint8_t folder_end = is_absolute ? host_length + 1 : start_of_last_segment(end_of_path());
+    if (*location == '/') location++;
+    length = host_length;
+    add_to_path('/');
+    if (is_too_long()) return Status::kUrlTooLong;
+    // The present folder is rewritten in place, since it may have dot segments of its own.
+    add_segments(text + length, text + folder_end);
+    if (!add_segments(location, query)) return Status::kUrlTooLong;
+  } else if (*query == '?') {
+    length = end_of_path();
+  }
+  const char* fragment = query;
+  while (*fragment && *fragment != '#') fragment++;
+  add_encoded(query, fragment);
   return is_too_long() ? Status::kUrlTooLong : Status::kOk;
 }

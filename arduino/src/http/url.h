@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "status.h"
+#include "base/status.h"
 
 struct Url {
   static constexpr uint8_t kLongest = 160;
@@ -11,7 +11,7 @@ struct Url {
   void add_to_host(char c);
   void add_to_path(char c);
   bool is_too_long() const { return length > kLongest; }
-  // Moves on to a Location, which is resolved against the present URL.
+  // Moves on to a Location, which is resolved against the present URL as RFC 3986 says.
   Status follow(const char* location);
 
   uint32_t address;
@@ -22,7 +22,10 @@ struct Url {
   char text[kLongest + 1];
 
  private:
-  // Both return the rest of the location; the first nullptr if it is bad.
+  // Returns the rest of the location, or nullptr if it is bad.
   const char* take_authority(const char* location);
-  const char* cut_for_relative(const char* location);
+  void add_encoded(const char* first, const char* end);
+  uint8_t start_of_last_segment(uint8_t end) const;
+  bool add_segments(const char* first, const char* end);
+  uint8_t end_of_path() const;
 };

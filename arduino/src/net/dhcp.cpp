@@ -1,17 +1,17 @@
-#include "dhcp.h"
+// Messages pass to and from the chip a byte at a time, so they may have any length.
+#include "net/dhcp.h"
 
-#include <string.h>
-
-#include "sector.h"
-#include "socket.h"
-#include "waiting.h"
-#include "wiznet.h"
+#include "base/waiting.h"
+#include "net/link.h"
+#include "net/socket.h"
+#include "net/wiznet.h"
 
 namespace dhcp {
 namespace {
 
-enum Type : uint8_t { kDiscover = 1, kOffer = 2, kRequest = 3, kAck = 5 };
+enum Type : uint8_t { kNothing = 0, kDiscover = 1, kOffer = 2, kRequest = 3, kAck = 5, kNak = 6 };
 enum Option : uint8_t {
+  kPad = 0,
   kMask = 1,
   kRouter = 3,
   kWantedAddress = 50,
@@ -21,142 +21,186 @@ enum Option : uint8_t {
   kParameters = 55,
   kEnd = 255,
 };
-constexpr uint16_t kIdAt = 4, kFlagsAt = 10, kOfferAt = 16, kMacAt = 28, kCookieAt = 236;
-constexpr uint16_t kOptionsAt = 240, kMessageSize = 300;
-// A switch with spanning tree blocks a new link for 30 s, and a server may spend 3 s pinging an
-// address before it offers it.
-constexpr uint8_t kTries = 10;
-constexpr uint16_t kAnswerLimit = 4000;
-// Half of this still fits the clock's milliseconds.
+constexpr uint8_t kFromClient = 1, kFromServer = 2, kEthernet = 1, kMacSize = 6;
+constexpr uint16_t kIdAt = 4, kFlagsAt = 10, kOfferAt = 16, kMacAt = 28, kCookieAt = 236,
+                   kOptionsAt = 240;
+constexpr uint16_t kLeastMessageSize = 300;
+// A switch with spanning tree blocks a new link for 30 s, and a server may spend seconds pinging an
+// address before it offers it. All tries have one id, so the answer to an earlier one counts too.
+constexpr uint8_t kTriesForOffer = 12, kTriesInAll = 20;
+constexpr uint16_t kWaitInMs = 4000;
+// In seconds. Half of this still fits the clock's milliseconds.
 constexpr uint32_t kLongestLease = 4000000;
 
-// The magic cookie, the type and what we want to know; in a request also the offer that we take.
-// clang-format off
-const uint8_t kOptions[] PROGMEM = {
-    99, 130, 83, 99,
-    kType, 1, 0,
-    kParameters, 2, kMask, kRouter,
-    kWantedAddress, 4, 0, 0, 0, 0,
-    kServer, 4, 0, 0, 0, 0,
-    kEnd,
-};
-// clang-format on
-constexpr uint16_t kTypeAt = kCookieAt + 6, kWantedAt = kTypeAt + 7, kServerAt = kWantedAt + 6;
+// The magic cookie, what we want to know, and the start of the option for the message's type.
+const uint8_t kFirstOptions[] PROGMEM = {99, 130, 83, 99, kParameters, 2, kMask, kRouter, kType, 1};
 
 uint32_t leased_at;
 // In milliseconds.
 uint32_t renew_after;
 bool has_lease;
 
-// Copies four bytes between the network's order and ours.
-void copy_reversed(void* to, const void* from) {
-  uint8_t* next = static_cast<uint8_t*>(to);
-  for (uint8_t left = 4; left;) *next++ = static_cast<const uint8_t*>(from)[--left];
-}
-
-// Keeps what fits in `sector`.
-bool receive(uint16_t length, const Deadline deadline) {
-  memset(sector, kEnd, sizeof sector);
-  for (uint16_t i = 0; i < length;) {
-    uint8_t byte, count = 1;
-    socket::receive(&byte, count);
-    if (count) {
-      if (i < sizeof sector) sector[i] = byte;
-      i++;
-    } else {
-      nap();
-    }
-    if (deadline.has_passed()) return false;
-  }
-  return true;
-}
-
-struct Negotiation {
-  bool send(Type type) const;
-  uint8_t read_options();
-  bool exchange(Type question, Type wanted);
-
+struct Reply {
+  uint8_t type;
   wiznet::Addresses addresses;
   uint32_t server;
   uint32_t seconds;
-  uint16_t id[2];
 };
 
-bool Negotiation::send(Type type) const {
-  memset(sector, 0, kMessageSize);
-  sector[0] = sector[1] = 1;  // A request, with an Ethernet address of 6 bytes.
-  sector[2] = 6;
-  memcpy(sector + kIdAt, id, sizeof id);
-  sector[kFlagsAt] = 0x80;  // Without an address, the chip hears only broadcasts.
-  for (uint8_t i = 0; i < 6; i++) sector[kMacAt + i] = wiznet::read(wiznet::kMac + i);
-  memcpy_P(sector + kCookieAt, kOptions,
-           type == kRequest ? sizeof kOptions : kWantedAt - 2 - kCookieAt);
-  sector[kTypeAt] = type;
-  if (type == kRequest) {
-    copy_reversed(sector + kWantedAt, &addresses.own);
-    copy_reversed(sector + kServerAt, &server);
-  } else {
-    sector[kWantedAt - 2] = kEnd;
+// In the message that is being sent or received.
+uint16_t cursor, message_length;
+Deadline deadline;
+
+void put(uint8_t byte) {
+  socket::put(byte);
+  cursor++;
+}
+
+void put_number(uint32_t number) {
+  for (uint8_t i = 0; i < sizeof number; i++, number <<= 8) put(number >> 24);
+}
+
+void put_option(Option option, uint32_t value) {
+  put(option);
+  put(sizeof value);
+  put_number(value);
+}
+
+void pad_to(uint16_t position) {
+  while (cursor < position) put(0);
+}
+
+// The socket stays open if it can, or a slow server's answer could find it closed.
+bool start_message(bool is_first) {
+  if (!is_first && socket::start_next_message()) return true;
+  socket::close();
+  return socket::open(socket::Protocol::kUdp, 68, 0xFFFFFFFF, 67) && socket::start_message();
+}
+
+// A DHCPDISCOVER, or with an offer the DHCPREQUEST for it.
+bool send(const uint32_t& id, const Reply& accepted) {
+  cursor = 0;
+  put(kFromClient);
+  put(kEthernet);
+  put(kMacSize);
+  pad_to(kIdAt);
+  put_number(id);
+  pad_to(kFlagsAt);
+  put(0x80);  // Without an address, the chip hears only broadcasts.
+  pad_to(kMacAt);
+  for (uint8_t i = 0; i < kMacSize; i++) put(wiznet::read(wiznet::kMac + i));
+  pad_to(kCookieAt);
+  for (const uint8_t& byte : kFirstOptions) put(pgm_read_byte(&byte));
+  put(accepted.type == kOffer ? kRequest : kDiscover);
+  if (accepted.type == kOffer) {
+    put_option(kWantedAddress, accepted.addresses.own);
+    put_option(kServer, accepted.server);
   }
-  if (!socket::open(socket::Protocol::kUdp, 68, 0xFFFFFFFF, 67) || !socket::start_message()) {
-    return false;
-  }
-  for (uint16_t i = 0; i < kMessageSize; i++) socket::put(sector[i]);
+  put(kEnd);
+  pad_to(kLeastMessageSize);
   return socket::send();
 }
 
-// Returns the message's type.
-uint8_t Negotiation::read_options() {
-  uint8_t type = 0;
-  copy_reversed(&addresses.own, sector + kOfferAt);
-  const uint8_t* at = sector + kOptionsAt;
-  for (; at < sector + sizeof sector - 6 && *at != kEnd; at += *at ? 2 + at[1] : 1) {
-    const uint8_t option = *at;
-    uint32_t* field = nullptr;
-    if (option == kType) type = at[2];
-    if (option == kMask) field = &addresses.mask;
-    if (option == kRouter) field = &addresses.gateway;
-    if (option == kServer) field = &server;
-    if (option == kLeaseTime) field = &seconds;
-    if (field) copy_reversed(field, at + 2);
+// kEnd past the message's end, or the deadline.
+uint8_t take() {
+  while (cursor < message_length) {
+    uint8_t byte, count = 1;
+    socket::receive(&byte, count);
+    if (count) {
+      cursor++;
+      return byte;
+    }
+    if (deadline.has_passed()) message_length = 0;
+    nap();
   }
-  return type;
+  return kEnd;
 }
 
-bool Negotiation::exchange(Type question, Type wanted) {
-  const Deadline deadline(kAnswerLimit);
-  bool is_answered = false;
-  if (send(question)) {
-    // The chip puts 8 bytes before each datagram, the last two its length.
-    while (!is_answered && receive(8, deadline) && receive(sector[6] << 8 | sector[7], deadline)) {
-      is_answered =
-          sector[0] == 2 && memcmp(sector + kIdAt, id, sizeof id) == 0 && read_options() == wanted;
-    }
+void take_number(uint32_t& number) {
+  for (uint8_t i = 0; i < sizeof number; i++) number = number << 8 | take();
+}
+
+void skip_to(uint16_t position) {
+  while (cursor < position && cursor < message_length) take();
+}
+
+void read_options(Reply& reply) {
+  for (uint8_t option; (option = take()) != kEnd;) {
+    if (option == kPad) continue;
+    const uint8_t length = take();
+    const uint16_t end = cursor + length;
+    uint32_t* field = nullptr;
+    if (option == kType) reply.type = take();
+    if (option == kMask) field = &reply.addresses.mask;
+    if (option == kRouter) field = &reply.addresses.gateway;
+    if (option == kServer) field = &reply.server;
+    if (option == kLeaseTime) field = &reply.seconds;
+    if (field && length >= sizeof *field) take_number(*field);
+    skip_to(end);
   }
-  socket::close();
-  return is_answered;
+}
+
+// Adds the next datagram's contents to `reply`, whose type is kNothing unless it answers us.
+void receive(const uint32_t& our_id, Reply& reply) {
+  // The chip puts 8 bytes before each, the last two its length.
+  cursor = 0;
+  message_length = 8;
+  skip_to(6);
+  const uint8_t high = take(), low = take();
+  if (message_length) message_length = high << 8 | low;
+  cursor = 0;
+
+  reply.type = kNothing;
+  const bool is_from_server = take() == kFromServer;
+  uint32_t id = 0;
+  skip_to(kIdAt);
+  take_number(id);
+  if (is_from_server && id == our_id) {
+    skip_to(kOfferAt);
+    take_number(reply.addresses.own);
+    skip_to(kOptionsAt);
+    read_options(reply);
+  }
+  skip_to(message_length);
+}
+
+// `accepted` is the offer, and then the ACK.
+bool negotiate(Reply& accepted) {
+  const uint32_t id = micros() << 16 | wiznet::read16(wiznet::kMac + 4);
+  accepted = {};
+  for (uint8_t tries = 0; tries < (accepted.type ? kTriesInAll : kTriesForOffer); tries++) {
+    deadline = Deadline(kWaitInMs);
+    for (bool is_waiting = start_message(tries == 0) && send(id, accepted);
+         is_waiting && !deadline.has_passed();) {
+      Reply reply = accepted;
+      receive(id, reply);
+      const bool has_offer = accepted.type == kOffer;
+      is_waiting = has_offer ? reply.type != kAck && reply.type != kNak : reply.type != kOffer;
+      if (!is_waiting) accepted = reply;
+    }
+    if (accepted.type == kAck) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
 bool lease() {
-  for (uint8_t tries = 0; tries < kTries; tries++) {
-    Negotiation offer = {};
-    wiznet::set_addresses(offer.addresses);
-    offer.id[0] = wiznet::read16(wiznet::kMac + 4);
-    offer.id[1] = micros();
-    if (offer.exchange(kDiscover, kOffer) && offer.exchange(kRequest, kAck)) {
-      wiznet::set_addresses(offer.addresses);
-      leased_at = now();
-      renew_after = (offer.seconds - 1 < kLongestLease ? offer.seconds : kLongestLease) * 500;
-      return has_lease = true;
-    }
-  }
-  return false;
+  wiznet::set_addresses({});
+  Reply ack;
+  const bool is_leased = negotiate(ack);
+  socket::close();
+  if (!is_leased) return false;
+  wiznet::set_addresses(ack.addresses);
+  network_link::confirm();
+  leased_at = millis();
+  const uint32_t seconds = ack.seconds;
+  renew_after = (seconds && seconds < kLongestLease ? seconds : kLongestLease) * 500;
+  return has_lease = true;
 }
 
 void forget_lease() { has_lease = false; }
 
-bool renew_if_due() { return !has_lease || since(leased_at) < renew_after || lease(); }
+bool renew_if_due() { return !has_lease || millis() - leased_at < renew_after || lease(); }
 
 }  // namespace dhcp

@@ -1,7 +1,7 @@
-#include "socket.h"
+#include "net/socket.h"
 
-#include "waiting.h"
-#include "wiznet.h"
+#include "base/waiting.h"
+#include "net/wiznet.h"
 
 namespace socket {
 namespace {
@@ -23,21 +23,15 @@ enum State : uint8_t {
   kCloseWait = 0x1C,
   kUdp = 0x22,
 };
-constexpr uint8_t kTimedOut = 0x08;
+constexpr uint8_t kTimedOut = 0x08, kSent = 0x10;
 constexpr uint16_t kCommandLimit = 100, kLingerLimit = 250;
 // Often enough to keep the window open, and seldom enough to cost nothing.
 constexpr uint16_t kFreeEvery = 2048;
 
 uint16_t tx_pointer;
 
-struct Ring {
-  bool free_what_was_read();
-  Status receive(uint8_t* data, uint8_t& length);
-
-  uint16_t pointer;
-  uint16_t unread;
-  uint16_t unfreed;
-} ring;
+// The receive ring. Bytes that have been read take up room until the chip is told of them.
+uint16_t rx_pointer, unread, unfreed;
 
 bool wait_for(Register address, uint8_t value, uint16_t limit = kCommandLimit) {
   const Deadline deadline(limit);
@@ -64,35 +58,11 @@ uint16_t read_size(Register address) {
   return size;
 }
 
-bool Ring::free_what_was_read() {
+bool free_what_was_read() {
   if (!unfreed) return true;  // RECV for nothing corrupts a real chip's window.
   unfreed = 0;
-  write16(kRxRead, pointer);
+  write16(kRxRead, rx_pointer);
   return command(kReceive);
-}
-
-Status Ring::receive(uint8_t* data, uint8_t& length) {
-  const uint8_t wanted = length;
-  length = 0;
-  if ((!unread || unfreed >= kFreeEvery) && !free_what_was_read()) return Status::kChipFault;
-  if (!unread) {
-    // The state first: data and FIN could both arrive between the two reads.
-    const uint8_t state = read(kState);
-    if (state == kClosed) return Status::kCut;
-    unread = read_size(kRxHeld);
-    if (!unread) return state == kCloseWait ? Status::kOk : Status::kUnfinished;
-  }
-  const bool is_possible = unread <= kRxSize;
-  const uint8_t count = unread < wanted ? unread : wanted;
-  read_rx(pointer, data, count);
-  // Whether the ring and its size outlive a reset is unknown, so neither is trusted after one.
-  if (read(kState) == kClosed) return Status::kCut;
-  if (!is_possible) return Status::kChipFault;
-  pointer += count;
-  unread -= count;
-  unfreed += count;
-  length = count;
-  return Status::kUnfinished;
 }
 
 }  // namespace
@@ -119,21 +89,49 @@ Status connection() {
 bool start_message() {
   // Connecting sets the pointers afresh.
   tx_pointer = read16(kTxWrite);
-  const uint16_t pointer = read16(kRxRead);
-  by_pointer(ring) = {pointer, 0, 0};
+  rx_pointer = read16(kRxRead);
+  unread = unfreed = 0;
   const uint16_t room = read_size(kTxFree);
   return room >= 1024 && room <= kTxSize;
 }
 
+bool start_next_message() {
+  const bool is_sent = read(kFlags) & kSent;
+  write(kFlags, kSent);
+  return is_sent;
+}
+
 void put(uint8_t byte) { write_tx(tx_pointer++, byte); }
 
-// No second SEND follows, so there is no need to wait for SEND_OK, which an erratum withholds.
+// It does not wait for SEND_OK, which an erratum withholds.
 bool send() {
   write16(kTxWrite, tx_pointer);
   return command(kSend);
 }
 
-Status receive(uint8_t* data, uint8_t& length) { return ring.receive(data, length); }
+Status receive(uint8_t* data, uint8_t& length) {
+  const uint8_t wanted = length;
+  length = 0;
+  if ((!unread || unfreed >= kFreeEvery) && !free_what_was_read()) return Status::kChipFault;
+  if (!unread) {
+    // The state first: data and FIN could both arrive between the two reads.
+    const uint8_t state = read(kState);
+    if (state == kClosed) return Status::kCut;
+    unread = read_size(kRxHeld);
+    if (!unread) return state == kCloseWait ? Status::kOk : Status::kUnfinished;
+  }
+  const bool is_possible = unread <= kRxSize;
+  const uint8_t count = unread < wanted ? unread : wanted;
+  read_rx(rx_pointer, data, count);
+  // Whether the ring and its size outlive a reset is unknown, so neither is trusted after one.
+  if (read(kState) == kClosed) return Status::kCut;
+  if (!is_possible) return Status::kChipFault;
+  rx_pointer += count;
+  unread -= count;
+  unfreed += count;
+  length = count;
+  return Status::kUnfinished;
+}
 
 void close() {
   if (connection() == Status::kOk && command(kDisconnect)) wait_for(kState, kClosed, kLingerLimit);

@@ -1,9 +1,9 @@
-// The one socket. It sends one message between opening and closing, and then only receives.
+// The one socket.
 #pragma once
 
 #include <stdint.h>
 
-#include "status.h"
+#include "base/status.h"
 
 namespace socket {
 
@@ -16,6 +16,8 @@ Status connection();
 
 // A message is at most 1 KB.
 bool start_message();
+// For one more, once the last has gone out. False if the chip does not say that it has.
+bool start_next_message();
 void put(uint8_t byte);
 bool send();
 

@@ -1,7 +1,7 @@
-#include "wiznet.h"
+#include "net/wiznet.h"
 
-#include "spi.h"
-#include "waiting.h"
+#include "base/spi.h"
+#include "base/waiting.h"
 
 namespace wiznet {
 
@@ -73,9 +73,9 @@ void give_memory_to_socket_0() {
   }
 }
 
-// The W5100 moves one byte a frame, and this loop is where a download's time goes. Each SPI byte
-// gets 18 cycles, and the loop's own work is done while they pass.
-OUT_OF_LINE void read_w5100(uint16_t address, uint8_t* data, uint8_t length) {
+// Assembly for speed: the W5100 moves one byte a frame, and this loop is where a download's time
+// goes. Each SPI byte gets 18 cycles, and the loop's own work is done while they pass.
+void read_w5100(uint16_t address, uint8_t* data, uint8_t length) {
   uint8_t count;
   asm volatile(
       ".macro pause cycles\n"

@@ -1,11 +1,11 @@
-#include "answer.h"
+#include "protocol/answer.h"
 
 #include <stdlib.h>
 
-#include "console.h"
-#include "crc.h"
-#include "uart.h"
-#include "words.h"
+#include "base/crc.h"
+#include "base/words.h"
+#include "protocol/console.h"
+#include "protocol/uart.h"
 
 namespace answer {
 namespace {
@@ -35,19 +35,19 @@ void text(const char* text) {
   while (const char c = pgm_read_byte(text++)) put(c);
 }
 
-void number(const char* label, uint32_t value) {
-  char digits[11];
+void plain(const char* label, const char* value) {
   text(label);
-  for (const char* digit = ultoa(value, digits, 10); *digit; digit++) put(*digit);
+  while (*value) put(*value++);
 }
 
-void number_at(const char* label, const uint32_t* value) { number(label, *value); }
-
-void small_number(const char* label, uint16_t value) { number(label, value); }
+void number(const char* label, uint32_t value) {
+  char digits[11];
+  plain(label, ultoa(value, digits, 10));
+}
 
 void status(Status status) {
   text(PSTR(",STATUS="));
-  text(nth_word(PSTR(STATUS_NAMES), static_cast<uint8_t>(status)));
+  text(name_of(status));
 }
 
 void end() {

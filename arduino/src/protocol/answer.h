@@ -1,9 +1,9 @@
-// The board's frames (docs/protocol.md). All texts are in flash.
+// The board's frames (docs/protocol.md). Texts and labels are in flash.
 #pragma once
 
 #include <stdint.h>
 
-#include "status.h"
+#include "base/status.h"
 
 namespace answer {
 
@@ -12,9 +12,8 @@ void begin(const char* kind);
 void text(const char* text);
 // `label` is what stands before the number, such as ",SIZE=".
 void number(const char* label, uint32_t value);
-// The same, with less code at the caller.
-void number_at(const char* label, const uint32_t* value);
-void small_number(const char* label, uint16_t value);
+// `value` is in RAM, and plain.
+void plain(const char* label, const char* value);
 void status(Status status);
 void end();
 // Follows the end of a DATA frame.

@@ -1,9 +1,9 @@
-#include "console.h"
+#include "protocol/console.h"
 
-#include "answer.h"
-#include "exchange.h"
-#include "request.h"
-#include "waiting.h"
+#include "base/inlining.h"
+#include "base/waiting.h"
+#include "protocol/answer.h"
+#include "protocol/request.h"
 
 namespace console {
 namespace {
@@ -16,22 +16,23 @@ uint16_t reported_at;
 }  // namespace
 
 uint16_t id;
-bool is_downloading;
+const uint32_t* body_offset;
 bool is_aborted;
 
 void start(uint16_t request_id) {
   id = request_id;
-  is_downloading = is_aborted = false;
-  reported_at = started_at = now();
+  body_offset = nullptr;
+  is_aborted = false;
+  reported_at = started_at = millis();
 }
 
-uint32_t elapsed_ms() { return since(started_at); }
+NOT_INLINED uint32_t elapsed_ms() { return millis() - started_at; }
 
 void report_progress() {
-  reported_at = now();
+  reported_at = millis();
   answer::begin(PSTR("PROGRESS"));
   answer::number(PSTR(",MS="), elapsed_ms());
-  answer::number(PSTR(",BYTES="), is_downloading ? exchange.offset : 0);
+  answer::number(PSTR(",BYTES="), body_offset ? *body_offset : 0);
   answer::end();
 }
 
@@ -40,6 +41,6 @@ void report_progress() {
 void keep_alive() {
   using namespace console;
   const requests::Heading* frame = requests::poll(false);
-  if (frame && frame->kind == Request::kAbort && frame->id == id) is_aborted = true;
-  if (static_cast<uint16_t>(now() - reported_at) >= kProgressInterval) report_progress();
+  if (frame && frame->kind == requests::kAbort && frame->id == id) is_aborted = true;
+  if (static_cast<uint16_t>(millis() - reported_at) >= kProgressInterval) report_progress();
 }

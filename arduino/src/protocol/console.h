@@ -7,8 +7,8 @@ namespace console {
 
 // 0 before the first request.
 extern uint16_t id;
-// Whether PROGRESS has a body offset to give.
-extern bool is_downloading;
+// What PROGRESS gives as the body offset, if not nullptr.
+extern const uint32_t* body_offset;
 extern bool is_aborted;
 
 void start(uint16_t request_id);

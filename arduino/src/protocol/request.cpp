@@ -1,25 +1,56 @@
-#include "request.h"
+#include "protocol/request.h"
 
 #include <string.h>
 
-#include "crc.h"
-#include "uart.h"
-#include "words.h"
+#include "base/crc.h"
+#include "base/words.h"
+#include "protocol/uart.h"
 
 Request request;
 
 namespace requests {
 namespace {
 
-const char kKinds[] PROGMEM = "GET\0READ\0SET\0CARD\0ABORT\0AGAIN\0";
-const char kGetKeys[] PROGMEM =
-    "STAMP\0TIME\0START\0SOURCE\0IP\0PORT\0IDLE\0ATTEMPTS\0TOTAL\0HOST\0PATH\0";
-const char kReadKeys[] PROGMEM = "AT\0N\0";
-const char kSetKeys[] PROGMEM = "IP\0MASK\0GATEWAY\0MAC\0";
-// Of PORT, IDLE, ATTEMPTS and TOTAL.
-const uint32_t kDefaults[] PROGMEM = {80, 10000, 4, 32};
-// MAC is among SET's keys, and the others among GET's.
-enum TextKey : uint8_t { kMac = 3, kHost = Request::kNumbers, kPath };
+struct NumberField {
+  Kind kind;
+  char key[sizeof "ATTEMPTS"];
+  uint32_t* number;
+};
+
+const NumberField kNumberFields[] PROGMEM = {
+    {kGet, "IP", &request.get.ip},
+    {kGet, "PORT", &request.get.port},
+    {kGet, "SOURCE", &request.get.source_port},
+    {kGet, "IDLE", &request.get.idle},
+    {kGet, "ATTEMPTS", &request.get.attempts},
+    {kGet, "TOTAL", &request.get.total},
+    {kGet, "STAMP", &request.get.stamp},
+    {kGet, "TIME", &request.get.time},
+    {kGet, "START", &request.get.start},
+    {kRead, "AT", &request.read.offset},
+    {kRead, "N", &request.read.length},
+    {kSet, "IP", &request.set.addresses.own},
+    {kSet, "MASK", &request.set.addresses.mask},
+    {kSet, "GATEWAY", &request.set.addresses.gateway},
+};
+
+#define FOR_EACH_TEXT_FIELD(ROW) ROW(kMac, "MAC") ROW(kHost, "HOST") ROW(kPath, "PATH")
+enum TextField : uint8_t { FOR_EACH_TEXT_FIELD(WORD_ENUMERATOR) };
+
+uint32_t* number_field(uint8_t kind, const char* key) {
+  for (const NumberField& field : kNumberFields) {
+    if (kind != pgm_read_byte(&field.kind) || strcmp_P(key, field.key) != 0) continue;
+    return static_cast<uint32_t*>(pgm_read_ptr(&field.number));
+  }
+  return nullptr;
+}
+
+void set_defaults(GetFields& get) {
+  get.port = 80;
+  get.idle = 10000;
+  get.attempts = 4;
+  get.total = 32;
+}
 
 enum class Part : uint8_t { kBetweenFrames, kId, kKind, kKey, kValue, kChecksum };
 
@@ -32,8 +63,7 @@ class Reader {
 
  private:
   void start_frame(bool keep_fields);
-  uint8_t look_up(const char* list);
-  const char* keys() const;
+  void start_value();
   void take_number(char c);
   void take_text(char c);
   void take_value(char c);
@@ -44,7 +74,9 @@ class Reader {
   uint16_t hex;
   // Of the word, of a MAC's digits, of an address's dots, or of the digits that an escape needs.
   uint8_t count;
-  uint8_t key;
+  // Where the value goes: to the number if there is one, else to the TextField.
+  uint32_t* number;
+  uint8_t text_field;
   char word[10];
 } reader;
 
@@ -52,32 +84,29 @@ void Reader::start_frame(bool keep_fields) {
   part = Part::kId;
   crc = 0xFFFF;
   heading.has_fields = keep_fields;
-  if (!keep_fields) return;
-  memset(&request, 0, sizeof request);
-  memcpy_P(&request.numbers[Request::kPort], kDefaults, sizeof kDefaults);
+  if (keep_fields) request = {};
 }
 
-uint8_t Reader::look_up(const char* list) {
+void Reader::start_value() {
   word[count] = 0;
   count = 0;
-  return find_word(list, word);
+  part = Part::kValue;
+  if (!heading.has_fields) return;
+  text_field = find_word(PSTR(FOR_EACH_TEXT_FIELD(WORD_TEXT)), word);
+  number = number_field(heading.kind, word);
+  if (number) *number = 0;
 }
 
-const char* Reader::keys() const {
-  if (heading.kind == Request::kRead) return kReadKeys;
-  return heading.kind == Request::kSet ? kSetKeys : kGetKeys;
-}
-
+// A decimal, or a dotted address.
 void Reader::take_number(char c) {
-  uint32_t& number = request.numbers[key];
-  uint8_t& last_octet = *reinterpret_cast<uint8_t*>(&number);
   if (c == '.') {
-    number <<= 8;
+    *number <<= 8;
     count++;
   } else if (count) {
-    last_octet = last_octet * 10 + c - '0';
+    const uint8_t octet = *number;
+    *number = (*number - octet) | static_cast<uint8_t>(octet * 10 + c - '0');
   } else {
-    add_decimal(number, c);
+    add_decimal(*number, c);
   }
 }
 
@@ -89,27 +118,32 @@ void Reader::take_text(char c) {
     count = count ? 1 : 2;
     return;
   }
-  key == kHost ? request.url.add_to_host(c) : request.url.add_to_path(c);
+  text_field == kHost ? request.url.add_to_host(c) : request.url.add_to_path(c);
 }
 
 void Reader::take_value(char c) {
-  if (heading.kind == Request::kSet && key == kMac) {
-    if (count < 2 * sizeof request.set.mac) request.set.mac[count++ / 2] = hex;
-  } else if (key < Request::kNumbers) {
+  if (number) {
     take_number(c);
-  } else if (key != kNoWord) {
+  } else if (text_field == kMac) {
+    if (heading.kind == kSet && count < 2 * sizeof request.set.mac)
+      request.set.mac[count++ / 2] = hex;
+  } else if (text_field != kNoWord) {
     take_text(c);
   }
 }
 
 void Reader::end_part() {
   if (part == Part::kId) heading.id = hex;
-  if (part == Part::kKind) heading.kind = look_up(kKinds);
+  if (part == Part::kKind) {
+    word[count] = 0;
+    heading.kind = find_word(PSTR(FOR_EACH_REQUEST(WORD_TEXT)), word);
+    if (heading.has_fields && heading.kind == kGet) set_defaults(request.get);
+  }
   part = part == Part::kId ? Part::kKind : Part::kKey;
   count = 0;
 }
 
-OUT_OF_LINE bool Reader::take(char c, bool keep_fields) {
+bool Reader::take(char c, bool keep_fields) {
   if (c == '$') {
     start_frame(keep_fields);
     return false;
@@ -129,9 +163,7 @@ OUT_OF_LINE bool Reader::take(char c, bool keep_fields) {
   } else if (part == Part::kValue) {
     if (heading.has_fields) take_value(c);
   } else if (part == Part::kKey && c == '=') {
-    key = look_up(keys());
-    part = Part::kValue;
-    if (heading.has_fields && key < Request::kNumbers) request.numbers[key] = 0;
+    start_value();
   } else if (count < sizeof word - 1) {
     word[count++] = c;
   }

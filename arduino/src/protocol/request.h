@@ -3,34 +3,31 @@
 
 #include <stdint.h>
 
-#include "page_reader.h"
-#include "url.h"
-#include "wiznet.h"
+#include "base/words.h"
+#include "http/url.h"
+#include "net/wiznet.h"
+
+struct GetFields {
+  uint32_t ip, port, source_port, idle, attempts, total, stamp, time, start;
+};
+
+struct ReadFields {
+  uint32_t offset, length;
+};
+
+struct SetFields {
+  wiznet::Addresses addresses;
+  uint8_t mac[6];
+};
 
 struct Request {
-  enum Kind : uint8_t { kGet, kRead, kSet, kCard, kAbort, kAgain };
-  enum GetNumber : uint8_t {
-    kStamp,
-    kTime,
-    kStart,
-    kSource,
-    kPeer,
-    kPort,
-    kIdle,
-    kAttempts,
-    kTotal
-  };
-  static constexpr uint8_t kNumbers = kTotal + 1;
-
-  // A key's place in its kind's list is its number's place here.
+  // Only those of the request's kind hold anything.
   union {
-    uint32_t numbers[kNumbers];
-    struct {
-      wiznet::Addresses addresses;
-      uint8_t mac[6];
-    } set;
-    page_reader::Range range;
+    GetFields get;
+    ReadFields read;
+    SetFields set;
   };
+  // GET's HOST and PATH.
   Url url;
 };
 
@@ -39,9 +36,15 @@ extern Request request;
 
 namespace requests {
 
+#define FOR_EACH_REQUEST(ROW) \
+  ROW(kGet, "GET")            \
+  ROW(kRead, "READ") ROW(kSet, "SET") ROW(kCard, "CARD") ROW(kAbort, "ABORT") ROW(kAgain, "AGAIN")
+
+enum Kind : uint8_t { FOR_EACH_REQUEST(WORD_ENUMERATOR) };
+
 struct Heading {
   uint16_t id;
-  uint8_t kind;
+  uint8_t kind;  // kNoWord for an unknown one.
   bool has_fields;
 };
 

@@ -1,6 +1,6 @@
-#include "uart.h"
+#include "protocol/uart.h"
 
-#include "waiting.h"
+#include "base/waiting.h"
 
 #ifndef USART_RX_vect
 #define USART_RX_vect USART0_RX_vect
@@ -16,7 +16,7 @@ constexpr uint8_t kQueueSize = 20;
 volatile uint8_t queue[kQueueSize];
 volatile uint8_t first, end;
 
-ALWAYS_INLINE uint8_t following(uint8_t at) { return ++at == kQueueSize ? 0 : at; }
+inline uint8_t following(uint8_t at) { return ++at == kQueueSize ? 0 : at; }
 
 }  // namespace
 

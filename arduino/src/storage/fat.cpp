@@ -1,21 +1,17 @@
-#include "fat.h"
+#include "storage/fat.h"
 
-#include <string.h>
+#include <avr/pgmspace.h>
 
-#include "compact.h"
-#include "sdcard.h"
-#include "words.h"
+#include "base/inlining.h"
+#include "storage/cache.h"
 
 namespace fat {
 
 Volume volume;
-bool has_failed;
 
 namespace {
 
-constexpr uint8_t kWriteTries = 3;
-
-struct __attribute__((packed, may_alias)) BootSector {
+struct CARD_LAYOUT BootSector {
   uint8_t jump[3];
   char maker[8];
   uint16_t sector_size;
@@ -36,144 +32,98 @@ struct __attribute__((packed, may_alias)) BootSector {
   uint16_t info_sector;
 };
 
-uint32_t loaded;
-bool is_loaded;
-// How many copies of the loaded sector the card is owed.
-uint8_t unwritten_copies;
+struct CARD_LAYOUT InfoSector {
+  uint32_t first_signature;
+  uint8_t unused[480];
+  uint32_t second_signature;
+  uint32_t free_clusters;
+};
 
-bool write_surely(uint32_t number) {
-  for (uint8_t tries = 0; tries < kWriteTries; tries++) {
-    if (sdcard::start_write(number) && sdcard::finish_write()) return true;
-  }
-  return false;
-}
+constexpr uint16_t kFewestFat16Clusters = 4085, kFewestFat32Clusters = 65525;
+// For 2^28 clusters.
+constexpr uint32_t kMostTableSectors = 1UL << 21;
+constexpr uint8_t kOnlyOneTableIsLive = 0x80;
 
-bool has_signature() { return field<uint16_t>(510) == 0xAA55; }
-
-OUT_OF_LINE bool read_layout(Volume& volume, const BootSector& boot, uint32_t start) {
+bool read_layout(const BootSector& boot) {
   const uint8_t per_cluster = volume.sectors_per_cluster = boot.sectors_per_cluster;
-  const uint8_t copies = volume.table_copies = boot.table_copies;
-  if (boot.sector_size != sizeof sector || !boot.reserved_sectors || !per_cluster ||
+  const uint8_t copies = boot.table_copies;
+  if (boot.sector_size != Sector::kSize || !boot.reserved_sectors || !per_cluster ||
       per_cluster & (per_cluster - 1) || copies < 1 || copies > 2) {
     return false;
   }
-  volume.info_sector = start + boot.info_sector;
-  volume.table_sectors = boot.few_table_sectors ? boot.few_table_sectors : boot.table_sectors;
-  uint32_t next = volume.table_start = start + boot.reserved_sectors;
-  next += volume.table_sectors;
-  if (copies == 2) next += volume.table_sectors;
-  volume.root = next;
-  volume.data_start = next += (boot.root_entries + 15) / 16;
-  const uint32_t end = start + (boot.few_sectors ? boot.few_sectors : boot.sectors);
-  if (end <= next) return false;
-  uint32_t clusters = end - next;
-  for (uint8_t size = per_cluster; size >>= 1;) clusters >>= 1;
-  volume.clusters = clusters;
-  const bool is_fat32 = volume.is_fat32 = !boot.root_entries;
-  if (clusters < 4085 || (clusters >= 65525) != is_fat32) return false;
-  if (++clusters >> (is_fat32 ? 7 : 8) >= volume.table_sectors) return false;
-  if (!is_fat32) return true;
+  const uint32_t table_sectors =
+      boot.few_table_sectors ? boot.few_table_sectors : boot.table_sectors;
+  const uint32_t sectors = boot.few_sectors ? boot.few_sectors : boot.sectors;
+  volume.last = volume.first + sectors - 1;
+  if (table_sectors > kMostTableSectors) return false;
+  volume.table_start = volume.first + boot.reserved_sectors;
+  cache::mirror_distance = copies == 2 ? table_sectors : 0;
+  volume.root = volume.table_start + table_sectors + cache::mirror_distance;
+  volume.data_start = volume.root + boot.root_entries / 16 + (boot.root_entries % 16 != 0);
+  if (volume.data_start < volume.first || volume.last < volume.data_start) return false;
+  volume.clusters = (volume.last - volume.data_start + 1) / per_cluster;
+  volume.is_fat32 = !boot.root_entries;
+  if (volume.clusters < kFewestFat16Clusters) return false;
+  if ((volume.clusters >= kFewestFat32Clusters) != volume.is_fat32) return false;
+  const uint32_t last_cluster = volume.clusters + 1;
+  if (last_cluster >> (volume.is_fat32 ? 7 : 8) >= table_sectors) return false;
+  volume.info_sector = 0;
+  if (!volume.is_fat32) return true;
 
-  if (boot.flags & 0x80) {
+  if (boot.info_sector < boot.reserved_sectors) volume.info_sector = boot.info_sector;
+  if (boot.flags & kOnlyOneTableIsLive) {
     const uint8_t live_copy = boot.flags & 0x0F;
     if (live_copy >= copies) return false;
-    if (live_copy) volume.table_start += volume.table_sectors;
-    volume.table_copies = 1;
+    if (live_copy) volume.table_start += table_sectors;
+    cache::mirror_distance = 0;
   }
-  return is_cluster(volume.root = boot.root_cluster);
+  volume.root = boot.root_cluster;
+  return is_cluster(volume.root);
 }
 
-Status read_boot_sector(uint32_t start) {
-  const BootSector& boot = *reinterpret_cast<BootSector*>(sector);
-  has_failed = false;
-  if (!load(start)) return Status::kCardError;
-  if (has_prefix(boot.maker, PSTR("EXFAT"))) return Status::kExfat;
-  return has_signature() && read_layout(volume, boot, start) ? Status::kOk : Status::kBadFilesystem;
-}
+// FAT16 has only the low half. The top four bits of the high one are not ours.
+struct CARD_LAYOUT TableEntry {
+  uint16_t low;
+  uint16_t high : 12, reserved : 4;
+};
 
-// Loads the table's sector for the cluster, and returns the offset of its entry there.
-uint16_t load_entry(uint32_t cluster) {
-  if (volume.is_fat32) cluster *= 2;
-  // A sector has 256 places of 16 bits.
-  const uint8_t place = cluster;
-  load(volume.table_start + (cluster >> 8));
-  return place * 2;
+// nullptr if the card fails.
+TableEntry* load_entry(uint32_t cluster) {
+  constexpr uint16_t kHalvesInSector = Sector::kSize / 2;
+  const uint32_t half = volume.is_fat32 ? cluster * 2 : cluster;
+  Sector* const sector = cache::load(volume.table_start + half / kHalvesInSector);
+  return sector ? &sector->at<TableEntry>(half % kHalvesInSector * 2) : nullptr;
 }
 
 }  // namespace
 
-Status mount() {
-  unwritten_copies = 0;
-  is_loaded = has_failed = false;
-  if (!sdcard::begin()) return Status::kNoCard;
-  if (!load(0)) return Status::kCardError;
-  const uint32_t partition = field<uint32_t>(454);
-  Status status = Status::kBadFilesystem;
-  if (has_signature() && !(sector[446] & 0x7F) && sector[450] && partition) {
-    status = read_boot_sector(partition);
-    if (status == Status::kOk || status == Status::kExfat) return status;
-  }
-  const Status without_partitions = read_boot_sector(0);
-  return without_partitions == Status::kBadFilesystem ? status : without_partitions;
+Content read_boot_sector(uint32_t start) {
+  Sector* const sector = cache::load_if_present(start);
+  if (!sector) return Content::kOther;
+  const BootSector& boot = sector->at<BootSector>(0);
+  if (memcmp_P(boot.maker, PSTR("EXFAT"), 5) == 0) return Content::kExfat;
+  volume.first = start;
+  return sector->has_signature() && read_layout(boot) ? Content::kFat : Content::kOther;
 }
 
-bool load(uint32_t number) {
-  if (!(is_loaded && number == loaded) && release_buffer()) {
-    loaded = number;
-    is_loaded = sdcard::read(number);
-    has_failed = !is_loaded;
-  }
-  return !has_failed;
-}
+NOT_INLINED bool is_cluster(uint32_t cluster) { return cluster - 2 < volume.clusters; }
 
-OUT_OF_LINE void mark_changed() { unwritten_copies = !has_failed; }
-
-bool write_back() {
-  for (uint32_t number = loaded; unwritten_copies; number += volume.table_sectors) {
-    unwritten_copies--;
-    if (!write_surely(number)) {
-      has_failed = true;
-      is_loaded = false;
-      unwritten_copies = 0;
-    }
-  }
-  return !has_failed;
-}
-
-bool release_buffer() {
-  is_loaded = false;
-  return write_back();
-}
-
-OUT_OF_LINE void clear(uint32_t number) {
-  if (!release_buffer()) return;
-  memset(sector, 0, sizeof sector);
-  loaded = number;
-  is_loaded = true;
-  mark_changed();
-}
-
-OUT_OF_LINE bool is_cluster(uint32_t cluster) { return cluster - 2 < volume.clusters; }
-
-OUT_OF_LINE uint32_t first_sector_of(uint32_t cluster) {
+NOT_INLINED uint32_t first_sector_of(uint32_t cluster) {
   return volume.data_start + (cluster - 2) * volume.sectors_per_cluster;
 }
 
 uint32_t next(uint32_t cluster) {
-  const uint16_t offset = load_entry(cluster);
-  if (has_failed) return kEndOfChain;
-  return volume.is_fat32 ? field<uint32_t>(offset) & kEndOfChain : field<uint16_t>(offset);
+  const TableEntry* entry = load_entry(cluster);
+  if (!entry) return kEndOfChain;
+  return volume.is_fat32 ? static_cast<uint32_t>(entry->high) << 16 | entry->low : entry->low;
 }
 
 void set_next(uint32_t cluster, uint32_t value) {
-  const uint16_t offset = load_entry(cluster);
-  if (has_failed) return;
-  field<uint16_t>(offset) = value;
-  if (volume.is_fat32) {
-    // The top four bits are not ours.
-    field<uint16_t>(offset + 2) = (field<uint16_t>(offset + 2) & 0xF000) | value >> 16;
-  }
-  unwritten_copies = volume.table_copies;
+  TableEntry* const entry = load_entry(cluster);
+  if (!entry) return;
+  entry->low = value;
+  if (volume.is_fat32) entry->high = value >> 16;
+  cache::mark_changed(true);
 }
 
 uint32_t find_free(uint32_t cluster) {
@@ -182,11 +132,11 @@ uint32_t find_free(uint32_t cluster) {
   do {
     if (next(cluster) == kFree) return cluster;
     if (!is_cluster(++cluster)) cluster = 2;
-  } while (cluster != start && !has_failed);
+  } while (cluster != start && !cache::has_failed);
   return 0;
 }
 
-OUT_OF_LINE void end_chain(uint32_t cluster) { set_next(cluster, kEndOfChain); }
+NOT_INLINED void end_chain(uint32_t cluster) { set_next(cluster, kEndOfChain); }
 
 void free_chain(uint32_t cluster) {
   while (is_cluster(cluster)) {
@@ -194,15 +144,19 @@ void free_chain(uint32_t cluster) {
     set_next(cluster, kFree);
     cluster = following;
   }
-  write_back();
+  cache::write_back();
 }
 
-OUT_OF_LINE void forget_free_count() {
-  if (!volume.is_fat32 || !load(volume.info_sector)) return;
-  if (!has_prefix(sector, PSTR("RRaA")) || !has_prefix(sector + 484, PSTR("rrAa"))) return;
-  if (has_prefix(sector + 488, PSTR("\xFF\xFF\xFF\xFF"))) return;
-  memset(sector + 488, 0xFF, sizeof(uint32_t));
-  mark_changed();
+void forget_free_count() {
+  constexpr uint32_t kUnknown = 0xFFFFFFFF;
+  Sector* const sector =
+      volume.info_sector ? cache::load(volume.first + volume.info_sector) : nullptr;
+  if (!sector) return;
+  InfoSector& info = sector->at<InfoSector>(0);
+  if (info.first_signature != 0x41615252 || info.second_signature != 0x61417272) return;
+  if (info.free_clusters == kUnknown) return;
+  info.free_clusters = kUnknown;
+  cache::mark_changed();
 }
 
 bool Walk::enter(uint32_t next_cluster) {
@@ -217,7 +171,5 @@ bool Walk::step() {
   number++;
   return --left || (cluster && enter(next(cluster)));
 }
-
-OUT_OF_LINE Status unless_failed(Status status) { return has_failed ? Status::kCardError : status; }
 
 }  // namespace fat

@@ -1,10 +1,12 @@
-#include "page_entry.h"
+#include "storage/page_entry.h"
 
+#include <avr/pgmspace.h>
 #include <string.h>
 
-#include "compact.h"
-#include "fat.h"
-#include "words.h"
+#include "base/inlining.h"
+#include "storage/cache.h"
+#include "storage/fat.h"
+#include "storage/mount.h"
 
 namespace page_entry {
 namespace {
@@ -14,87 +16,82 @@ constexpr char kEndMark = 0x00, kDeletedMark = '\xE5';
 constexpr uint8_t kLabelOrLongName = 0x08, kDirectory = 0x10, kArchive = 0x20;
 // 65,536 entries; a chain that goes on is a loop.
 constexpr uint16_t kMostSectors = 4096;
-constexpr uint8_t kEntriesInSector = sizeof sector / sizeof(Entry);
 
-Entry* first_entry() { return reinterpret_cast<Entry*>(sector); }
+// Where the entry is, or else the first free one.
+struct {
+  bool is_found;
+  uint32_t sector;
+  uint16_t offset;
+} place;
+// Where a FAT32 root ends, if it has no such place.
+uint32_t last_root_cluster;
 
 bool is_ours(const Entry& entry) {
-  return has_prefix(entry.name, kName) && !(entry.attributes & kLabelOrLongName);
+  return memcmp_P(entry.name, kName, sizeof entry.name) == 0 &&
+         !(entry.attributes & kLabelOrLongName);
 }
 
-struct Search : fat::Walk {
-  Status search_sector();
-  Status search_root();
-  Status grow_root();
-
-  // Of the entry, or else of the first free one; nullptr if there is neither.
-  Entry* place;
-  uint32_t place_sector;
-} search;
-
-Status Search::search_sector() {
-  if (!fat::load(number)) return Status::kCardError;
-  for (Entry* entry = first_entry(); entry != first_entry() + kEntriesInSector; entry++) {
-    const bool found = is_ours(*entry), is_end = entry->name[0] == kEndMark;
-    if (found || (!place && (is_end || entry->name[0] == kDeletedMark))) {
-      place_sector = number;
-      place = entry;
+Status search_sector(uint32_t number) {
+  Sector* const sector = cache::load(number);
+  if (!sector) return Status::kCardError;
+  for (uint16_t offset = 0; offset < Sector::kSize; offset += sizeof(Entry)) {
+    const Entry& entry = sector->at<Entry>(offset);
+    const bool found = is_ours(entry), is_end = entry.name[0] == kEndMark;
+    if (found || (!place.is_found && (is_end || entry.name[0] == kDeletedMark))) {
+      place = {true, number, offset};
     }
-    if (found) return entry->attributes & kDirectory ? Status::kBadFilesystem : Status::kOk;
+    if (found) return entry.attributes & kDirectory ? Status::kBadFilesystem : Status::kOk;
     if (is_end) return Status::kNoFile;
   }
   return Status::kUnfinished;
 }
 
-Status Search::search_root() {
+Status search_root() {
   using fat::volume;
-  place = nullptr;
-  cluster = 0;
-  number = volume.root;
-  left = volume.data_start - number;
-  if (volume.is_fat32) enter(number);
+  place.is_found = false;
+  fat::Walk walk = {0, volume.root, static_cast<uint16_t>(volume.data_start - volume.root)};
+  if (volume.is_fat32) walk.enter(volume.root);
   for (uint16_t searched = 0; searched < kMostSectors; searched++) {
-    const Status status = search_sector();
+    const Status status = search_sector(walk.number);
     if (status != Status::kUnfinished) return status;
-    if (!step()) return fat::unless_failed(Status::kNoFile);
+    last_root_cluster = walk.cluster;
+    if (!walk.step()) return cache::unless_failed(Status::kNoFile);
   }
   return Status::kRootFull;
 }
 
-OUT_OF_LINE Status Search::grow_root() {
-  const uint32_t last_cluster = cluster;
-  if (!enter(fat::find_free(last_cluster))) return Status::kCardFull;
-  place_sector = number;
-  place = first_entry();
-  do {
-    fat::clear(number);
-  } while (left > 1 && step());
+Status grow_root() {
+  const uint32_t cluster = fat::find_free(last_root_cluster);
+  if (!cluster) return Status::kCardFull;
+  place = {true, fat::first_sector_of(cluster), 0};
+  for (uint8_t i = 0; i < fat::volume.sectors_per_cluster; i++) cache::clear(place.sector + i);
   fat::end_chain(cluster);
-  fat::set_next(last_cluster, cluster);
-  fat::write_back();
+  fat::set_next(last_root_cluster, cluster);
+  cache::write_back();
   return Status::kOk;
 }
 
 }  // namespace
 
-OUT_OF_LINE uint32_t Entry::first_cluster() const {
-  const uint16_t halves[] = {cluster_low, fat::volume.is_fat32 ? cluster_high : uint16_t{0}};
-  uint32_t cluster;
-  memcpy(&cluster, halves, sizeof cluster);
-  return cluster;
+NOT_INLINED uint32_t Entry::first_cluster() const {
+  return fat::volume.is_fat32 ? static_cast<uint32_t>(cluster_high) << 16 | cluster_low
+                              : cluster_low;
 }
 
 Status find() {
-  const Status status = fat::mount();
-  return status == Status::kOk ? search.search_root() : status;
+  const Status status = mount_card();
+  return status == Status::kOk ? search_root() : status;
 }
 
 Status make_room() {
-  if (search.place) return Status::kOk;
-  return fat::volume.is_fat32 ? fat::unless_failed(search.grow_root()) : Status::kRootFull;
+  if (place.is_found) return Status::kOk;
+  return fat::volume.is_fat32 ? cache::unless_failed(grow_root()) : Status::kRootFull;
 }
 
-Entry* load() { return fat::load(search.place_sector) ? search.place : nullptr; }
+Entry* load() {
+  Sector* const sector = cache::load(place.sector);
+  return sector ? &sector->at<Entry>(place.offset) : nullptr;
+}
 
 void name(Entry& entry) {
   if (is_ours(entry)) return;

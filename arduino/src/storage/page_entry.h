@@ -3,11 +3,12 @@
 
 #include <stdint.h>
 
-#include "status.h"
+#include "base/status.h"
+#include "storage/sector.h"
 
 namespace page_entry {
 
-struct __attribute__((packed, may_alias)) Entry {
+struct CARD_LAYOUT Entry {
   uint32_t first_cluster() const;
 
   char name[11];
@@ -25,7 +26,7 @@ struct __attribute__((packed, may_alias)) Entry {
 Status find();
 // After kNoFile: finds the place for a new entry, growing the directory if need be.
 Status make_room();
-// The entry, or the place for it, in `sector`; nullptr if the card fails.
+// The entry, or the place for it, in the cache; nullptr if the card fails.
 Entry* load();
 // Makes the place for a new entry hold an empty file. Does nothing to an existing entry.
 void name(Entry& entry);

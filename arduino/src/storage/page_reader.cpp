@@ -1,37 +1,28 @@
-#include "page_reader.h"
+#include "storage/page_reader.h"
 
-#include "compact.h"
-#include "fat.h"
-#include "page_entry.h"
+#include "storage/cache.h"
+#include "storage/page_entry.h"
 
-namespace page_reader {
-
-OUT_OF_LINE Status read(Range& range, Receiver receiver, File& file) {
-  const Status status = page_entry::find();
-  if (status != Status::kOk) return status;
+PageReader::PageReader(uint32_t offset, uint32_t length) {
   const page_entry::Entry& entry = *page_entry::load();
-  file = {entry.size, entry.created};
-  if (range.offset >= file.size) return Status::kOk;
-  const uint32_t rest = file.size - range.offset;
-  if (range.length > rest) range.length = rest;
-
-  fat::Walk walk;
-  bool has_sector = walk.enter(entry.first_cluster());
-  // From the sector's start to the range's.
-  for (uint32_t gap = range.offset; range.length; has_sector = walk.step()) {
-    if (has_sector && gap >= sizeof sector) {
-      gap -= sizeof sector;
-      continue;
-    }
-    if (!has_sector || !fat::load(walk.number)) return fat::unless_failed(Status::kBadFilesystem);
-    uint16_t count = sizeof sector - gap;
-    if (range.length < count) count = range.length;
-    receiver(range.offset, sector + gap, count);
-    range.offset += count;
-    range.length -= count;
-    gap = 0;
-  }
-  return Status::kOk;
+  size = entry.size;
+  stamp = entry.created;
+  const uint32_t rest = offset < size ? size - offset : 0;
+  offset_ = offset;
+  left_ = length < rest ? length : rest;
+  sectors_to_skip_ = offset / Sector::kSize;
+  has_sector_ = walk_.enter(entry.first_cluster());
 }
 
-}  // namespace page_reader
+Status PageReader::read(Block& block) {
+  if (!left_) return Status::kOk;
+  for (; has_sector_ && sectors_to_skip_; sectors_to_skip_--) has_sector_ = walk_.step();
+  const Sector* sector = has_sector_ ? cache::load(walk_.number) : nullptr;
+  if (!sector) return cache::unless_failed(Status::kBadFile);
+  const uint16_t skipped = offset_ % Sector::kSize, rest = Sector::kSize - skipped;
+  block = {offset_, sector->bytes + skipped, left_ < rest ? static_cast<uint16_t>(left_) : rest};
+  offset_ += block.length;
+  left_ -= block.length;
+  sectors_to_skip_ = 1;
+  return Status::kUnfinished;
+}

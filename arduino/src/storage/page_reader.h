@@ -1,25 +1,32 @@
-// Reading PAGE.TAG back from the card.
+// Reading PAGE.TAG back from the card, a sector at a time.
 #pragma once
 
 #include <stdint.h>
 
-#include "status.h"
+#include "base/status.h"
+#include "storage/fat.h"
 
-namespace page_reader {
+class PageReader {
+ public:
+  struct Block {
+    uint32_t offset;
+    // In the cache, so good until the card is next used.
+    const uint8_t* data;
+    uint16_t length;
+  };
 
-struct File {
+  // After page_entry::find() has found the file. The range is cut to its end.
+  PageReader(uint32_t offset, uint32_t length);
+  // kUnfinished with the range's next block, kOk at its end, or an error.
+  Status read(Block& block);
+
   uint32_t size;
   uint32_t stamp;
+
+ private:
+  fat::Walk walk_;
+  bool has_sector_;
+  // Sectors of the file that lie before the next block's, and that the walk has yet to pass.
+  uint32_t sectors_to_skip_;
+  uint32_t offset_, left_;
 };
-
-struct Range {
-  uint32_t offset;
-  uint32_t length;
-};
-
-using Receiver = void (*)(const uint32_t& offset, const uint8_t* data, uint16_t length);
-
-// Passes `range`, cut to the file's end, to `receiver` a sector at a time, and uses it up.
-Status read(Range& range, Receiver receiver, File& file);
-
-}  // namespace page_reader

@@ -1,14 +1,10 @@
-#include "page_writer.h"
+#include "storage/page_writer.h"
 
 #include <string.h>
 
-#include "code_sink.h"
-#include "compact.h"
-#include "fat.h"
-#include "page_entry.h"
-#include "sdcard.h"
-
-PageWriter page_writer;
+#include "storage/fat.h"
+#include "storage/page_entry.h"
+#include "storage/sdcard.h"
 
 // In clusters: one sector of a FAT32 table.
 constexpr uint8_t kLongestRun = 128;
@@ -17,7 +13,6 @@ void PageWriter::check(bool succeeded) {
   if (!succeeded && status == Status::kOk) status = Status::kCardError;
 }
 
-// The buffer is needed for this, so it is done when a sector has just been written.
 void PageWriter::find_run() {
   run_sectors = used_sectors = 0;
   uint32_t cluster = run_start = fat::find_free(run_start);
@@ -25,7 +20,7 @@ void PageWriter::find_run() {
     run_sectors += fat::volume.sectors_per_cluster;
     if (static_cast<uint8_t>(++cluster) % kLongestRun == 0) break;
   }
-  check(fat::release_buffer());
+  check(cache::write_back());
 }
 
 // The run is ended before it is linked, so that no chain ever leads to a free cluster.
@@ -45,44 +40,46 @@ void PageWriter::record_run() {
   } else {
     first_cluster = run_start;
   }
-  check(fat::write_back());
+  check(cache::write_back());
 }
 
-void PageWriter::write_sector(uint16_t length) {
+void PageWriter::write(uint16_t length) {
+  if (status == Status::kOk && used_sectors == run_sectors) status = Status::kCardFull;
   if (status != Status::kOk) return;
-  if (used_sectors == run_sectors) {
-    status = Status::kCardFull;
-    return;
-  }
-  check(sdcard::start_write(fat::first_sector_of(run_start) + used_sectors++));
+  memset(codes->bytes + length, 0, Sector::kSize - length);
+  check(sdcard::start_write(fat::first_sector_of(run_start) + used_sectors++, *codes));
   size += length;
+  // The table needs the buffer, so its turn comes when a sector has just been written.
+  if (used_sectors == run_sectors && length == Sector::kSize && status == Status::kOk) {
+    codes.give_back();
+    record_run();
+    find_run();
+    codes.take();
+  }
 }
 
-void PageWriter::write_last_sector() {
-  const uint16_t length = code_sink::next - sector;
-  memset(code_sink::next, 0, sizeof sector - length);
-  if (length) write_sector(length);
-}
-
-void PageWriter::begin(const uint32_t& start) {
+void PageWriter::begin(uint32_t start) {
   status = page_entry::find();
   if (status != Status::kOk && status != Status::kNoFile) return;
   fat::forget_free_count();
   status = page_entry::make_room();
   // In the first half of a run, so that a page costs the same writes wherever it starts.
   run_start = start % fat::volume.clusters & ~uint32_t{kLongestRun / 2};
-  rewind();
-}
-
-void PageWriter::rewind() {
-  check(sdcard::finish_write());
-  discard();
   if (status == Status::kOk) find_run();
-  code_sink::next = sector;
 }
 
-OUT_OF_LINE void PageWriter::commit(const uint32_t& stamp, const uint32_t& time) {
-  write_last_sector();
+Sector& PageWriter::rewind() {
+  if (size) {
+    check(sdcard::finish_write());
+    discard();
+    if (status == Status::kOk) find_run();
+  }
+  codes.take();
+  return *codes;
+}
+
+void PageWriter::commit(uint32_t stamp, uint32_t time) {
+  codes.give_back();
   record_run();
   page_entry::Entry* entry = page_entry::load();
   check(entry);
@@ -96,36 +93,24 @@ OUT_OF_LINE void PageWriter::commit(const uint32_t& stamp, const uint32_t& time)
   entry->cluster_high = first_cluster >> 16;
   entry->cluster_low = first_cluster;
   entry->size = size;
-  fat::mark_changed();
-  if (fat::write_back()) {
+  cache::mark_changed();
+  if (cache::write_back()) {
     fat::free_chain(old_cluster);
     return;
   }
   // The write may have happened all the same, and then the new chain must not be freed.
-  fat::has_failed = false;
+  cache::has_failed = false;
   entry = page_entry::load();
   if (!entry || entry->first_cluster() == first_cluster) first_cluster = 0;
   status = Status::kCardError;
 }
 
-OUT_OF_LINE void PageWriter::discard() {
+void PageWriter::discard() {
+  codes.give_back();
   sdcard::finish_write();
   if (first_cluster) {
-    fat::has_failed = false;
+    cache::has_failed = false;
     fat::free_chain(first_cluster);
   }
   size = first_cluster = 0;
 }
-
-OUT_OF_LINE void PageWriter::drain() {
-  write_sector(sizeof sector);
-  if (used_sectors == run_sectors && status == Status::kOk) {
-    record_run();
-    find_run();
-  }
-  code_sink::next = sector;
-}
-
-uint8_t* code_sink::next;
-
-void code_sink::drain() { page_writer.drain(); }

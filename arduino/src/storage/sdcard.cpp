@@ -1,9 +1,8 @@
-#include "sdcard.h"
+#include "storage/sdcard.h"
 
-#include "crc.h"
-#include "sector.h"
-#include "spi.h"
-#include "waiting.h"
+#include "base/crc.h"
+#include "base/spi.h"
+#include "base/waiting.h"
 
 namespace sdcard {
 
@@ -23,14 +22,16 @@ enum Command : uint8_t {
   kReadOcr = 58,
   kCheckCrc = 59,
 };
-constexpr uint8_t kIdle = 0x01, kIllegal = 0x04, kNoAnswer = 0xFF;
-constexpr uint8_t kStartToken = 0xFE, kAccepted = 0x05;
+constexpr uint8_t kIdle = 0x01, kIllegal = 0x04, kBadAddress = 0x20, kBadParameter = 0x40,
+                  kNoAnswer = 0xFF;
+constexpr uint8_t kStartToken = 0xFE, kOutOfRangeToken = 0x08, kAccepted = 0x05;
 // Well past the specification, as real cards are: Linux has seen 900 ms of busy.
 constexpr uint16_t kBusyLimit = 3000, kReadLimit = 600, kStartLimit = 2000;
 
 bool is_ready;
 bool checks_crc;
 bool is_writing;
+bool is_past_end;
 
 bool wait_while_busy() {
   const Deadline deadline(kBusyLimit), eagerness(3);
@@ -105,22 +106,28 @@ bool initialise() {
     receive_pair();
   }
   checks_crc = command(kCheckCrc, 1) == 0;
-  return type == Type::kSdhc || command(kSetBlockLength, sizeof sector) == 0;
+  return type == Type::kSdhc || command(kSetBlockLength, Sector::kSize) == 0;
 }
 
 bool start_transfer(Command index, uint32_t number) {
-  return finish_write() && command(index, type == Type::kSdhc ? number : number << 9) == 0;
+  const bool counts_bytes = type != Type::kSdhc;
+  is_past_end = counts_bytes && number > UINT32_MAX / Sector::kSize;
+  if (is_past_end || !finish_write()) return false;
+  const uint8_t answer = command(index, counts_bytes ? number * Sector::kSize : number);
+  is_past_end = answer != kNoAnswer && answer & (kBadAddress | kBadParameter);
+  return answer == 0;
 }
 
-bool receive_block() {
+bool receive_block(Sector& sector) {
   const Deadline deadline(kReadLimit);
   uint8_t token;
   while ((token = spi::receive()) == 0xFF && !deadline.has_passed()) continue;
+  is_past_end = token == kOutOfRangeToken;
   if (token != kStartToken) return false;
   uint16_t crc = 0;
   // Each byte is on the bus while the one before it is added to the CRC.
   uint8_t last = spi::receive();
-  for (uint8_t& byte : sector) {
+  for (uint8_t& byte : sector.bytes) {
     SPDR = 0xFF;
     crc = add_to_crc(crc, byte = last);
     spi::wait_for_byte();
@@ -129,14 +136,14 @@ bool receive_block() {
   return crc == static_cast<uint16_t>(last << 8 | spi::receive()) || !checks_crc;
 }
 
-bool send_block() {
+bool send_block(const Sector& sector) {
   spi::receive();
   spi::transfer(kStartToken);
   uint16_t crc = 0;
   // The CRC's 15 cycles and the loop's own outlast the 18 of an SPI byte, so nothing waits.
-  for (const uint8_t byte : sector) {
+  for (const uint8_t byte : sector.bytes) {
     SPDR = byte;
-    crc = add_to_crc_inline(crc, byte);
+    crc = add_to_crc(crc, byte);
   }
   spi::end_counted_bytes();
   spi::transfer(crc >> 8);
@@ -151,7 +158,7 @@ bool release(bool succeeded) {
 
 }  // namespace
 
-OUT_OF_LINE bool begin() {
+bool begin() {
   is_writing = false;
   spi::run_slowly();  // It may be another card by now.
   is_ready = release((is_ready && has_good_status()) || initialise());
@@ -159,12 +166,14 @@ OUT_OF_LINE bool begin() {
   return is_ready;
 }
 
-bool read(uint32_t number) {
-  return release(start_transfer(kReadBlock, number) && receive_block());
+bool was_past_end() { return is_past_end; }
+
+bool read(uint32_t number, Sector& sector) {
+  return release(start_transfer(kReadBlock, number) && receive_block(sector));
 }
 
-bool start_write(uint32_t number) {
-  return is_writing = release(start_transfer(kWriteBlock, number) && send_block());
+bool start_write(uint32_t number, const Sector& sector) {
+  return is_writing = release(start_transfer(kWriteBlock, number) && send_block(sector));
 }
 
 bool finish_write() {

@@ -1,7 +1,9 @@
-// An SD card in SPI mode. Whole sectors move between the card and `sector`.
+// An SD card in SPI mode.
 #pragma once
 
 #include <stdint.h>
+
+#include "storage/sector.h"
 
 namespace sdcard {
 
@@ -10,9 +12,11 @@ extern Type type;
 
 // Initialises the card, unless it answers as one that already is.
 bool begin();
-bool read(uint32_t number);
+bool read(uint32_t number, Sector& sector);
+// After a read that failed: whether the card is too small to have that sector.
+bool was_past_end();
 // Returns while the card is still busy. The next call here reports a late failure.
-bool start_write(uint32_t number);
+bool start_write(uint32_t number, const Sector& sector);
 bool finish_write();
 
 }  // namespace sdcard

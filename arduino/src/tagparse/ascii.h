@@ -3,31 +3,29 @@
 
 #include <stdint.h>
 
-#include "tagspan.h"
-
 namespace tagparse {
 
-ALWAYS_INLINE bool is_between(uint8_t c, uint8_t first, uint8_t last) {
+inline bool is_between(uint8_t c, uint8_t first, uint8_t last) {
   return static_cast<uint8_t>(c - first) <= static_cast<uint8_t>(last - first);
 }
 
 // Meant for letters: it turns nothing else into a letter, but may change it.
-ALWAYS_INLINE uint8_t lower_letter(uint8_t c) { return c | 0x20; }
+inline uint8_t lower_letter(uint8_t c) { return c | 0x20; }
 
-ALWAYS_INLINE uint8_t lower(uint8_t c) { return is_between(c, 'A', 'Z') ? lower_letter(c) : c; }
+inline uint8_t lower(uint8_t c) { return is_between(c, 'A', 'Z') ? lower_letter(c) : c; }
 
-ALWAYS_INLINE bool is_letter(uint8_t c) { return is_between(lower_letter(c), 'a', 'z'); }
+inline bool is_letter(uint8_t c) { return is_between(lower_letter(c), 'a', 'z'); }
 
-ALWAYS_INLINE bool is_digit(uint8_t c) { return is_between(c, '0', '9'); }
+inline bool is_digit(uint8_t c) { return is_between(c, '0', '9'); }
 
-ALWAYS_INLINE bool is_whitespace(uint8_t c) {
+inline bool is_whitespace(uint8_t c) {
   return c == ' ' || (is_between(c, '\t', '\r') && c != '\v');
 }
 
-ALWAYS_INLINE bool is_visible(uint8_t c) { return is_between(c, '!', '~'); }
+inline bool is_visible(uint8_t c) { return is_between(c, '!', '~'); }
 
-ALWAYS_INLINE bool is_ascii(uint8_t c) { return c < 0x80; }
+inline bool is_ascii(uint8_t c) { return c < 0x80; }
 
-ALWAYS_INLINE bool ends_tag_name(uint8_t c) { return c == '>' || c == '/' || is_whitespace(c); }
+inline bool ends_tag_name(uint8_t c) { return c == '>' || c == '/' || is_whitespace(c); }
 
 }  // namespace tagparse

@@ -3,15 +3,27 @@
 
 #include <stdint.h>
 
+#include "state.h"
+
 #ifdef __AVR__
 #include <avr/pgmspace.h>
-#else
+#elif !defined(PROGMEM)
 #define PROGMEM
 #define pgm_read_byte(address) (static_cast<uint8_t>(*(address)))
 #define pgm_read_word(address) (static_cast<uint16_t>(*(address)))
 #endif
 
 namespace tagparse {
+
+// Whether the name that was read is this one, which is in flash.
+inline bool name_is(const State& state, const char* known) {
+  const uint8_t* read = state.name;
+  for (uint8_t left = state.name_length; left; --left) {
+    const uint8_t c = pgm_read_byte(known++);
+    if (!c || c != *read++) return false;
+  }
+  return !pgm_read_byte(known);
+}
 
 template <typename Item, uint16_t kCount>
 struct Table {

@@ -1,12 +1,13 @@
-#include "tagreference.h"
+// Reads what follows a `&`, and writes the character it stands for or else the text as typed.
+#pragma once
 
-#include "tagascii.h"
-#include "tagflash.h"
-#include "tagstate.h"
-#include "tagwriter.h"
+#include "ascii.h"
+#include "charset.h"
+#include "flash.h"
+#include "state.h"
+#include "writer.h"
 
 namespace tagparse {
-namespace {
 
 constexpr uint8_t kShortestReferenceName = 2;
 constexpr uint8_t kLongestReferenceName = 8;
@@ -38,64 +39,63 @@ constexpr uint8_t kReferenceCount = sizeof kReferences / sizeof *kReferences;
 constexpr uint8_t kCountWithoutSemicolon = 5;
 
 // The character of the name that was read, if it is in the first `count` rows; else 0.
-uint16_t look_up_reference(uint8_t count) {
+inline uint16_t look_up_reference(const State& state, uint8_t count) {
   for (const Reference* row = kReferences; count; ++row, --count) {
     if (pgm_read_word(&row->hash) != state.hash) continue;
-    if (name_is(row->name)) return pgm_read_word(&row->code_point);
+    if (name_is(state, row->name)) return pgm_read_word(&row->code_point);
   }
   return 0;
 }
 
-Progress keep(uint8_t c) {
+inline Progress keep(State& state, uint8_t c) {
   state.name[state.name_length++] = c;
   return Progress::kNeedsMore;
 }
 
-Progress write_as_typed() {
-  write_ascii('&');
-  for (uint8_t i = 0; i < state.name_length; ++i) write_ascii(state.name[i]);
+inline Progress write_as_typed(State& state) {
+  write_ascii(state, '&');
+  for (uint8_t i = 0; i < state.name_length; ++i) write_ascii(state, state.name[i]);
   return Progress::kEndedBeforeByte;
 }
 
-Progress end_reference(CodePoint code_point, uint8_t next) {
-  write_character(code_point);
+inline Progress end_reference(State& state, CodePoint code_point, uint8_t next) {
+  write_character(state, code_point);
   return next == ';' ? Progress::kEndedWithByte : Progress::kEndedBeforeByte;
 }
 
-Progress continue_name(uint8_t c) {
-  State& state = by_pointer(tagparse::state);
+inline Progress continue_name(State& state, uint8_t c) {
   const uint8_t length = state.name_length;
   if (length == 0 && c == '#') {
     state.reference_kind = ReferenceKind::kNumberOpen;
-    return keep(c);
+    return keep(state, c);
   }
   if (is_letter(c) || (length && is_digit(c))) {
-    if (length == kLongestReferenceName) return write_as_typed();
+    if (length == kLongestReferenceName) return write_as_typed(state);
     state.hash = reference_hash_step(state.hash, c);
-    return keep(c);
+    return keep(state, c);
   }
   const bool in_url = state.link == Link::kInUrl;
-  if (length < kShortestReferenceName || (in_url && c == '=')) return write_as_typed();
-  uint16_t code_point = look_up_reference(c == ';' ? kReferenceCount : kCountWithoutSemicolon);
+  if (length < kShortestReferenceName || (in_url && c == '=')) return write_as_typed(state);
+  uint16_t code_point =
+      look_up_reference(state, c == ';' ? kReferenceCount : kCountWithoutSemicolon);
   if (!code_point) {
-    if (in_url || c != ';') return write_as_typed();
+    if (in_url || c != ';') return write_as_typed(state);
     code_point = kReplacementCharacter;
   }
-  return end_reference(code_point, c);
+  return end_reference(state, code_point, c);
 }
 
-CodePoint character_of_number(CodePoint number) {
+inline CodePoint character_of_number(CodePoint number) {
   const bool is_surrogate = number >= 0xD800 && number <= 0xDFFF;
   if (number == 0 || number > kLastCodePoint || is_surrogate) return kReplacementCharacter;
   return number <= 0xFF ? from_windows_1252(number) : number;
 }
 
-Progress continue_number(uint8_t c) {
-  State& state = by_pointer(tagparse::state);
+inline Progress continue_number(State& state, uint8_t c) {
   const ReferenceKind kind = state.reference_kind;
   if (kind == ReferenceKind::kNumberOpen && lower_letter(c) == 'x') {
     state.reference_kind = ReferenceKind::kHexOpen;
-    return keep(c);
+    return keep(state, c);
   }
   const bool is_hex = kind == ReferenceKind::kHexOpen || kind == ReferenceKind::kHex;
   uint8_t digit;
@@ -104,9 +104,9 @@ Progress continue_number(uint8_t c) {
   } else if (is_hex && is_between(lower_letter(c), 'a', 'f')) {
     digit = lower_letter(c) - 'a' + 10;
   } else if (kind == ReferenceKind::kNumberOpen || kind == ReferenceKind::kHexOpen) {
-    return write_as_typed();
+    return write_as_typed(state);
   } else {
-    return end_reference(character_of_number(state.code_point), c);
+    return end_reference(state, character_of_number(state.code_point), c);
   }
   state.reference_kind = is_hex ? ReferenceKind::kHex : ReferenceKind::kDecimal;
   const uint8_t base = is_hex ? 16 : 10;
@@ -116,18 +116,16 @@ Progress continue_number(uint8_t c) {
   return Progress::kNeedsMore;
 }
 
-}  // namespace
-
-void begin_reference() {
-  State& state = by_pointer(tagparse::state);
+inline void begin_reference(State& state) {
   state.reference_kind = ReferenceKind::kName;
   state.hash = 0;
   state.name_length = 0;
   state.code_point = 0;
 }
 
-OUT_OF_LINE Progress continue_reference(uint8_t c) {
-  return state.reference_kind == ReferenceKind::kName ? continue_name(c) : continue_number(c);
+TAGPARSE_CALLED inline Progress continue_reference(State& state, uint8_t c) {
+  return state.reference_kind == ReferenceKind::kName ? continue_name(state, c)
+                                                      : continue_number(state, c);
 }
 
 }  // namespace tagparse

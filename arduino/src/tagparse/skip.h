@@ -4,14 +4,14 @@
 
 #include <stdint.h>
 
-#include "tagascii.h"
-#include "tagspan.h"
-#include "tagstate.h"
+#include "ascii.h"
+#include "span.h"
+#include "state.h"
 
 namespace tagparse {
 
 // After `<!`.
-ALWAYS_INLINE Mode read_declaration_open(Span& span) {
+inline Mode read_declaration_open(State& state, Span& span) {
   if (span.take() != '-') {
     span.put_back();
     return Mode::kBogusComment;
@@ -22,12 +22,12 @@ ALWAYS_INLINE Mode read_declaration_open(Span& span) {
 }
 
 // A doctype, `<?...>` or `<![CDATA[...>`.
-ALWAYS_INLINE Mode read_bogus_comment(Span& span) {
+inline Mode read_bogus_comment(Span& span) {
   return span.skip_past('>') ? Mode::kText : Mode::kBogusComment;
 }
 
 // After `<!--`, where `>` and `->` end the comment too.
-ALWAYS_INLINE Mode read_comment_start(Span& span) {
+inline Mode read_comment_start(State& state, Span& span) {
   const uint8_t c = span.take();
   if (c == '>') return Mode::kText;
   if (c == '-' && state.matched == 0) {
@@ -38,7 +38,7 @@ ALWAYS_INLINE Mode read_comment_start(Span& span) {
   return Mode::kComment;
 }
 
-ALWAYS_INLINE Mode read_comment(Span& span) {
+inline Mode read_comment(State& state, Span& span) {
   if (state.matched == 0) {
     if (span.skip_past('-')) state.matched = 1;
     return Mode::kComment;
@@ -52,24 +52,24 @@ ALWAYS_INLINE Mode read_comment(Span& span) {
 }
 
 // After `--!`.
-ALWAYS_INLINE Mode read_comment_end_bang(Span& span) {
+inline Mode read_comment_end_bang(Span& span) {
   if (span.take() == '>') return Mode::kText;
   span.put_back();
   return Mode::kComment;
 }
 
-ALWAYS_INLINE Mode read_raw_text(Span& span) {
+inline Mode read_raw_text(Span& span) {
   return span.skip_past('<') ? Mode::kRawLessThan : Mode::kRawText;
 }
 
 // What seemed to begin a tag or a comment did not.
-ALWAYS_INLINE Mode resume_raw_text(Span& span) {
+inline Mode resume_raw_text(State& state, Span& span) {
   span.put_back();
   state.matched = 0;
   return state.script_escape == ScriptEscape::kNone ? Mode::kRawText : Mode::kScriptComment;
 }
 
-ALWAYS_INLINE Mode read_raw_less_than(Span& span, bool in_script) {
+inline Mode read_raw_less_than(State& state, Span& span, bool in_script) {
   const uint8_t c = span.take();
   state.matched = 0;
   state.is_end_tag = c == '/';
@@ -81,11 +81,11 @@ ALWAYS_INLINE Mode read_raw_less_than(Span& span, bool in_script) {
   if (c == '!' && in_script && state.script_escape == ScriptEscape::kNone) {
     return Mode::kScriptCommentOpen;
   }
-  return resume_raw_text(span);
+  return resume_raw_text(state, span);
 }
 
 // Only a tag with the name of the one that began the raw text means anything.
-ALWAYS_INLINE Mode read_raw_tag_name(Span& span) {
+inline Mode read_raw_tag_name(State& state, Span& span) {
   const uint8_t c = span.take();
   if (state.matched < state.name_length) {
     if (lower_letter(c) == state.name[state.matched++]) return Mode::kRawTagName;
@@ -100,18 +100,18 @@ ALWAYS_INLINE Mode read_raw_tag_name(Span& span) {
       return Mode::kBeforeAttribute;
     }
   }
-  return resume_raw_text(span);
+  return resume_raw_text(state, span);
 }
 
 // After `<!` in a script. The two dashes also count towards `-->`.
-ALWAYS_INLINE Mode read_script_comment_open(Span& span) {
-  if (span.take() != '-') return resume_raw_text(span);
+inline Mode read_script_comment_open(State& state, Span& span) {
+  if (span.take() != '-') return resume_raw_text(state, span);
   if (++state.matched < 2) return Mode::kScriptCommentOpen;
   state.script_escape = ScriptEscape::kInComment;
   return Mode::kScriptComment;
 }
 
-ALWAYS_INLINE Mode read_script_comment(Span& span) {
+inline Mode read_script_comment(State& state, Span& span) {
   uint8_t dashes = state.matched;
   do {
     const uint8_t c = span.take();

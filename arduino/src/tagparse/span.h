@@ -3,26 +3,24 @@
 
 #include <stdint.h>
 
-#include "compact.h"
+// For speed, read_span() has all that it calls inlined: only so can its Span stay in registers.
+// This marks what it calls all the same, because more copies would fill the flash.
+#define TAGPARSE_CALLED __attribute__((noinline))
 
 namespace tagparse {
 
-ALWAYS_INLINE uint8_t low_byte(const uint8_t* address) {
-  return reinterpret_cast<uintptr_t>(address);
-}
+inline uint8_t low_byte(const uint8_t* address) { return reinterpret_cast<uintptr_t>(address); }
 
-// -Os would make calls of all that takes one, and a Span whose address is passed on cannot stay in
-// registers: hence ALWAYS_INLINE throughout the parser.
+// Up to 255 bytes.
 class Span {
  public:
-  ALWAYS_INLINE Span(const uint8_t* data, uint8_t length)
-      : next_(data), end_(low_byte(data) + length) {}
+  Span(const uint8_t* data, uint8_t length) : next_(data), end_(low_byte(data) + length) {}
 
-  ALWAYS_INLINE bool empty() const { return low_byte(next_) == end_; }
+  bool empty() const { return low_byte(next_) == end_; }
 
-  ALWAYS_INLINE uint8_t take() {
+  uint8_t take() {
 #ifdef __AVR__
-    // avr-gcc 5 seldom finds the post-increment by itself.
+    // For speed: avr-gcc 5 seldom finds the post-increment by itself.
     uint8_t byte;
     asm("ld %0, %a1+" : "=&r"(byte), "+e"(next_) : : "memory");
     return byte;
@@ -31,17 +29,17 @@ class Span {
 #endif
   }
 
-  ALWAYS_INLINE uint8_t size() const { return end_ - low_byte(next_); }
+  uint8_t size() const { return end_ - low_byte(next_); }
 
-  ALWAYS_INLINE uint8_t peek(uint8_t offset) const { return next_[offset]; }
+  uint8_t peek(uint8_t offset) const { return next_[offset]; }
 
-  ALWAYS_INLINE void skip(uint8_t count) { next_ += count; }
+  void skip(uint8_t count) { next_ += count; }
 
   // Leaves the byte just taken to the next mode.
-  ALWAYS_INLINE void put_back() { --next_; }
+  void put_back() { --next_; }
 
   // Takes bytes up to and including `wanted`. False if the span, which is not empty, ends first.
-  ALWAYS_INLINE bool skip_past(uint8_t wanted) {
+  bool skip_past(uint8_t wanted) {
 #ifdef __AVR__
     // Over half of a page passes through here, and the compiler's loop has a jump too many.
     uint8_t byte;

@@ -1,11 +1,13 @@
-// All that the parser remembers between two spans. Zero is the start of a page.
+// All that the parser remembers between two spans. But for the output, zero starts a page.
 #pragma once
 
 #include <stdint.h>
 
-#include "tagparse.h"
+#include "sink.h"
 
 namespace tagparse {
+
+enum class Charset : uint8_t { kUtf8, kWindows1252 };
 
 // What the next byte belongs to. Most are states of the WHATWG tokenizer.
 enum class Mode : uint8_t {
@@ -63,7 +65,14 @@ using CodePoint = uint32_t;
 constexpr uint8_t kLongestName = sizeof "blockquote" - 1;
 constexpr uint8_t kSchemeLength = sizeof "http://" - 1;
 
+struct Output {
+  Sink sink;
+  uint8_t* next;
+  uint8_t* end;
+};
+
 struct State {
+  Output output;
   Mode mode;
   Charset charset;
 
@@ -86,6 +95,7 @@ struct State {
   uint8_t lowest_continuation;
   uint8_t highest_continuation;
   bool may_be_byte_order_mark;
+  bool has_invalid_utf8;
 
   Spacing spacing;
   bool in_pre;
@@ -95,12 +105,5 @@ struct State {
   uint8_t scheme_length;
   uint8_t scheme[kSchemeLength];
 };
-
-static_assert(sizeof(State) <= 48, "the parser's share of the RAM is 48 bytes");
-
-extern State state;
-
-// Whether the name that was read is this one, which is in flash.
-bool name_is(const char* known);
 
 }  // namespace tagparse

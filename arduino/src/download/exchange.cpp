@@ -1,59 +1,51 @@
-#include "exchange.h"
+#include "download/exchange.h"
 
-#include <string.h>
-
-#include "console.h"
-#include "http_body.h"
-#include "http_request.h"
-#include "page_writer.h"
-#include "request.h"
-#include "sector.h"
-#include "socket.h"
-#include "tagparse.h"
-#include "waiting.h"
-
-Exchange exchange;
+#include "base/inlining.h"
+#include "base/waiting.h"
+#include "http/head_reader.h"
+#include "http/request.h"
+#include "net/link.h"
+#include "net/socket.h"
+#include "protocol/console.h"
+#include "protocol/request.h"
+#include "storage/cache.h"
 
 namespace {
 
 // Each filling has a fixed cost, so this gets the RAM that the budget leaves.
-uint8_t buffer[96];
+uint8_t buffer[104];
 
 // A socket that has been idle for so many ms is polled less often. Shorter waits are left exact,
 // so that one download takes the same time on every run.
 constexpr uint16_t kLongIdle = 1000;
 constexpr uint8_t kNapsWhenLongIdle = 8;
 
-bool is_same(const uint32_t& one, const uint32_t& other) {
-  return memcmp(&one, &other, sizeof one) == 0;
-}
+char* text_of(Sector& sector) { return reinterpret_cast<char*>(sector.bytes); }
 
 Status reason_to_stop() {
   // At full speed this is reached every millisecond, and the host needs far less.
   static uint8_t calls;
   if (++calls % 4 == 0) keep_alive();
-  if (console::is_aborted) return Status::kAborted;
-  return page_writer.status == Status::kOk ? Status::kUnfinished : page_writer.status;
+  return console::is_aborted ? Status::kAborted : Status::kUnfinished;
 }
 
 }  // namespace
 
-void Exchange::start_over() {
-  if (offset) must_rewind = true;
+NOT_INLINED void Exchange::start_over() {
   offset = 0;
   can_resume = false;
 }
 
 Status Exchange::wait_a_moment(Status on_timeout) {
-  if (!is_idle) idle_since = now();
+  if (!is_idle) idle_since = millis();
   is_idle = true;
-  const uint32_t idle = since(idle_since);
-  if (idle >= request.numbers[Request::kIdle]) return on_timeout;
+  const uint32_t idle = millis() - idle_since;
+  if (idle >= request.get.idle) return on_timeout;
   for (uint8_t naps = idle < kLongIdle ? 1 : kNapsWhenLongIdle; naps; naps--) nap();
   return Status::kUnfinished;
 }
 
-OUT_OF_LINE Status Exchange::connect() {
+Status Exchange::connect() {
   if (!socket::open(socket::Protocol::kTcp, source_port++, request.url.address, request.url.port) ||
       !socket::start_connecting()) {
     return Status::kChipFault;
@@ -64,9 +56,17 @@ OUT_OF_LINE Status Exchange::connect() {
          (status = reason_to_stop()) == Status::kUnfinished &&
          (status = wait_a_moment(Status::kUnreachable)) == Status::kUnfinished) {
   }
-  if (status != Status::kOk || http_request::send(request.url, offset, http_head::etag)) {
-    return status;
+  if (status == Status::kOk || status == Status::kRefused) network_link::confirm();
+  return status;
+}
+
+Status Exchange::send_request(const Validator& validator) {
+  Status status;
+  while ((status = connect()) == Status::kUnreachable && network_link::may_be_blocked()) {
+    socket::close();
   }
+  if (status != Status::kOk || http_request::send(request.url, offset, validator.text))
+    return status;
   return socket::connection() == Status::kOk ? Status::kChipFault : Status::kCut;
 }
 
@@ -83,14 +83,14 @@ Status Exchange::receive() {
   return status;
 }
 
-bool Exchange::continues_our_version(const Head& head) const {
-  const uint32_t& whole = head.range[2];
-  if (!head.has_same_etag || head.range_numbers != 3) return false;
-  if (!is_same(head.range[0], offset) || (whole_length && !is_same(whole, whole_length))) {
-    return false;
-  }
-  const uint32_t end = head.range[1] + 1;
-  if (end <= offset || end != whole) return false;
+bool Exchange::continues_our_version(const Head& head, const Validator& validator) const {
+  // A 206 must repeat the ETag, but may leave Last-Modified out (RFC 9110, 15.3.7).
+  if (head.validator_match == Head::Match::kDifferent) return false;
+  if (head.validator_match == Head::Match::kAbsent && validator.is_etag()) return false;
+  if (!head.has_range || head.range.first != offset) return false;
+  const uint32_t end = head.range.last + 1;
+  if (end <= offset || end != head.range.whole_length) return false;
+  if (whole_length && end != whole_length) return false;
   return !head.has_length || head.is_chunked || head.length == end - offset;
 }
 
@@ -100,10 +100,9 @@ Status Exchange::follow_redirect(const Head& head, const char* location) {
   return status == Status::kOk ? Status::kRedirected : status;
 }
 
-Status Exchange::start_body(const Head& head) {
-  using http_body::Framing;
+Status Exchange::start_body(const Head& head, const Validator& validator) {
   const uint16_t code = head.status;
-  if (offset && (code == 416 || (code == 206 && !continues_our_version(head)))) {
+  if (offset && (code == 416 || (code == 206 && !continues_our_version(head, validator)))) {
     start_over();
     may_retry = true;
     return code == 416 ? Status::kHttpStatus : Status::kBadResponse;
@@ -115,27 +114,22 @@ Status Exchange::start_body(const Head& head) {
   if (head.is_compressed) return Status::kCompressed;
   if (code == 206) {
     if (!offset) return Status::kBadResponse;
-    whole_length = head.range[2];
+    whole_length = head.range.whole_length;
   } else {
     start_over();
-    can_resume = code == 200 && http_head::etag[0];
+    can_resume = validator.text[0];
     whole_length = head.is_chunked ? 0 : head.length;
-    tagparse::begin(head.is_windows_1252 ? tagparse::Charset::kWindows1252
-                                         : tagparse::Charset::kUtf8);
   }
-  const bool has_length = head.has_length || code == 206 || code == 204;
-  const Framing plain = has_length ? Framing::kLength : Framing::kUntilClose;
-  http_body::begin(head.is_chunked ? Framing::kChunked : plain, whole_length - offset);
+  body.begin(head.framing(), whole_length - offset);
   return Status::kUnfinished;
 }
 
 // kUnfinished if a body follows that the parser can take. Inlined, it would keep its reader on the
-// stack during the body.
-OUT_OF_LINE Status Exchange::read_head() {
-  char* const location = reinterpret_cast<char*>(sector);
-  http_head::Reader reader;
-  const Head& head = reader.head;
-  reader.begin(location);
+// stack during the body, beside the card's deep calls.
+NOT_INLINED Status Exchange::read_head(Page& page) {
+  HeadReader reader(page.representation);
+  const Head& head = reader.head();
+  cache::Loan location;
   Status status;
   http_status = length = 0;
   do {
@@ -148,26 +142,35 @@ OUT_OF_LINE Status Exchange::read_head() {
     length--;
     status = reader.take(*data++);
     http_status = head.status;
-    // Its ETag is about to replace ours.
-    if (head.status == 200) can_resume = false;
-    // ETags of different URLs cannot be compared, and the Location overwrites the codes.
-    if (head.is_redirect) start_over();
+    // Its validator is about to replace ours.
+    if (head.begins_page()) can_resume = false;
+    if (head.is_redirect() && !location) {
+      // Validators of different URLs cannot be compared, so the codes can make way for the
+      // Location.
+      start_over();
+      page.writer.give_up_buffer();
+      location.take();
+      reader.keep_location_in(text_of(*location), Sector::kSize);
+    }
   } while (status == Status::kUnfinished);
   if (status != Status::kOk) return status;
-  return head.is_redirect ? follow_redirect(head, location) : start_body(head);
+  return location ? follow_redirect(head, text_of(*location))
+                  : start_body(head, page.representation.validator);
 }
 
-Status Exchange::read_body() {
-  // Left until now, since the card's calls and a head's reader would not fit the stack together.
-  if (must_rewind) page_writer.rewind();
-  must_rewind = false;
+Status Exchange::read_body(Page& page) {
+  const auto parse = [&](const uint8_t* bytes, uint8_t count) {
+    page.parser.feed(bytes, count);
+    offset += count;
+  };
   Status status;
-  while ((status = http_body::feed(data, length)) == Status::kUnfinished) {
+  while ((status = body.feed(data, length, parse)) == Status::kUnfinished) {
+    if (page.writer.status != Status::kOk) return page.writer.status;
     status = receive();
-    if (status == Status::kOk) return http_body::end_of_stream();
+    if (status == Status::kOk) return body.end_of_stream();
     if (status != Status::kUnfinished) return status;
   }
-  if (status == Status::kOk && http_status == 206 && !is_same(offset, whole_length)) {
+  if (status == Status::kOk && http_status == 206 && offset != whole_length) {
     start_over();
     return Status::kCut;
   }
@@ -176,21 +179,24 @@ Status Exchange::read_body() {
 
 void Exchange::begin() {
   *this = {};
-  Request& fields = by_pointer(request);
-  fields.url.address = fields.numbers[Request::kPeer];
-  fields.url.port = fields.numbers[Request::kPort];
-  source_port = fields.numbers[Request::kSource];
+  request.url.address = request.get.ip;
+  request.url.port = request.get.port;
+  source_port = request.get.source_port;
   // A peer may still hold the connection that had this port before a reset.
   if (!source_port) source_port = 0x8000 | static_cast<uint16_t>(micros()) >> 2;
 }
 
-OUT_OF_LINE Status Exchange::run() {
+NOT_INLINED Status Exchange::run(Page& page) {
   if (!can_resume) start_over();
   may_retry = false;
-  Status status = connect();
-  if (status == Status::kOk) status = read_head();
-  if (status == Status::kUnfinished) status = read_body();
-  if (status >= Status::kRefused && status <= Status::kCut) may_retry = true;
+  Status status = send_request(page.representation.validator);
+  if (status == Status::kOk) status = read_head(page);
+  if (status == Status::kUnfinished) {
+    if (!offset) page.begin();
+    status = read_body(page);
+  }
+  may_retry |= status == Status::kRefused || status == Status::kUnreachable ||
+               status == Status::kTimeout || status == Status::kCut;
   return status;
 }
 
@@ -199,13 +205,8 @@ void Exchange::end() {
   socket::close();
 }
 
-OUT_OF_LINE bool Exchange::has_gained_ground() {
+bool Exchange::has_gained_ground() {
   if (offset <= furthest) return false;
   furthest = offset;
   return true;
-}
-
-void http_body::deliver(const uint8_t* data, uint8_t length) {
-  tagparse::feed(data, length);
-  by_pointer(exchange).offset += length;
 }

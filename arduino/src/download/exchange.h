@@ -3,15 +3,17 @@
 
 #include <stdint.h>
 
-#include "http_head.h"
-#include "status.h"
+#include "base/status.h"
+#include "download/page.h"
+#include "http/body.h"
+#include "http/head.h"
 
 class Exchange {
  public:
   // Starts a download of `request`.
   void begin();
   // Leaves the socket open. kRedirected has already moved the request's URL on.
-  Status run();
+  Status run(Page& page);
   // Stops the clock and closes the socket.
   void end();
   // Whether `offset` is beyond where it was at every earlier call.
@@ -27,21 +29,18 @@ class Exchange {
   bool may_retry;
 
  private:
-  using Head = http_head::Head;
-
   void start_over();
   Status wait_a_moment(Status on_timeout);
   Status connect();
+  Status send_request(const Validator& validator);
   Status receive();
-  bool continues_our_version(const Head& head) const;
+  bool continues_our_version(const Head& head, const Validator& validator) const;
   Status follow_redirect(const Head& head, const char* location);
-  Status start_body(const Head& head);
-  Status read_head();
-  Status read_body();
+  Status start_body(const Head& head, const Validator& validator);
+  Status read_head(Page& page);
+  Status read_body(Page& page);
 
   bool can_resume;
-  // The codes stored so far are to be dropped.
-  bool must_rewind;
   bool has_received;
   uint16_t source_port;
   uint32_t first_byte_at;
@@ -53,6 +52,5 @@ class Exchange {
   // What has been received and not yet used.
   uint8_t* data;
   uint8_t length;
+  http_body::Reader body;
 };
-
-extern Exchange exchange;

@@ -1,0 +1,21 @@
+// The page on its way through the parser to the card.
+#pragma once
+
+#include <stdint.h>
+
+#include "http/head.h"
+#include "storage/page_writer.h"
+#include "tagparse.h"
+
+struct Page {
+  // Starts the page, or starts it over.
+  void begin();
+  // The charset was left to a guess, and the guess was wrong.
+  bool is_not_utf8() const {
+    return representation.charset.kind == NamedCharset::Kind::kNone && parser.has_invalid_utf8();
+  }
+
+  PageWriter writer;
+  tagparse::Parser parser;
+  Representation representation;
+};

@@ -1,0 +1,128 @@
+#include "http/fields.h"
+
+#include <string.h>
+
+#include "http/date.h"
+
+namespace {
+
+// The labels of the WHATWG Encoding Standard.
+const char kUtf8Labels[] PROGMEM =
+    "unicode-1-1-utf-8\0unicode11utf8\0unicode20utf8\0utf-8\0utf8\0x-unicode20utf8\0";
+const char kWindows1252Labels[] PROGMEM =
+    "ansi_x3.4-1968\0ascii\0cp1252\0cp819\0csisolatin1\0ibm819\0iso-8859-1\0iso-ir-100\0"
+    "iso8859-1\0iso88591\0iso_8859-1\0iso_8859-1:1987\0l1\0latin1\0us-ascii\0windows-1252\0"
+    "x-cp1252\0";
+
+// IANA's, and others that servers have used. Browsers ignore values such as `none` and `UTF-8`.
+const char kContentCodings[] PROGMEM =
+    "aes128gcm\0br\0compress\0dcb\0dcz\0deflate\0exi\0gzip\0pack200-gzip\0x-compress\0x-gzip\0"
+    "zstd\0bzip2\0lzma\0xz\0";
+
+// A date names a version only if the page cannot have changed twice within that second. RFC 9110
+// (8.8.2.2) asks for a margin that covers two clocks; this is the one that RFC 7232 gave.
+constexpr uint8_t kLeastAgeOfDate = 60;
+
+bool is_plain(char c) {
+  return is_digit(c) || (c >= 'a' && c <= 'z') || c == '-' || c == '.' || c == ':';
+}
+
+}  // namespace
+
+Field field_named(const char* name) {
+  return static_cast<Field>(find_word(PSTR(FOR_EACH_FIELD(WORD_TEXT)), name));
+}
+
+void Fields::begin(uint16_t status) {
+  head = {};
+  head.status = status;
+  if (head.begins_page()) page_ = {};
+}
+
+bool Fields::take_length(const char* value) {
+  uint32_t length;
+  if (!read_decimal(value, length) || *value) return false;
+  if (head.has_length && length != head.length) return false;
+  head.has_length = true;
+  head.length = length;
+  return true;
+}
+
+void Fields::take_range(const char* value) {
+  while (*value && !is_digit(*value)) value++;  // Past `bytes `, which some write as `bytes=`.
+  head.has_range = read_decimal(value, head.range.first) && *value++ == '-' &&
+                   read_decimal(value, head.range.last) && *value++ == '/' &&
+                   read_decimal(value, head.range.whole_length);
+}
+
+void Fields::take_parameter(const char* value) {
+  using Kind = NamedCharset::Kind;
+  NamedCharset& charset = page_.charset;
+  if (charset.kind != Kind::kNone || !skip_prefix(value, PSTR("charset"))) return;
+  while (is_blank(*value)) value++;
+  if (*value++ != '=') return;
+  while (is_blank(*value)) value++;
+  if (!*value) return;
+  charset.kind = is_listed(kUtf8Labels, value)          ? Kind::kUtf8
+                 : is_listed(kWindows1252Labels, value) ? Kind::kWindows1252
+                                                        : Kind::kUnknown;
+  for (uint8_t i = 0; value[i] && i < sizeof charset.label - 1; i++) {
+    charset.label[i] = is_plain(value[i]) ? value[i] : '_';
+  }
+}
+
+// `value` is empty if it was too long to keep.
+void Fields::take_validator(Field field, const char* value) {
+  const bool is_etag = field == Field::kEtag;
+  if (head.status == 206 && is_etag == page_.validator.is_etag()) {
+    const bool is_same = *value && strcmp(value, page_.validator.text) == 0;
+    head.validator_match = is_same ? Head::Match::kSame : Head::Match::kDifferent;
+  } else if (head.status == 200 && is_etag) {
+    // A weak one begins with W/. It is of no use, and yet rules the date out (RFC 9110, 13.1.5).
+    has_etag_ = true;
+    strcpy(page_.validator.text, value);
+    if (!page_.validator.is_etag()) page_.validator.text[0] = 0;
+  } else if (head.status == 200 && !has_etag_) {
+    modified_at_ = rank_of_date(value);
+    strcpy(page_.validator.text, value);
+  }
+}
+
+bool Fields::take(Field field, const char* value, bool is_cut) {
+  if (head.has_no_body()) return true;
+  switch (field) {
+    case Field::kLength:
+      return take_length(value);
+    case Field::kRange:
+      take_range(value);
+      break;
+    case Field::kType:
+      if (head.begins_page()) take_parameter(value);
+      break;
+    case Field::kContentCoding:
+      head.is_compressed |= is_listed(kContentCodings, value);
+      break;
+    case Field::kTransferCoding:
+      if (strcmp_P(value, PSTR("chunked")) == 0) {
+        head.is_chunked = true;
+      } else if (strcmp_P(value, PSTR("identity")) != 0) {
+        head.is_compressed = true;
+      }
+      break;
+    case Field::kEtag:
+    case Field::kLastModified:
+      take_validator(field, is_cut ? "" : value);
+      break;
+    case Field::kDate:
+      sent_at_ = rank_of_date(value);
+      break;
+    default:
+      break;
+  }
+  return true;
+}
+
+void Fields::end() {
+  const bool date_is_strong = modified_at_ && sent_at_ >= modified_at_ + kLeastAgeOfDate;
+  if (head.status == 200 && !has_etag_ && !date_is_strong) page_.validator.text[0] = 0;
+}
