@@ -147,9 +147,10 @@ def print_profile(shield: str, downloads: Downloads) -> None:
 
 
 def size_figures(bench: Bench, project: Path | None) -> Iterator[Figure]:
-    assert bench.virtual
+    elf = build(open_project(project)).elf
+    assert bench.virtual and elf
     static = bench.description["static_ram"]
-    stack = depth(deepest_chain(build(open_project(project)).elf))
+    stack = depth(deepest_chain(elf))
     yield Figure("Uno flash, bytes", bench.description["flash"], most=26_000)
     yield Figure(f"Uno RAM, bytes: {static:,} static + {stack} stack", static + stack, most=1450)
     yield Figure("  the deepest stack that was seen", bench.virtual.peak_stack, most=stack)
