@@ -34,7 +34,9 @@ class Plan:
 
     @property
     def warnings(self) -> list[str]:
-        return [
+        behaviour = self._sound_behaviour(1, Request())
+        unfit = [fault for fault in self.faults if not fault.effect.applies_to(behaviour)]
+        return [f"{fault} does not apply to this page and never strikes" for fault in unfit] + [
             f"{fault} lies past the end of this {len(self.body)}-byte page and never strikes"
             for fault in self.faults
             if not fault.is_in_head and fault.offset(len(self.body)) > len(self.body)

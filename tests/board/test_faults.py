@@ -3,6 +3,7 @@
 import pytest
 
 from rig.codes import expected_codes
+from rig.pages import served_page
 from rig.server.faults import KINDS, parse_fault
 from tests.samples import PAGES, numbered_page
 
@@ -47,6 +48,13 @@ SURVIVED = {
     "change/2 reset@30% reset@60%/2": 3,
     "continue long-header odd-case chunked": 1,
     "odd-case/all reset@50%": 2,
+    "redirect:dots": 1,
+    "redirect:fragment": 1,
+    "redirect:tab": 1,
+    "content-encoding:none": 1,
+    "content-encoding:UTF-8 charset:none": 1,
+    "odd-status/all padded-length/all reset@50%": 2,
+    "last-modified change/2 reset@50%": 2,
 }
 REFUSED = {
     "status:404": ("http_status", 1),
@@ -65,10 +73,11 @@ UNDETECTABLE = {
     "no-length close@1000": ("unverified", 1000),
     "length:-1000": ("ok", 4000),
 }
+EMPTY = ["no-content:length", "no-content:chunked"]
 
 
 def test_no_fault_is_left_out():
-    used = " ".join([*SURVIVED, *REFUSED, *UNDETECTABLE]).split()
+    used = " ".join([*SURVIVED, *REFUSED, *UNDETECTABLE, *EMPTY]).split()
     assert {parse_fault(text).name for text in used} == set(KINDS)
 
 
@@ -91,6 +100,22 @@ def test_undetectable_fault_stores_what_was_delivered(tagrig, faults):
     status, delivered = UNDETECTABLE[faults]
     result = tagrig.check(PAGE, faults=faults.split())
     assert (result.status, result.codes) == (status, expected_codes(PAGE[:delivered].decode()))
+
+
+@pytest.mark.parametrize("fault", EMPTY)
+def test_a_204_is_an_empty_page_whatever_it_claims(tagrig, fault):
+    result = tagrig.check(PAGE, faults=fault, idle=IDLE)
+    assert (result.status, result.attempts, result.codes) == ("ok", 1, b"")
+
+
+@pytest.mark.parametrize("fault", ["charset:cp1252", "charset:ISO8859-1", "charset"])
+def test_any_label_names_the_charset(tagrig, fault):
+    assert tagrig.check(served_page(b"\x93x\x94", "windows-1252"), faults=fault).codes == b'"x"'
+
+
+def test_a_date_is_enough_to_resume_by(tagrig):
+    result = tagrig.check(PAGE, faults=["last-modified", "close@1000"])
+    assert [entry["offset"] for entry in result.timeline if entry["event"] == "head"] == [0, 1000]
 
 
 @pytest.mark.tagrig_fault("segment:1")

@@ -20,7 +20,8 @@ from tests.samples import numbered_page
 
 PAGE = numbered_page(1000)
 HARMLESS = """stall@3:1s stall@head:1s delay:1s jitter:50ms burst:70 segment:1 segment:2-40 split
-split@50% chunked chunked:1-9 extensions trailers no-length long-header:50 odd-case"""
+split@50% chunked chunked:1-9 extensions trailers no-length long-header:50 odd-case
+odd-status padded-length charset content-encoding last-modified"""
 
 seeded = settings(max_examples=120, derandomize=True, deadline=None, database=None)
 bodies = st.binary(max_size=50) | st.integers(0, 400).map(numbered_page)
@@ -121,6 +122,38 @@ def test_saved_cases_keep_their_cuts_and_pauses():
     assert (len(planned), sum(step.wait for step in planned)) == (67, pytest.approx(1.432846))
 
 
+@pytest.mark.parametrize(
+    ("fault", "line"),
+    {
+        "odd-status": b"HTTP/1.1  200",
+        "padded-length": b"Content-Length: 00000000000000001000",
+        "content-encoding:UTF-8": b"Content-Encoding: UTF-8",
+        "charset:none": b"Content-Type: text/html",
+        "charset:UTF8": b"Content-Type: text/html; charset=UTF8",
+        "no-content:chunked": b"Transfer-Encoding: chunked",
+    }.items(),
+)
+def test_odd_heads(fault, line):
+    assert line in wire(steps(plan_of(fault))).split(b"\r\n")
+
+
+@pytest.mark.parametrize("fault", ["charset:none", "charset:utf8", "charset:koi8-r"])
+def test_a_charset_that_would_change_the_page_is_skipped(fault):
+    plan = make_plan(b"\x93", "windows-1252", faults=[parse_fault(fault)])
+    assert b"charset=windows-1252" in wire(steps(plan))
+    assert plan.behaviour(1)[1] == plan.faults
+    assert [warning.split()[0] for warning in plan.warnings] == [fault]
+
+
+def test_a_date_resumes_only_its_own_version():
+    fields = {
+        "range": "bytes=5-",
+        "if-range": response_to(plan_of("last-modified")).validator.value,
+    }
+    same, other = (response_to(plan_of(f"last-modified {f}"), **fields) for f in ("", "change"))
+    assert (same.status, other.status, b"ETag" in same.head) == (206, 200, False)
+
+
 def test_gzip_is_real():
     assert gzip.decompress(body_in(wire(steps(plan_of("gzip"))))) == PAGE
 
@@ -156,6 +189,10 @@ OUTCOMES = {
     "redirect:6": (set(), {"too_many_redirects"}),
     "redirect:https": (set(), {"https"}),
     "redirect:elsewhere": (set(), {"bad_redirect"}),
+    "redirect:dots": (WHOLE, set()),
+    "no-content": ({("ok", b"")}, set()),
+    "content-encoding": (WHOLE, set()),
+    "last-modified close@50% close@10%/2-9": (WHOLE, {"cut"}),
     "gzip": (set(), {"compressed"}),
     "not-http": (set(), {"bad_response"}),
     "change/2 reset@50%": ({("ok", PAGE.swapcase())}, set()),

@@ -121,7 +121,13 @@ def test_ranges_and_etags(serve, faults, headers, status, part):
 
 
 @pytest.mark.parametrize(
-    ("line", "status"), [("GET /x HTTP/1.1", 404), ("POST {} HTTP/1.1", 405), ("junk", 400)]
+    ("line", "status"),
+    [
+        ("GET /x HTTP/1.1", 404),
+        ("POST {} HTTP/1.1", 405),
+        ("junk", 400),
+        ("GET {}?hop=1%09 HTTP/1.1", 404),
+    ],
 )
 def test_a_wrong_request_is_no_attempt(serve, line, status):
     serving = serve("status:503")

@@ -29,3 +29,26 @@ class NotHttp(Kind):
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.raw_reply = b"220 this is not a web server\r\n"
+
+
+class NoContent(Kind):
+    """A 204 has no body, whatever its head says, so the client must not wait for one."""
+
+    example = "no-content:chunked"
+    parse_value = values.one_of("length", "chunked")
+    default_value = "length"
+
+    def applies_to(self, behaviour: Behaviour) -> bool:
+        oldest = "1.1" if self.value == "chunked" else self.oldest_http
+        return behaviour.request.version >= oldest and not (
+            behaviour.bare_head or behaviour.raw_reply
+        )
+
+    def apply(self, behaviour: Behaviour) -> None:
+        is_chunked = self.value == "chunked"
+        name, value = ("Transfer-Encoding", "chunked") if is_chunked else ("Content-Length", 5)
+        behaviour.bare_head, behaviour.last_event = Head(204, {name: value}), "hang"
+
+    @staticmethod
+    def random_form(parts: RandomParts) -> str:
+        return f":{parts.one_of('length', 'chunked')}"

@@ -3,8 +3,11 @@
 import gzip
 from functools import partial
 
+import webencodings
+
 from rig.server.behaviour import Behaviour
-from rig.server.faults.kind import Kind
+from rig.server.faults import values
+from rig.server.faults.kind import Kind, RandomParts
 
 
 class Gzip(Kind):
@@ -14,3 +17,62 @@ class Gzip(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.content_encoding, behaviour.compress = "gzip", partial(gzip.compress, mtime=0)
         behaviour.page_error = "compressed"
+
+
+class HarmlessEncoding(Kind):
+    """Misconfigured servers send these, and browsers ignore them."""
+
+    _VALUES = ("identity", "none", "UTF-8")
+    example = "content-encoding:none"
+    parse_value = values.one_of(*_VALUES)
+    default_value = "none"
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.content_encoding = self.value
+
+    @staticmethod
+    def random_form(parts: RandomParts) -> str:
+        return f":{parts.one_of(*HarmlessEncoding._VALUES)}"
+
+
+def _label(text: str) -> str:
+    is_label = text.isascii() and text.lower() in webencodings.LABELS
+    if not is_label and text not in ("other", "none"):
+        raise ValueError("expected the label of a charset, other or none")
+    return text
+
+
+class Charset(Kind):
+    """It never lies: a label under which the page would read differently does not apply."""
+
+    example = "charset:utf8"
+    parse_value = _label
+    default_value = "other"
+
+    def applies_to(self, behaviour: Behaviour) -> bool:
+        if not (behaviour.charset and super().applies_to(behaviour)):
+            return False
+        if self.value == "other":
+            return bool(_encoding_of(behaviour.charset))
+        named = "utf-8" if self.value == "none" else _encoding_of(self.value)
+        return named == _encoding_of(behaviour.charset) or (
+            named in ("utf-8", "windows-1252") and behaviour.page.isascii()
+        )
+
+    def apply(self, behaviour: Behaviour) -> None:
+        if self.value != "other":
+            behaviour.charset = None if self.value == "none" else self.value
+            return
+        own = _encoding_of(behaviour.charset or "")
+        labels = sorted(label for label, name in webencodings.LABELS.items() if name == own)
+        others = [label for label in labels if label != own] or labels
+        behaviour.charset = behaviour.generator("charset").choice(others)
+
+    @staticmethod
+    def random_form(parts: RandomParts) -> str:
+        return parts.one_of("", "", ":none")
+
+
+def _encoding_of(label: str) -> str | None:
+    encoding = webencodings.lookup(label)
+    return encoding.name if encoding else None

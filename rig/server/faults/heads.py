@@ -46,3 +46,18 @@ class OddCase(_HeadKind):
             return f"{name.swapcase()}:\t {str(value).upper() if is_caseless else value} "
 
         head.spell = spell
+
+
+class OddStatus(_HeadKind):
+    example = "odd-status"
+
+    def edit(self, head: Head) -> None:
+        head.status_line = "HTTP/1.1  {status}"
+
+
+class PaddedLength(_HeadKind):
+    example = "padded-length"
+
+    def edit(self, head: Head) -> None:
+        if "Content-Length" in head.fields:
+            head.fields["Content-Length"] = str(head.fields["Content-Length"]).zfill(20)

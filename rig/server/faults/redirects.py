@@ -16,6 +16,9 @@ _CHAIN = (
 )
 # The Locations, and the error in which a sound board ends.
 _NAMED: dict[str, tuple[list[str], str | None]] = {
+    "dots": (["x/./y/../../{name}{query}"], None),
+    "fragment": (["{path}{query}#" + "f" * 300], None),
+    "tab": (["{path}{query}\t"], None),
     "https": (["https://{host}{path}{query}"], "https"),
     "elsewhere": (["http://elsewhere.invalid{path}{query}"], "bad_redirect"),
 }

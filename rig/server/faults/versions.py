@@ -1,10 +1,14 @@
 """Faults that stand in the way of resuming: ranges, validators and a page that changes."""
 
 import re
+import zlib
+from email.utils import formatdate, parsedate_to_datetime
 
 from rig.server.behaviour import Behaviour, Validator, strong_etag
 from rig.server.faults.kind import Kind
+from rig.server.head import DATE
 
+_DAY, _YEAR = 86_400, 365 * 86_400
 # No zero is made or lost, so that numbers stay well formed.
 _OTHER_DIGITS = bytes.maketrans(b"123456789", b"234567891")
 _JSON_TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)(\s*+:)?|[0-9]+', re.DOTALL)
@@ -27,6 +31,23 @@ class WeakEtag(Kind):
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.validator = lambda body: Validator("ETag", f"W/{strong_etag(body).value}", False)
+
+
+class LastModified(Kind):
+    example = "last-modified"
+    is_lasting = True
+    weight = 2
+
+    def apply(self, behaviour: Behaviour) -> None:
+        # RFC 9110 lets a client resume by a date, and does not make it.
+        behaviour.validator, behaviour.may_start_over = _date_of, True
+
+
+def _date_of(body: bytes) -> Validator:
+    """Each version has its own, so long before the Date that a client may rely on it."""
+    age = _DAY + zlib.crc32(body) % (10 * _YEAR)
+    time = parsedate_to_datetime(DATE).timestamp() - age
+    return Validator("Last-Modified", formatdate(time, usegmt=True))
 
 
 class Change(Kind):
