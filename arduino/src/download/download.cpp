@@ -22,7 +22,6 @@ NOT_INLINED Status Download::attempt() {
     }
     exchange.end();
     if (status != Status::kRedirected) return status;
-    if (console::is_aborted) return Status::kAborted;
   }
   return Status::kTooManyRedirects;
 }

@@ -46,6 +46,7 @@ Status Exchange::wait_a_moment(Status on_timeout) {
 }
 
 Status Exchange::connect() {
+  if (console::is_aborted) return Status::kAborted;
   if (!socket::open(socket::Protocol::kTcp, source_port++, request.url.address, request.url.port) ||
       !socket::start_connecting()) {
     return Status::kChipFault;
@@ -65,8 +66,9 @@ Status Exchange::send_request(const Validator& validator) {
   while ((status = connect()) == Status::kUnreachable && network_link::may_be_blocked()) {
     socket::close();
   }
-  if (status != Status::kOk || http_request::send(request.url, offset, validator.text))
+  if (status != Status::kOk || http_request::send(request.url, offset, validator.text)) {
     return status;
+  }
   return socket::connection() == Status::kOk ? Status::kChipFault : Status::kCut;
 }
 
@@ -145,8 +147,7 @@ NOT_INLINED Status Exchange::read_head(Page& page) {
     // Its validator is about to replace ours.
     if (head.begins_page()) can_resume = false;
     if (head.is_redirect() && !location) {
-      // Validators of different URLs cannot be compared, so the codes can make way for the
-      // Location.
+      // Validators of two URLs cannot be compared, so the codes can make way for the Location.
       start_over();
       page.writer.give_up_buffer();
       location.take();

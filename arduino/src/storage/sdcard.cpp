@@ -169,7 +169,10 @@ bool begin() {
 bool was_past_end() { return is_past_end; }
 
 bool read(uint32_t number, Sector& sector) {
-  return release(start_transfer(kReadBlock, number) && receive_block(sector));
+  const bool is_read = start_transfer(kReadBlock, number) && receive_block(sector);
+  // The card may keep the error until its status is read, and the next write would get the blame.
+  if (!is_read && is_past_end) has_good_status();
+  return release(is_read);
 }
 
 bool start_write(uint32_t number, const Sector& sector) {
