@@ -418,13 +418,7 @@ void Parser::begin(const Sink& sink, Charset charset) {
   state_.charset = charset;
 }
 
-void Parser::feed(const uint8_t* data, size_t length) {
-  constexpr uint8_t kLongestSpan = 255;
-  for (; length > kLongestSpan; data += kLongestSpan, length -= kLongestSpan) {
-    read_span(state_, data, kLongestSpan);
-  }
-  read_span(state_, data, length);
-}
+void Parser::feed_span(const uint8_t* data, uint8_t length) { read_span(state_, data, length); }
 
 void Parser::flush() { flush_codes(state_); }
 
@@ -435,7 +429,7 @@ void Parser::finish() {
   if (mode == Mode::kReference || mode == Mode::kUtf8Sequence) {
     // A control character ends either as the page's end does, and is itself dropped.
     const uint8_t control = 0;
-    feed(&control, 1);
+    feed_span(&control, 1);
   }
   if (state_.link != Link::kNone) {
     end_url(state_);

@@ -16,7 +16,12 @@ class Parser {
   void begin(const Sink& sink, Charset charset = Charset::kUtf8);
 
   // Reads the page's next bytes. The codes never depend on how the page is cut into pieces.
-  void feed(const uint8_t* data, size_t length);
+  void feed(const uint8_t* data, size_t length) {
+    for (; length > kLongestSpan; data += kLongestSpan, length -= kLongestSpan) {
+      feed_span(data, kLongestSpan);
+    }
+    feed_span(data, length);
+  }
   void feed(const char* text, size_t length) {
     feed(reinterpret_cast<const uint8_t*>(text), length);
   }
@@ -31,6 +36,10 @@ class Parser {
   bool has_invalid_utf8() const { return state_.has_invalid_utf8; }
 
  private:
+  static constexpr uint8_t kLongestSpan = 255;
+
+  void feed_span(const uint8_t* data, uint8_t length);
+
   State state_;
 };
 

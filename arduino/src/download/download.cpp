@@ -12,7 +12,7 @@ constexpr uint16_t kFirstPause = 500, kLongestPause = 4000;
 
 }  // namespace
 
-NOT_INLINED Status Download::attempt() {
+Status Download::attempt() {
   for (uint8_t redirects = 0; redirects <= kMostRedirects; redirects++) {
     Status status = exchange.run(page);
     if (is_good(status)) {

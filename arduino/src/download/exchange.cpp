@@ -13,7 +13,7 @@
 namespace {
 
 // Each filling has a fixed cost, so this gets the RAM that the budget leaves.
-uint8_t buffer[104];
+uint8_t buffer[112];
 
 // A socket that has been idle for so many ms is polled less often. Shorter waits are left exact,
 // so that one download takes the same time on every run.
