@@ -1,6 +1,5 @@
 #include "download/download.h"
 
-#include "base/inlining.h"
 #include "base/waiting.h"
 #include "protocol/console.h"
 #include "protocol/request.h"
@@ -44,7 +43,7 @@ Status Download::attempt_until_done() {
   }
 }
 
-NOT_INLINED Status Download::run() {
+Status Download::run() {
   attempts = 0;
   exchange.begin();
   console::body_offset = &exchange.offset;

@@ -136,7 +136,7 @@ uint32_t find_free(uint32_t cluster) {
   return 0;
 }
 
-NOT_INLINED void end_chain(uint32_t cluster) { set_next(cluster, kEndOfChain); }
+void end_chain(uint32_t cluster) { set_next(cluster, kEndOfChain); }
 
 void free_chain(uint32_t cluster) {
   while (is_cluster(cluster)) {

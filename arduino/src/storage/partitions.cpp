@@ -2,7 +2,6 @@
 
 #include <avr/pgmspace.h>
 
-#include "base/inlining.h"
 #include "storage/cache.h"
 
 namespace partitions {
@@ -91,7 +90,7 @@ struct Walker {
   uint32_t extended, next_table;
 };
 
-NOT_INLINED void Walker::reserve(uint32_t first, uint32_t last) {
+void Walker::reserve(uint32_t first, uint32_t last) {
   partition = {first, last, Kind::kReserved};
   report();
 }
