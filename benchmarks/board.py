@@ -18,15 +18,15 @@ from pathlib import Path
 
 from benchmarks.stack import deepest_chain, depth
 from rig.bench import Bench
+from rig.board.device import Device, Job, Observation
 from rig.board.firmware import build
 from rig.board.project import open_project
-from rig.board.requests import Reply
 from rig.case import Case
-from rig.check.judge import Evidence
+from rig.check.judge import Judge
 from rig.errors import RigError
 from rig.pages import SavedPage, find_pages, load_page, page_from_bytes
 from rig.result import Result
-from rig.server import Plan
+from rig.server.running import Server
 from rig.settings import Settings
 
 BENCHMARK_PAGES = (
@@ -107,19 +107,24 @@ class MeasuringBench(Bench):
         self._downloads = None
         return downloads
 
-    def _download(self, case: Case, plan: Plan, limit: float, seen: Evidence) -> Reply:
-        assert self.virtual
-        if self._downloads and self._profiling:
-            with self.virtual.profile() as cycles:
-                reply = super()._download(case, plan, limit, seen)
-            self._downloads.cycles.update(demangled(cycles))
-            return reply
-        wall, cpu = time.perf_counter(), cpu_clock()
-        reply = super()._download(case, plan, limit, seen)
-        if self._downloads:
-            self._downloads.wall_time += time.perf_counter() - wall
-            self._downloads.cpu_time += cpu_clock() - cpu
-        return reply
+    def use(self, device: Device, judge: Judge) -> None:
+        super().use(device, judge)
+        download = device.download
+
+        def measured(server: Server, job: Job, seen: Observation) -> None:
+            assert self.virtual
+            if self._downloads and self._profiling:
+                with self.virtual.profile() as cycles:
+                    download(server, job, seen)
+                self._downloads.cycles.update(demangled(cycles))
+                return
+            wall, cpu = time.perf_counter(), cpu_clock()
+            download(server, job, seen)
+            if self._downloads:
+                self._downloads.wall_time += time.perf_counter() - wall
+                self._downloads.cpu_time += cpu_clock() - cpu
+
+        device.download = measured  # type: ignore[method-assign]
 
 
 def cpu_clock() -> float:

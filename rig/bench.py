@@ -1,36 +1,37 @@
 """One check: serve, download, read back, compare. The command and the plugin both come here."""
 
 import contextlib
-import math
-import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
-from ipaddress import IPv4Address
 from typing import Any, Self
 
+from rig.board.device import Device, Observation
 from rig.board.firmware import BUILD_TIMEOUT
-from rig.board.network import facing_address
-from rig.board.protocol import Board, CardFile, Progress, read_time, wall_limit
-from rig.board.requests import Placement, Reply, Target, get_fields, resolve
-from rig.board.station import FLASH_TIME, REVIVE_TIME
-from rig.board.statuses import GOOD, status_error
-from rig.case import Case, policy_of
-from rig.check import notes
-from rig.check.hookup import Hookup
-from rig.check.judge import Evidence, Judge, WrongCodes, check_fresh
+from rig.board.platform import Platform
+from rig.board.protocol import Board
+from rig.board.protocol_device import REVIVE_TIME, ProtocolDevice
+from rig.board.real import UPLOAD_TIME
+from rig.board.requests import Reply, Target
+from rig.case import Case
+from rig.check.connecting import take_board
+from rig.check.devices import Setup, host_address, set_up_device
+from rig.check.expectations import CannotJudge, WrongOutput
+from rig.check.judge import Judge
+from rig.check.protocol_judge import ProtocolJudge
 from rig.check.replay import replay_command
+from rig.check.story import story_of
+from rig.check.violations import Violations
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
 from rig.pages import page_from_bytes
 from rig.result import Result
-from rig.server import Plan, Policy, allowed_outcomes, make_plan
+from rig.server import Plan
 from rig.server.running import Server
 from rig.settings import Settings
 from rig.virtual import VirtualBoard
+from rig.virtual.platform import VirtualPlatform
 
-# Short, so that a bench without a network says so within seconds. A link may come 2 s late.
-_TRIAL_POLICY = Policy(idle=3.0, attempts=3)
-_ANY_SIZE = 2**31 - 1
+_FIRST_DOWNLOAD = Case(page_from_bytes(b"", "the first download"))
 
 
 class Bench:
@@ -46,220 +47,171 @@ class Bench:
         self.description: dict[str, Any] = {}
         self._resources = contextlib.ExitStack()
         self._server: Server | None = None
-        self._lost = False
-        self._last_file: CardFile | None = None
+        # Set if the downloads that come before any check have failed. Each check then fails so.
+        self._stuck: Result | None = None
 
     def __enter__(self) -> Self:
-        self.allow(BUILD_TIMEOUT + FLASH_TIME)
-        with contextlib.ExitStack() as resources:
-            hookup = Hookup(self.settings, self.console)
-            resources.callback(hookup.close)
-            hookup.load_firmware()
-            hookup.configure()
-            self.use(hookup)
-            self._resources = resources.pop_all()
+        self.allow(BUILD_TIMEOUT + UPLOAD_TIME + REVIVE_TIME)
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.close)
+            setup = self.take_board()
+            with self._violations.explaining():
+                self.use(*set_up_device(setup))
+            undo.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def use(self, hookup: Hookup) -> None:
-        """Work with a board that is already set up."""
-        self.settings, self.description = hookup.settings, hookup.describe()
-        self._station = hookup.station
-        self.board: Board = hookup.station.board
-        self.virtual: VirtualBoard | None = hookup.virtual
+    def take_board(self) -> Setup:
+        """The first half of entering, for those who set the firmware up step by step."""
+        self.settings, platform = take_board(self.settings, self.console.say, self._resources)
+        self.platform: Platform = platform
+        self._violations = Violations(platform, self.settings)
+        return Setup(
+            self.settings, platform, self.console, lambda seconds: self.allow(seconds), self._serve
+        )
+
+    def use(self, device: Device, judge: Judge) -> None:
+        """The second half of entering."""
+        self._device, self._judge = device, judge
+        firmware = device.firmware
+        flash, static_ram = firmware.sizes() if firmware else (None, None)
+        self.description = {
+            "name": self.settings.name,
+            "port": self.platform.port,
+            "virtual": self.platform.is_virtual,
+            "board": firmware.model if firmware else self.settings.board,
+            "shield": device.chip or self.settings.shield,
+            "build_id": device.build_id,
+            "flash": flash,
+            "static_ram": static_ram,
+        }
 
     def close(self) -> None:
         self._resources.close()
 
-    def ready(self) -> None:
-        """Revive a lost board; the first time, start the server and try one tiny download."""
-        if self._lost or self.board.greeting is None:
-            self.allow(REVIVE_TIME)
-            self._station.revive()
-            self._lost = False
-        if self._server is None:
-            host = self._host_address()
-            self._server = self._resources.enter_context(Server(host, self.settings.http_port))
-            self._try_download(host)
+    @property
+    def virtual(self) -> VirtualBoard | None:
+        return self.platform.board if isinstance(self.platform, VirtualPlatform) else None
+
+    @property
+    def board(self) -> Board:
+        """The host's side of the serial protocol."""
+        if not isinstance(self._device, ProtocolDevice):
+            raise UsageError("this needs firmware that speaks the serial protocol, not a sketch")
+        return self._device.board
+
+    def ready(self, first: Case | None = None) -> None:
+        """Revive a lost board, start the server, and make the downloads that come before checks.
+
+        A sketch's clean runs wait for the `first` case.
+        """
+        self._device.revive()
+        server = self._serve(self._device.address)
+        with self._telling_of_failure(seen := Observation()), self._violations.explaining():
+            self._judge.prepare(server, first, seen)
+
+    @property
+    def is_stuck(self) -> bool:
+        return self._stuck is not None
 
     def restart(self) -> None:
         """Reset the board, and give it its addresses again."""
-        self._lost = True
-        self.allow(REVIVE_TIME)
-        self._station.restart()
-        self._lost = False
+        self._device.restart()
 
     def run(self, case: Case, with_replay: bool = True) -> Result:
         """Check one case. Only bad input, or a bench that cannot start it, raises an error."""
-        plan = make_plan(case.page.body, case.page.charset, case.rate, case.faults, case.seed)
-        self.ready()
-        judge = Judge(case, plan, retries=self.board.can("RESUME"))
-        seen = Evidence(Placement.fresh())
-        problem: FirmwareError | BenchError | None = None
+        plan = case.plan()
         try:
-            if not self.board.can("STAMP"):
-                self._download_tiny_page()
-            if judge.may_fail:
-                seen.before = self._present_file()
-            reply = self._download(case, plan, judge.time_limit, seen)
-            judge.check_reply(reply, seen.timeline)
-            seen.after = self._last_file = self._read(judge.read_limit(seen))
-            judge.check_card(seen, stamped=self.board.can("STAMP"))
-        except (FirmwareError, BenchError) as error:
-            problem = error
-        result = self._result(case, plan, seen, problem)
+            if not self._stuck:
+                self.ready(case)
+        except FirmwareError:
+            if not self._stuck:
+                raise
+        quirks = self.platform.coming_quirks()
+        result = self._stuck or self._check(case, plan)
         if result.passed or not with_replay:
             return result
-        quirks = [f"--quirk={quirk}" for quirk in self.virtual.quirks] if self.virtual else []
-        return replace(result, replay=replay_command(case, [*self.settings.bench_options, *quirks]))
+        options, keys = self.settings.bench_options, self.settings.keys_in_file
+        return replace(result, replay=replay_command(case, options, quirks, keys))
+
+    def _check(self, case: Case, plan: Plan) -> Result:
+        seen = Observation()
+        seen.warnings += [*case.page.warnings, *plan.warnings]
+        if case.quirks and not self.platform.is_virtual:
+            seen.warnings.append(f"a real board cannot be given the quirks of {case.page.name}")
+        outcome: str | None = None
+        problem: RigError | None = None
+        with self.platform.with_quirks(case.quirks):
+            try:
+                with self._violations.explaining():
+                    outcome = self._judge.check(self._serve(None), case, plan, seen)
+                    self._violations.raise_any()
+                    if outcome == "gave-up" and self.settings.must_succeed:
+                        raise FirmwareError("it gave up, and --must-succeed is set").named(outcome)
+            except CannotJudge as reason:
+                outcome = "skipped"
+                seen.warnings.append(f"{case.id} is not judged: {reason}")
+            except (FirmwareError, BenchError) as error:
+                problem = error
+                seen.final_state = self.platform.describe_state(getattr(error, "outcome", None))
+        return self._result(case, seen, outcome, problem)
 
     def fetch(self, target: Target) -> bytes:
         """Let the board download from any server, and return the card's file."""
-        if self.virtual:
-            # That server runs on the wall clock.
-            self.virtual.pace("real")
-        seen = Evidence(Placement.fresh())
-        with self.console.progress("download", None) as progress:
-            reply = self._get(target, seen.placement, policy_of(self.settings), math.inf, progress)
-        if reply.status not in GOOD:
-            raise status_error(reply.status, reply.http_status)
-        if reply.status == "unverified":
-            self.console.say("complete but unverified: the response gave no length")
-        if self.virtual:
-            self.virtual.pace("fast")
-        file = self._read(reply.file_size or _ANY_SIZE)
-        for retry in self._take_retries():
-            self.console.say(retry)
-        return check_fresh(file, reply, seen.placement, self.board.can("STAMP")).codes
+        if not isinstance(self._judge, ProtocolJudge):
+            raise UsageError("a sketch chooses its own URL; fetch needs the serial protocol")
+        return self._judge.fetch(target)
 
-    def _host_address(self) -> str:
-        if self.settings.host_ip:
-            return str(self.settings.host_ip)
-        if self.virtual:
-            return "127.0.0.1"
-        if self._station.address is None:
-            raise UsageError(
-                "this firmware does not tell its address: give --board-ip or --host-ip"
-            )
-        return facing_address(self._station.address)
-
-    def _try_download(self, host: str) -> None:
-        try:
-            self._download_tiny_page()
-        except FirmwareError as error:
-            cause = "; ".join(self._violations()) or self._likely_cause(host)
-            raise BenchError(f"a first tiny download failed: {error}\n{cause}") from error
-
-    def _likely_cause(self, host: str) -> str:
-        board_ip = self.settings.board_ip
-        if self.virtual or self._lost:
-            return "The likely cause is the firmware."
-        if board_ip and IPv4Address(host) not in board_ip.network and not self.settings.gateway:
-            return (
-                f"The server is on {host}, outside the board's subnet {board_ip.network}: "
-                "correct --board-ip, or give this machine an address there."
-            )
-        return (
-            f"The board ({self._station.address}) must reach the server on {host}. Check the "
-            "cable, and that a firewall lets it in: --http-port fixes the port to open."
-        )
-
-    def _download_tiny_page(self) -> None:
-        """Leave a file on the card that no test expects. Its codes are for tests to judge."""
-        case = Case(page_from_bytes(f"<p>{secrets.token_hex(8)}".encode()), policy=_TRIAL_POLICY)
-        plan = make_plan(case.page.body)
-        limit = allowed_outcomes(plan, case.policy).time_limit
-        seen = Evidence(Placement.fresh())
-        reply = self._download(case, plan, limit, seen)
-        if reply.status not in GOOD:
-            note = notes.on_error(reply, seen.timeline)
-            raise status_error(reply.status, reply.http_status, note)
-
-    def _download(self, case: Case, plan: Plan, limit: float, seen: Evidence) -> Reply:
-        assert self._server
-        clock = self.virtual.lock_step() if self.virtual else contextlib.nullcontext()
-        playback = None
-        try:
-            with (
-                self.console.progress(case.page.name, len(case.page.body)) as progress,
-                clock as stepper,
-                self._server.play(plan, stepper) as playback,
-            ):
-                target = resolve(playback.url)
-                seen.reply = self._get(target, seen.placement, case.policy, limit, progress)
-        finally:
-            seen.timeline = playback.timeline if playback else []
-        return seen.reply
-
-    def _get(
-        self, target: Target, placement: Placement, policy: Policy, limit: float, progress: Progress
-    ) -> Reply:
-        fields = get_fields(target, placement) | {
-            "IDLE": round(policy.idle * 1000),
-            "ATTEMPTS": policy.attempts,
-            "TOTAL": policy.total,
-        }
-        with self._talking(limit):
-            try:
-                return self.board.download(fields, limit, progress)
-            except BaseException:
-                # So that a board left alone frees the clusters it has taken.
-                self.board.abort()
-                raise
-
-    def _present_file(self) -> CardFile | None:
-        """The file that a failed download must leave intact."""
-        head, last = self._read(0), self._last_file
-        if head is None:
-            return None
-        known = last and last.stamp and (last.stamp, len(last.codes)) == (head.stamp, head.size)
-        return last if known else self._read(head.size)
-
-    def _read(self, limit: int) -> CardFile | None:
-        with self._talking(read_time(limit)), self.console.progress("card", None) as progress:
-            return self.board.read_file(limit, progress)
+    def _serve(self, board_address: str | None) -> Server:
+        if self._server is None:
+            host = host_address(self.settings, self.platform, board_address)
+            self._server = self._resources.enter_context(Server(host, self.settings.http_port))
+        return self._server
 
     @contextlib.contextmanager
-    def _talking(self, seconds: float) -> Iterator[None]:
-        """Whatever breaks off a request leaves the board in an unknown state."""
-        self.allow(wall_limit(seconds))
-        self._lost = True
-        yield
-        self._lost = False
+    def _telling_of_failure(self, seen: Observation) -> Iterator[None]:
+        """A download that fails before any check has its story and its artifacts too."""
+        try:
+            yield
+        except RigError as error:
+            if seen.exchanges is not None:
+                seen.final_state = self.platform.describe_state(getattr(error, "outcome", None))
+                result = self._result(_FIRST_DOWNLOAD, seen, None, error)
+                if self.settings.artifacts:
+                    result.save(self.settings.artifacts / "first-download")
+                error.args = (result.explanation,)
+                self._stuck = result if result.verdict == "failed" else None
+            raise
 
-    def _violations(self) -> list[str]:
-        found = self.virtual.violations() if self.virtual else []
-        return [f"real chips would punish this: {text}" for text in dict.fromkeys(found)]
-
-    def _take_retries(self) -> tuple[str, ...]:
-        retries, self.board.retries = self.board.retries, []
-        return tuple(retries)
-
-    def _result(self, case: Case, plan: Plan, seen: Evidence, problem: RigError | None) -> Result:
-        messages = [*([str(problem)] if problem else []), *self._violations()]
+    def _result(
+        self, case: Case, seen: Observation, outcome: str | None, problem: RigError | None
+    ) -> Result:
+        reply, is_blamed = seen.reply or Reply(), isinstance(problem, FirmwareError)
+        warnings = (*seen.warnings, *reply.warnings, *self._violations.take_warnings())
+        mismatch = problem.mismatch if isinstance(problem, WrongOutput) else None
         return Result(
-            verdict="error"
-            if isinstance(problem, BenchError)
-            else "failed"
-            if messages
-            else "passed",
-            message="\n".join(messages),
+            verdict="failed" if is_blamed else "error" if problem else "passed",
+            outcome=getattr(problem, "outcome", None) if problem else outcome,
+            message=str(problem or ""),
             page=case.page.name,
             page_bytes=len(case.page.body),
             rate=case.rate,
             faults=tuple(map(str, case.faults)),
+            quirks=case.quirks,
             seed=case.seed,
             replay="",
             bench=self.description,
             stamp=seen.placement.stamp,
             start=seen.placement.start,
-            **(asdict(seen.reply) if seen.reply else {}),
-            mismatch=asdict(problem.mismatch) if isinstance(problem, WrongCodes) else None,
-            retries=self._take_retries(),
-            warnings=(*case.page.warnings, *plan.warnings),
+            **asdict(replace(reply, warnings=warnings)),
+            mismatch=asdict(mismatch) if mismatch else None,
+            retries=self._device.take_retries(),
             codes=seen.after.codes if seen.after else None,
+            output_name=self._judge.output_name,
             timeline=seen.timeline,
-            serial_log=self.board.link.take_log(),
+            story=story_of(seen) if problem else (),
+            prints=bytes(seen.watch.serial) if seen.watch else b"".join(t for _, t in seen.prints),
+            serial_log=self.platform.link.take_log(),
         )

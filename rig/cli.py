@@ -1,16 +1,18 @@
 """The `tagrig` command. Results go to standard output, and all else to standard error."""
 
 import importlib
+import io
 import signal
 import sys
 from typing import Any
 
 import click
 
-from rig.errors import BenchError, RigError
+from rig.errors import NEEDS_WSL, BenchError, RigError
 
 # Imported on demand: `tagrig lex` should not wait for aiohttp or matplotlib.
 _MODULE_OF_COMMAND = {
+    "survey": "surveying",
     "check": "checking",
     "sweep": "checking",
     "fetch": "bench",
@@ -28,6 +30,12 @@ _MODULE_OF_COMMAND = {
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        if sys.platform == "win32":
+            click.echo(f"tagrig: {NEEDS_WSL}", err=True)
+            sys.exit(BenchError.exit_status)
+        return super().main(*arguments, **keywords)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULE_OF_COMMAND)
 
@@ -53,10 +61,16 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="tagrig")
 def main() -> None:
-    """Test an Arduino's downloads: serve pages with planned faults, and check its SD card.
+    """Test an Arduino's downloads: serve pages with planned faults, and check what it stores.
 
     Exit status: 0 passed, 1 the firmware or the download failed, 2 bad usage or input, 3 the
     bench is at fault.
     """
     # An exception, unlike the default, stops the tools and the virtual board too.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        # nohup has its reasons.
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+    # A file's name need not be UTF-8.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")

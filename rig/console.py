@@ -2,14 +2,26 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from tqdm import tqdm
 
 
 class Console:
+    _said: frozenset[str] = frozenset()
+
     def say(self, message: str) -> None:
         tqdm.write(f"tagrig: {message}", file=sys.stderr)
+
+    def announce(self, message: str) -> None:
+        """Say what concerns the whole run, and not only the check at hand."""
+        self.say(message)
+
+    def say_once(self, messages: Iterable[str]) -> None:
+        for message in messages:
+            if message not in self._said:
+                self._said |= {message}
+                self.say(message)
 
     def print(self, result: str) -> None:
         """A result, on standard output, clear of any bar."""
@@ -35,3 +47,16 @@ class Console:
                 bar.update(position - bar.n)
 
             yield move_to
+
+
+class QuietConsole(Console):
+    """For a second bench, which would only say what the first has."""
+
+    def say(self, message: str) -> None:
+        pass
+
+    @contextlib.contextmanager
+    def progress(
+        self, label: str, total: int | None, unit: str = "B"
+    ) -> Iterator[Callable[[int], None]]:
+        yield lambda position: None

@@ -1,5 +1,9 @@
 """Errors that say whose fault they are; each carries the command's exit status."""
 
+from typing import Self
+
+NEEDS_WSL = 'on Windows it needs WSL 2; see "Windows" in docs/bench.md'
+
 
 class RigError(Exception):
     """Something the user is told in one message, without a traceback."""
@@ -13,6 +17,12 @@ class FirmwareError(RigError):
     """The firmware or the download failed."""
 
     exit_status = 1
+    # What a survey calls it: wrong, hang, crash or gave-up.
+    outcome = "wrong"
+
+    def named(self, outcome: str) -> Self:
+        self.outcome = outcome
+        return self
 
 
 class UsageError(RigError, ValueError):

@@ -18,17 +18,20 @@ class Option(NamedTuple):
 
 
 BUILD = (
-    Option("board", "NAME", "uno (the default), mega, or a board named in the settings."),
-    Option("project", "DIR", "A PlatformIO project to use in place of the bundled firmware."),
+    Option("board", "NAME", "uno (the default), mega, nano, nano-old, or one in the settings."),
+    Option("sketch", "PATH", "Any sketch, unmodified: a folder, a project, .ino, .elf or .hex."),
+    Option("project", "DIR", "A PlatformIO project that speaks the serial protocol."),
     Option("env", "NAME", "The PlatformIO environment to build."),
 )
-PORT = Option("port", "PORT", "A serial port, 'auto' or 'virtual' (the default). Or TAGRIG_PORT.")
+PORT = Option("port", "PORT", "A serial port or its URL, 'auto' or 'virtual' (the default).")
+BAUD = Option("baud", "N", "The serial line's speed (115200).")
 VIRTUAL = (
-    Option("shield", "CHIP", "The shield's chip: w5100 (the virtual board's default) or w5500."),
+    Option("shield", "CHIP", "The shield's chip: w5100 (the virtual default), w5100s or w5500."),
     Option("quirk", "NAME[=VALUE]", "A hardware fault of the virtual board.", many=True),
 )
 BENCH = (
     PORT,
+    BAUD,
     *BUILD,
     *VIRTUAL,
     Option("board-ip", "ADDRESS[/BITS]", "The board's address (24 bits); without it, DHCP."),
@@ -37,6 +40,20 @@ BENCH = (
     Option("http-port", "N", "The TCP port to serve on; by default any free one."),
     Option("power-cycle", "COMMAND", "Cuts and restores the power of a board that stays silent."),
     Option("no-flash", None, "Use the firmware that the board already has."),
+    Option("bootloader", None, "Flash the virtual board through its bootloader, as a real one."),
+)
+JUDGING = (
+    Option("output", "WHERE", "Where the firmware puts what it downloads: card:NAME or serial."),
+    Option("expect", "WHAT", "clean, copy, reply, codes or MODULE:FUNCTION."),
+    Option("ignore", "REGEX", "Lines of the output that do not count.", many=True),
+    Option("must-succeed", None, "Giving up fails."),
+    Option("without", "PROMISE", "The firmware lacks: atomic, redirects or progress.", many=True),
+    Option("done", "TEXT", "What the sketch prints when it has succeeded."),
+    Option("gave-up", "TEXT", "What the sketch prints when it has given up."),
+    Option("patience", "TIME", "How long the sketch may take after the server (100s)."),
+    Option("send", "TEXT[@TIME]", "A line to type to the sketch.", many=True),
+    Option("pin", "PIN=LEVEL[@TIME]", "An input: 2=low, A0=2.5V or 2=press@3s.", many=True),
+    Option("card-file", "FILE", "A file that the sketch needs on its card.", many=True),
 )
 RATE = Option("rate", "RATE", "Bytes a second: 300, 2k, 1.5kB/s or max. Repeatable.", many=True)
 SEED = Option("seed", "N", "The seed of all that is random in a plan (0).")
@@ -45,10 +62,10 @@ FAULTS = (
     SEED,
 )
 RETRIES = (
-    Option("idle", "SECONDS", "The board's idle time-out (10)."),
+    Option("idle", "TIME", "The board's idle time-out (10s)."),
     Option("attempts", "N", "The board's attempts without progress (4)."),
 )
 ARTIFACTS = Option("artifacts", "DIR", "Keep each check's result, logs and card file here.")
 PAGES = Option("pages", "DIR", "A page or folder in place of the bundled pages.", many=True)
 
-ALL = (*BENCH, RATE, *FAULTS, *RETRIES, ARTIFACTS, PAGES)
+ALL = (*BENCH, *JUDGING, RATE, *FAULTS, *RETRIES, ARTIFACTS, PAGES)

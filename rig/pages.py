@@ -1,6 +1,8 @@
 """Saved pages: finding them, their encoding, and the bytes that the server sends for them."""
 
 import codecs
+import itertools
+import mimetypes
 import re
 import stat
 import unicodedata
@@ -19,13 +21,19 @@ __all__ = [
     "codes_path",
     "find_pages",
     "list_nodes",
+    "load_file",
     "load_page",
+    "page_as_it_is",
     "page_from_bytes",
     "served_page",
 ]
 
 MAX_PAGE_SIZE = 64_000_000
 _SUFFIXES = (".html", ".htm")
+CASE_SUFFIX, _CODES_SUFFIX = ".case", ".codes"
+_CODES_SPELLINGS = [
+    "." + "".join(each) for each in itertools.product(*zip("codes", "CODES", strict=True))
+]
 _BOARD_CHARSETS = ("utf-8", "windows-1252")
 
 # Python's codec leaves five bytes undefined; on the web they are the code points of their number.
@@ -52,23 +60,54 @@ class SavedPage:
     charset: str
     """Of `body`: `utf-8` or `windows-1252`."""
     warnings: tuple[str, ...] = ()
+    content_type: str | None = None
+    """None for HTML in `charset`."""
+    codes: bytes | None = field(default=None, repr=False)
+    """The expected codes of a saved case that has its own."""
+
+    def with_body(self, body: bytes, name: str | None = None) -> "SavedPage":
+        """Other bytes, served in the same way."""
+        page = served_page(body, self.charset, name or self.name)
+        return replace(page, content_type=self.content_type)
 
 
 def load_page(path: Path) -> SavedPage:
+    page = replace(page_from_bytes(_read(path), path.name), path=path)
+    if page.text:
+        return page
+    # A failed save leaves such a file, and almost any firmware passes on it.
+    return replace(page, warnings=(printable(f"{path.name}: is empty, so it gives no codes"),))
+
+
+def load_file(path: Path) -> SavedPage:
+    """Any file, to be served byte for byte."""
+    return replace(page_as_it_is(_read(path), path.name), path=path)
+
+
+def page_as_it_is(data: bytes, name: str = "page.html") -> SavedPage:
+    _check_size(len(data), name)
+    # A new table, since the system's own would make a plan depend on the machine.
+    kind, coding = mimetypes.MimeTypes().guess_type(name)
+    if kind == "text/html" and not coding:
+        page = page_from_bytes(data, name)
+        if page.body == data:
+            return replace(page, warnings=())
+    content_type = (not coding and kind) or "application/octet-stream"
+    return replace(served_page(data, "utf-8", name), content_type=content_type)
+
+
+def _read(path: Path) -> bytes:
+    if path.suffix.lower() == CASE_SUFFIX:
+        raise UsageError(f"{path} is a saved case, not a page")
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
             raise UsageError(f"{path} is a folder, not a page")
         _check_size(status.st_size, str(path))
         with path.open("rb") as file:
-            data = file.read(MAX_PAGE_SIZE + 1)  # A pipe has no size to check beforehand.
+            return file.read(MAX_PAGE_SIZE + 1)  # A pipe has no size to check beforehand.
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
-    page = replace(page_from_bytes(data, path.name), path=path)
-    if page.text:
-        return page
-    # A failed save leaves such a file, and almost any firmware passes on it.
-    return replace(page, warnings=(printable(f"{path.name}: is empty, so it gives no codes"),))
 
 
 def page_from_bytes(data: bytes, name: str = "page.html") -> SavedPage:
@@ -114,9 +153,24 @@ def find_pages(paths: Iterable[Path]) -> list[Path]:
     return list(page_of_codes.values())
 
 
+def files_in(folder: Path) -> list[Path]:
+    """Without the hidden ones, which include the `._NAME` that macOS leaves on shared drives."""
+    try:
+        return [
+            each for each in sorted(folder.iterdir()) if each.name[0] != "." and not each.is_dir()
+        ]
+    except OSError as error:
+        raise UsageError(f"cannot read {folder}: {error.strerror}") from error
+
+
+def is_html(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES
+
+
 def codes_path(page_path: Path) -> Path:
     """Where a page's expected codes are kept, whether or not that file exists."""
-    return page_path.with_suffix(".codes")
+    spellings = map(page_path.with_suffix, _CODES_SPELLINGS)
+    return next(filter(Path.exists, spellings), page_path.with_suffix(_CODES_SUFFIX))
 
 
 def list_nodes(page: SavedPage) -> Iterator[dict[str, str | int]]:
@@ -143,17 +197,10 @@ def _check_size(size: int, name: str) -> None:
 def _pages_at(path: Path) -> list[Path]:
     try:
         if not stat.S_ISDIR(path.stat().st_mode):
-            if path.suffix == ".codes":
+            if path.suffix.lower() == _CODES_SUFFIX:
                 raise UsageError(f"{path} holds a page's codes; name the page itself")
             return [path]
-        # Hidden files include the `._NAME.html` that macOS leaves on shared drives.
-        pages = [
-            each
-            for each in sorted(path.iterdir())
-            if each.suffix.lower() in _SUFFIXES
-            and not each.name.startswith(".")
-            and not each.is_dir()
-        ]
+        pages = [each for each in files_in(path) if is_html(each)]
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
     if not pages:

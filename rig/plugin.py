@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from rig import options
-from rig.errors import BenchError, RigError
+from rig.errors import NEEDS_WSL, BenchError, RigError
 
 if TYPE_CHECKING:
     from rig.testing.fixture import Rig
@@ -60,6 +61,8 @@ def _has_options(config: pytest.Config) -> bool:
 
 def _session(config: pytest.Config) -> RigSession:
     if _SESSION not in config.stash:
+        if sys.platform == "win32":
+            raise pytest.UsageError(f"tagrig: {NEEDS_WSL}")
         from rig.testing.session import RigSession
 
         config.stash[_SESSION] = RigSession(config, config.stash[_NOTES].show)

@@ -2,20 +2,19 @@
 
 import json
 from dataclasses import dataclass, field, fields
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Literal
 
+from rig.board.requests import Reply
 from rig.errors import BenchError, FirmwareError
 
 VERSION = 1
 Verdict = Literal["passed", "failed", "error"]
-_OWN_FILES = ("codes", "timeline", "serial_log")
+_OWN_FILES = ("codes", "timeline", "serial_log", "prints")
 
 
 @dataclass(frozen=True)
-class Result:
-    """See docs/pytest.md for the fields. What the board did not report is None."""
-
+class _Check:
     verdict: Verdict
     message: str
     # What was asked.
@@ -29,23 +28,34 @@ class Result:
     bench: dict[str, Any]
     stamp: int
     start: int
-    # What the board said.
-    status: str | None = None
-    http_status: int | None = None
-    body_bytes: int | None = None
-    file_size: int | None = None
-    attempts: int | None = None
-    board_time: float | None = None
-    transfer_time: float | None = None
-    peak_stack: int | None = None
-    first_cluster: int | None = None
-    # What the rig saw.
+
+
+@dataclass(frozen=True)
+class Result(Reply, _Check):
+    """What was asked, what the board replied, and what the rig saw. docs/pytest.md has each."""
+
     mismatch: dict[str, Any] | None = None
     retries: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     codes: bytes | None = field(default=None, repr=False)
     timeline: list[dict[str, Any]] = field(default_factory=list, repr=False)
     serial_log: str = field(default="", repr=False)
+    outcome: str | None = None
+    quirks: tuple[str, ...] = ()
+    # The output's file on the card; None for the serial line.
+    output_name: str | None = "PAGE.TAG"
+    story: tuple[str, ...] = field(default=(), repr=False)
+    prints: bytes = field(default=b"", repr=False)
+
+    @property
+    def output(self) -> bytes | None:
+        return self.codes
+
+    @property
+    def explanation(self) -> str:
+        """All that is shown of a failure."""
+        story = ["  what happened:", *(f"  {line}" for line in self.story)] if self.story else []
+        return "\n".join([self.message, *story, *([f"replay: {self.replay}"] * bool(self.replay))])
 
     @property
     def passed(self) -> bool:
@@ -64,17 +74,19 @@ class Result:
         return statuses.get(self.verdict, 0)
 
     def to_json(self) -> dict[str, Any]:
-        """All but the card's file, the timeline and the serial log."""
+        """All but the output, the timeline, the serial log and the prints."""
         plain = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _OWN_FILES}
         return {"version": VERSION, **plain, "throughput": self.throughput}
 
     def save(self, folder: Path) -> None:
-        """Write result.json, timeline.json, serial.log and, if it was read, PAGE.TAG."""
+        """Write result.json, timeline.json, serial.log, any prints, and the output."""
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "result.json").write_text(json.dumps(self.to_json(), indent=1) + "\n")
         (folder / "timeline.json").write_text(json.dumps(self.timeline) + "\n")
         (folder / "serial.log").write_text(self.serial_log, encoding="utf-8")
-        if self.codes is None:
-            (folder / "PAGE.TAG").unlink(missing_ok=True)
-        else:
-            (folder / "PAGE.TAG").write_bytes(self.codes)
+        output = PurePath(self.output_name or "output.txt").name
+        for name, content in (("prints.txt", self.prints or None), (output, self.codes)):
+            if content is None:
+                (folder / name).unlink(missing_ok=True)
+            else:
+                (folder / name).write_bytes(content)

@@ -72,6 +72,10 @@ class Decoder:
             if frame:
                 found.append(frame)
             del self._buffer[:end]
+        # No frame spans a line's end, so the firmware's own prints need not wait for the next one.
+        if lines := self._buffer.rfind(b"\n") + 1:
+            found.append(bytes(self._buffer[:lines]))
+            del self._buffer[:lines]
         if len(self._buffer) > 4 * _MAX_LINE:
             found.append(bytes(self._buffer[: -2 * _MAX_LINE]))
             del self._buffer[: -2 * _MAX_LINE]

@@ -32,6 +32,14 @@ def image_sizes(image: Path) -> tuple[int, int]:
     return flash, ram
 
 
+def flash_contents(image: Path) -> bytes:
+    """Code and constants, for any processor."""
+    if not is_elf(image):
+        return _hex_data(image)
+    with image.open("rb") as file:
+        return b"".join(segment.data() for segment in ELFFile(file).iter_segments("PT_LOAD"))
+
+
 def avr_program(image: Path) -> bytes:
     """The machine code in an image that the user gave."""
     if not is_elf(image):

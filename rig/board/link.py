@@ -2,25 +2,38 @@
 
 import contextlib
 import errno
+import termios
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import serial
 
 from rig.board import frames
 from rig.board.frames import Frame
-from rig.errors import BenchError
+from rig.errors import BenchError, UsageError
 
 BAUD = 115200
 _LOG_LINES = 5000
+_MOST_PRINTS = 20_000
+# ENQ, outside any frame, asks a running board to greet again.
+_ENQUIRY = b"\x05"
 
 
 class Link:
-    def __init__(self, port: str) -> None:
-        self.port = port
-        self._serial = serial.Serial(baudrate=BAUD, timeout=0.05, write_timeout=5, exclusive=True)
-        self._serial.port = port
+    def __init__(self, port: str, baud: int = BAUD) -> None:
+        self.port, self.baud = port, baud
+        try:
+            self._serial = serial.serial_for_url(
+                port, baudrate=baud, timeout=0.05, exclusive=True, do_not_open=True
+            )
+        except ValueError as error:
+            raise UsageError(f"bad port {port!r}: {error}") from error
+        if not port.startswith("rfc2217://"):
+            self._serial.write_timeout = 5
+        self.can_reset = not port.startswith("socket://")
+        self._return_deadline = 0.0
+        self._keep_print: Callable[[bytes], None] = lambda text: None
         self._decoder = frames.Decoder()
         self._received: deque[Frame] = deque()
         self._log: deque[str] = deque(maxlen=_LOG_LINES)
@@ -29,8 +42,8 @@ class Link:
     def reset(self) -> None:
         """Open the port afresh, which resets the board."""
         self.close()
+        self._open()
         with self._port_errors():
-            self._serial.open()
             # Opening alone gives no pulse where DTR stayed up. A pseudo-terminal has no DTR.
             with contextlib.suppress(OSError):
                 self._serial.dtr = False
@@ -42,20 +55,52 @@ class Link:
         self._received.clear()
         self._note("* reset")
 
+    def expect_return(self, seconds: float) -> None:
+        """The port may be away, or dead, for this long."""
+        self._return_deadline = time.monotonic() + seconds
+
     def close(self) -> None:
         self._serial.close()
+
+    def ask_for_greeting(self) -> None:
+        self._note("> ENQ")
+        self.write(_ENQUIRY)
+
+    def write(self, data: bytes) -> None:
+        with self._port_errors():
+            self._serial.write(data)
+
+    def read(self) -> bytes:
+        """What has arrived, after a short wait if nothing has."""
+        with self._port_errors():
+            return self._serial.read(self._serial.in_waiting or 1)
+
+    @contextlib.contextmanager
+    def keeping_prints(
+        self, prints: list[tuple[float, bytes]], clock: Callable[[], float]
+    ) -> Iterator[None]:
+        """Inside, whatever arrives between the frames is added to `prints`."""
+
+        def keep(text: bytes) -> None:
+            prints.append((clock(), text))
+            if len(prints) > 2 * _MOST_PRINTS:
+                del prints[:_MOST_PRINTS]
+
+        self._keep_print = keep
+        try:
+            yield
+        finally:
+            self._keep_print = lambda text: None
 
     def send(self, request_id: int, kind: str, fields: Mapping[str, object]) -> None:
         data = frames.encode(request_id, kind, fields)
         self._note(f"> {data[1:-6].decode()}")
-        with self._port_errors():
-            self._serial.write(data)
+        self.write(data)
 
     def receive(self, deadline: float) -> Frame | None:
         """The next sound frame, or None if none comes before `deadline` (monotonic)."""
         while not self._received:
-            with self._port_errors():
-                self._take(self._decoder.feed(self._serial.read(self._serial.in_waiting or 1)))
+            self._take(self._decoder.feed(self.read()))
             if not self._received and time.monotonic() >= deadline:
                 self._take(self._decoder.flush())
                 break
@@ -74,7 +119,20 @@ class Link:
                 self._received.append(item)
                 self._note(f"< {item}")
             else:
+                self._keep_print(item)
                 self._note(f"? {item[:200]!r}")
+
+    def _open(self) -> None:
+        while True:
+            try:
+                with self._port_errors():
+                    self._serial.open()
+                return
+            except BenchError:
+                # A device node can be there, and not work or not yet belong to its group.
+                if time.monotonic() >= self._return_deadline:
+                    raise
+                time.sleep(0.2)
 
     def _note(self, text: str) -> None:
         self._log.append(f"{time.monotonic() - self._log_start:8.3f} {text}\n")
@@ -83,11 +141,12 @@ class Link:
     def _port_errors(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        except (OSError, termios.error, ValueError) as error:
             hints = {
                 errno.EACCES: "; join the port's group (dialout on Debian) and log in again",
                 errno.EBUSY: "; another program has it open",
                 errno.EAGAIN: "; another program has it open",
+                errno.EIO: "; was the board unplugged?",
             }
-            hint = hints.get(error.errno or 0, "")
+            hint = hints.get(error.args[0] if error.args else 0, "")
             raise BenchError(f"cannot use the serial port {self.port}: {error}{hint}") from error

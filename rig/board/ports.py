@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import re
 import tempfile
 from pathlib import Path
 from typing import BinaryIO
@@ -12,7 +13,7 @@ from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from rig.board.models import MODELS
-from rig.errors import BenchError
+from rig.errors import BenchError, UsageError
 
 DOCTOR_HINT = " (`tagrig doctor` looks for the cause)"
 # Clones carry these, and so do many things that are no Arduino: they never tell the model.
@@ -22,6 +23,8 @@ _BRIDGES = {
     "0403:6015": "FT231X",
     "10C4:EA60": "CP210x",
 }
+# What adapters carry when their maker has not given each its own.
+_FACTORY_SERIAL_NUMBER = re.compile(r"0*1?|0123456789.*|A50285BI")
 
 
 class PortTaken(BenchError):
@@ -33,7 +36,11 @@ class PortMissing(BenchError):
 
 
 def find_port(asked: str, model: str | None = None) -> str:
-    """The port to open for `auto`, a device, or a link to one."""
+    """The port to open for `auto`, a device, a link to one, or a URL."""
+    if is_remote(asked):
+        if not re.fullmatch(r"(socket|rfc2217)://[^/?]+:\d{1,5}/?(\?.*)?", asked):
+            raise UsageError(f"bad port {asked!r}: give socket://HOST:PORT or rfc2217://HOST:PORT")
+        return asked
     if asked != "auto":
         if not Path(asked).exists():
             raise PortMissing(f"there is no serial port {asked}; {_seen(_candidates(None))}")
@@ -46,6 +53,15 @@ def find_port(asked: str, model: str | None = None) -> str:
     raise BenchError(f"--port auto does not guess, so name a port; {_seen(candidates)}")
 
 
+def is_remote(port: str) -> bool:
+    return "://" in port
+
+
+def is_pseudo_terminal(port: str) -> bool:
+    """As `tagrig virtual` makes."""
+    return os.path.realpath(port).startswith("/dev/pts/")
+
+
 def model_on(port: str) -> str | None:
     """The model that the port's USB id names, if it names one."""
     info = _info(port)
@@ -54,8 +70,16 @@ def model_on(port: str) -> str | None:
 
 def identity(port: str) -> str:
     """What tells this board from the others on this machine, also after a reboot."""
+    if is_remote(port):
+        return port.partition("?")[0].rstrip("/")
     info = _info(port)
-    return (info and (info.serial_number or info.location)) or os.path.realpath(port)
+    return (info and (_own_serial_number(info) or info.location)) or os.path.realpath(port)
+
+
+def lasting_identity(port: str) -> str:
+    """As `identity`, but never another board's later: pseudo-terminals' names are used again."""
+    born = Path(port).stat().st_ctime_ns if is_pseudo_terminal(port) else ""
+    return f"{identity(port)}{born}"
 
 
 def lock_port(port: str) -> BinaryIO:
@@ -97,6 +121,12 @@ def _seen(candidates: dict[str, str]) -> str:
 def _info(port: str) -> ListPortInfo | None:
     device = os.path.realpath(port)
     return next((i for i in list_ports.comports() if os.path.realpath(i.device) == device), None)
+
+
+def _own_serial_number(info: ListPortInfo) -> str | None:
+    number = info.serial_number or ""
+    holders = sum(other.serial_number == number for other in list_ports.comports())
+    return None if holders > 1 or _FACTORY_SERIAL_NUMBER.fullmatch(number) else number
 
 
 def _usb_id(info: ListPortInfo) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from rig.board.frames import Frame
 from rig.board.link import Link
-from rig.board.requests import Reply
+from rig.board.requests import CardFile, Reply
 from rig.board.statuses import status_error
 from rig.errors import BenchError, FirmwareError
 
@@ -19,7 +19,9 @@ GREETING_TIME = 4.0
 # A working board speaks at least once a second.
 SILENCE = 2.0
 TRIES = 4
-_SET_UP_TIME = 60.0
+# DHCP may take 80 s.
+SET_UP_TIME = 120.0
+_ENQUIRY_TIME = 1.0
 
 Progress = Callable[[int], None]
 
@@ -27,26 +29,40 @@ Progress = Callable[[int], None]
 class BoardLost(FirmwareError):
     """The board hung or reset by itself."""
 
+    outcome = "hang"
+
+
+class BoardReset(BoardLost):
+    """The board greeted in the middle of a request."""
+
+    outcome = "crash"
+
 
 @dataclass(frozen=True)
 class Greeting:
     version: str
     build_id: str
     capabilities: frozenset[str]
+    without: frozenset[str] = frozenset()
+    file_name: str | None = None
 
-
-@dataclass(frozen=True)
-class CardFile:
-    codes: bytes
-    size: int
-    stamp: int | None
+    @classmethod
+    def from_frame(cls, frame: Frame) -> "Greeting":
+        field = frame.fields.get
+        return cls(
+            field("V", ""),
+            field("BUILD", ""),
+            frozenset(field("CAN", "").split("+")),
+            frozenset(field("WITHOUT", "").lower().split("+")),
+            field("FILE"),
+        )
 
 
 class Board:
     """A board on a serial port. `retries` lists each request that had to be repeated."""
 
-    def __init__(self, port: str) -> None:
-        self.link = Link(port)
+    def __init__(self, link: Link) -> None:
+        self.link = link
         self.greeting: Greeting | None = None
         self.retries: list[str] = []
         self._id = random.SystemRandom().randrange(0xFFFF)
@@ -59,17 +75,23 @@ class Board:
         """Reset the board and wait, sending nothing, for its greeting."""
         self.greeting, self._has_answered = None, False
         self.link.reset()
-        deadline = time.monotonic() + GREETING_TIME
+        self._await_greeting(GREETING_TIME)
+        if self.greeting is None:
+            # No bootloader waits this long, so the board may have run on without a reset.
+            self.link.ask_for_greeting()
+            self._await_greeting(_ENQUIRY_TIME)
+        return self.greeting
+
+    def _await_greeting(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
         while time.monotonic() < deadline and (frame := self.link.receive(deadline)):
             if frame.kind == "HELLO":
-                version, build_id, can = (frame.fields.get(k, "") for k in ("V", "BUILD", "CAN"))
-                self.greeting = Greeting(version, build_id, frozenset(can.split("+")))
-                break
-        return self.greeting
+                self.greeting = Greeting.from_frame(frame)
+                return
 
     def ask(self, kind: str, **fields: object) -> Mapping[str, str]:
         """Send a request that is safe to repeat, such as SET or CARD; return its answer."""
-        deadline = time.monotonic() + _SET_UP_TIME
+        deadline = time.monotonic() + SET_UP_TIME
         for _ in self._tries(kind):
             for frame in self._answers(self._request(kind, fields), deadline):
                 if frame.kind == "ERROR":
@@ -83,12 +105,16 @@ class Board:
         fields: Mapping[str, object],
         limit: float = math.inf,
         progress: Progress | None = None,
+        may_wait: Callable[[], bool] | None = None,
     ) -> Reply:
-        """Run a GET. Past `limit` seconds of the board's own time it counts as a hang."""
+        """Run a GET. Past `limit` seconds of the board's own time it counts as a hang.
+
+        Silence is no hang for as long as `may_wait` says that the board can have a reason for it.
+        """
         request = self._request("GET", fields)
         # For a board whose clock stands still.
         deadline = time.monotonic() + wall_limit(limit)
-        silences, resent, started = 0, 0, False
+        silences, resent, started, waited = 0, 0, False, 0.0
         while silences < TRIES and resent < TRIES:
             lost = False
             for frame in self._answers(request, deadline):
@@ -105,6 +131,12 @@ class Board:
                         f"the board hangs: after {limit:.0f} s of its time the download "
                         f"has not ended, and stands at byte {offset}"
                     )
+            if not lost and may_wait and may_wait() and time.monotonic() < deadline:
+                # Its result may have been lost on the line, and asking is harmless while it works.
+                if self.can("AGAIN"):
+                    self._send(request, "AGAIN", {})
+                waited += SILENCE
+                continue
             silences += not lost
             if lost or not (started or self.can("AGAIN")):
                 resent += 1
@@ -113,7 +145,9 @@ class Board:
             elif self.can("AGAIN"):
                 self.retries.append("the board fell silent and was asked for its result")
                 self._send(request, "AGAIN", {})
-        raise _hung("GET")
+        if waited:
+            raise BoardLost(f"the board hangs: no result within {limit:.0f} s of its time")
+        raise _hung("GET", ". If its firmware sends no PROGRESS, give --without progress")
 
     def abort(self) -> None:
         """Ask the board to drop the running download, without waiting for it."""
@@ -124,7 +158,7 @@ class Board:
     def read_file(
         self, limit: int = 2**31 - 1, progress: Progress | None = None
     ) -> CardFile | None:
-        """The first `limit` bytes of the card's PAGE.TAG, or None if there is no such file."""
+        """The first `limit` bytes of the firmware's file, or None if there is no such file."""
         blocks: dict[int, bytes] = {}
         codes = bytearray()
         identity: tuple[int, int | None] | None = None
@@ -139,7 +173,7 @@ class Board:
             if end:
                 found = end.number("SIZE"), end.optional("STAMP")
                 if identity not in (None, found):
-                    raise FirmwareError("PAGE.TAG changed on the card while it was being read")
+                    raise FirmwareError("the file changed on the card while it was being read")
                 identity = found
             while block := blocks.pop(len(codes), None):
                 codes += block
@@ -196,7 +230,7 @@ class Board:
         while frame := self.link.receive(silent_at):
             if frame.kind == "HELLO" and self._has_answered:
                 self.greeting = None
-                raise BoardLost("the board reset by itself: a crash, a watchdog or weak power")
+                raise BoardReset("the board reset by itself: a crash, a watchdog or weak power")
             if time.monotonic() > deadline:
                 raise BoardLost("the board hangs: it keeps talking but never finishes")
             if frame.id == request:
@@ -217,5 +251,5 @@ def wall_limit(board_seconds: float) -> float:
     return 2 * board_seconds + 30
 
 
-def _hung(kind: str) -> BoardLost:
-    return BoardLost(f"the board hangs: silent for {SILENCE * TRIES:g} s during {kind}")
+def _hung(kind: str, advice: str = "") -> BoardLost:
+    return BoardLost(f"the board hangs: silent for {SILENCE * TRIES:g} s during {kind}{advice}")

@@ -1,88 +1,90 @@
-"""A locked board, kept in working order: flashed, addressed, and revived when it is lost."""
+"""Firmware that speaks the serial protocol: flashed when need be, addressed, and revived."""
 
-import os
-import shlex
-import time
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Collection, Iterator, Mapping
 
-from rig.board import ports
-from rig.board.firmware import UPLOAD_TIMEOUT, Firmware, upload
+from rig.board.device import Device, Job, Observation
+from rig.board.firmware import Firmware
 from rig.board.network import mac_address
-from rig.board.process import run_tool
-from rig.board.protocol import GREETING_TIME, VERSION, Board, Greeting
+from rig.board.platform import Platform
+from rig.board.protocol import (
+    GREETING_TIME,
+    SET_UP_TIME,
+    VERSION,
+    Board,
+    Greeting,
+    read_time,
+    wall_limit,
+)
+from rig.board.real import POWER_CYCLE_TIME
+from rig.board.requests import CardFile, Placement, Reply, Target, get_fields, resolve
+from rig.console import Console
 from rig.errors import BenchError, RigError
+from rig.server import Policy
+from rig.server.running import Server
 
-UPLOAD_TRIES = 3
-_POWER_CYCLE_TIMEOUT = 60.0
-_REAPPEAR_TIME = 15.0
-REVIVE_TIME = _POWER_CYCLE_TIMEOUT + _REAPPEAR_TIME + 150
-FLASH_TIME = UPLOAD_TRIES * (UPLOAD_TIMEOUT + GREETING_TIME) + REVIVE_TIME
+REVIVE_TIME = POWER_CYCLE_TIME + 2 * (2 * GREETING_TIME + SET_UP_TIME)
+# What the protocol expects of firmware unless it, or the user, says otherwise.
+PROMISES = ("atomic", "redirects", "progress")
 
 
-class Station:
+class ProtocolDevice(Device):
+    """`addresses` are the fields of SET, and `without` the `PROMISES` that the user waives."""
+
     def __init__(
         self,
-        port: str,
-        say: Callable[[str], None],
+        platform: Platform,
+        allow: Callable[[float], None],
+        console: Console,
         addresses: Mapping[str, object],
-        power_cycle: str | None = None,
+        without: Collection[str] = (),
     ) -> None:
-        self._lock = ports.lock_port(port)
-        self.port = port
-        self.board = Board(port)
+        super().__init__(platform, allow)
+        self.board = Board(platform.link)
         self.address = str(addresses["IP"]) if addresses else None
-        self.chip: str | None = None
-        self._say = say
-        self._settings = {"MAC": mac_address(ports.identity(port)), **addresses}
-        self._power_cycle = power_cycle
+        self.is_lost, self.restarts = False, 0
+        self._console, self._without = console, without
+        self._set_fields = {"MAC": mac_address(platform.identity), **addresses}
         self._given_up: BenchError | None = None
+        self._last_file: CardFile | None = None
 
-    def close(self) -> None:
-        self.board.link.close()
-        self._lock.close()
-
-    def ensure(self, firmware: Firmware) -> None:
-        """Flash the board unless it greets with this very build."""
-        greeting = self._first_greeting()
-        if greeting and greeting.build_id == firmware.build_id:
-            self._say(f"the board has build {firmware.build_id}: flashing skipped")
-            return
-        why = f"has build {greeting.build_id or 'unknown'}" if greeting else "gave no greeting"
-        self._say(f"the board {why}: flashing build {firmware.build_id}")
-        self.flash(firmware)
-        self.greet()
+    @property
+    def build_id(self) -> str | None:
         greeting = self.board.greeting
-        if greeting and greeting.build_id not in ("", firmware.build_id):
-            self._say(
-                f"the firmware greets with BUILD={greeting.build_id}, not with TAGRIG_BUILD_ID, "
+        return super().build_id or (greeting.build_id if greeting else None)
+
+    def promises(self, promise: str) -> bool:
+        waived = self.board.greeting.without if self.board.greeting else ()
+        return promise not in (*self._without, *waived)
+
+    def install(self, firmware: Firmware | None, through_bootloader: bool = False) -> None:
+        self.firmware = firmware
+        if firmware is None:
+            self._wake()
+        elif not through_bootloader and self.platform.load_directly(firmware):
+            self._console.say(f"flashing build {firmware.build_id} without the bootloader")
+            self.greet()
+        elif why := self._reason_to_flash(firmware):
+            self._console.say(f"the board {why}: flashing build {firmware.build_id}")
+            self.upload(firmware)
+        else:
+            self._console.say(f"the board has build {firmware.build_id}: flashing skipped")
+        self.platform.note_running(firmware)
+
+    def upload(self, firmware: Firmware) -> None:
+        self.platform.upload(firmware)
+        # They are the previous firmware's.
+        self.platform.take_violations()
+        if (build_id := self.greet().build_id) not in ("", firmware.build_id):
+            self._console.say(
+                f"the firmware greets with BUILD={build_id}, not with TAGRIG_BUILD_ID, "
                 "so every run will flash it"
             )
 
-    def flash(self, firmware: Firmware) -> None:
-        self.board.link.close()
-        for number in range(1, UPLOAD_TRIES + 1):
-            try:
-                upload(firmware, self.port)
-            except BenchError as error:
-                if number == UPLOAD_TRIES:
-                    raise BenchError(
-                        f"{error}\nGave up after {number} tries. Is the port right, and is "
-                        f"{firmware.project.model} the board's model (--board)?"
-                    ) from error
-                self._say(f"{error}\nThat was try {number} of {UPLOAD_TRIES}; trying again")
-                # A bootloader that has just been spoken to ignores the next upload.
-                time.sleep(1.5)
-            else:
-                return
-
-    def wake(self) -> None:
-        """Begin a run with the firmware that the board has."""
-        if self._first_greeting() is None:
-            raise self._silent()
-
-    def greet(self) -> None:
-        if self.board.reset() is None:
-            raise self._silent()
+    def greet(self) -> Greeting:
+        if greeting := self.board.reset():
+            return greeting
+        raise self._silent()
 
     def configure(self) -> None:
         """Give the board its addresses, or let it ask DHCP."""
@@ -92,22 +94,29 @@ class Station:
                 f"and this tagrig speaks {VERSION}"
             )
         if self.board.can("SET"):
-            answer = self.board.ask("SET", **self._settings)
+            answer = self.board.ask("SET", **self._set_fields)
             self.address, self.chip = answer.get("IP", self.address), answer.get("CHIP")
 
     def restart(self) -> None:
+        self.is_lost, self.restarts = True, self.restarts + 1
+        self._allow(REVIVE_TIME)
         self.greet()
         self.configure()
+        self.is_lost = False
 
     def revive(self) -> None:
         """Reset the board; failing that, cycle its power; failing that, give it up for good."""
         if self._given_up:
             raise self._given_up
+        if self.board.greeting and not self.is_lost:
+            return
         remedies = [("resetting it", self.restart)]
-        if self._power_cycle:
+        if self.platform.can_cycle_power:
             remedies.append(("cycling its power", self._restart_by_power))
         for name, remedy in remedies:
-            self._say(f"the board on {self.port} is in an unknown state: {name}")
+            # A reset follows from the failure just shown; more than that is news.
+            say = self._console.say if remedy == self.restart else self._console.announce
+            say(f"the board on {self.platform.port} is in an unknown state: {name}")
             try:
                 remedy()
             except RigError as error:
@@ -118,34 +127,112 @@ class Station:
         self._given_up = failure
         raise failure
 
+    def download(self, server: Server, job: Job, seen: Observation) -> None:
+        with self.platform.server_clock() as stepper, server.play(job.plan, stepper) as playing:
+            seen.timeline, seen.exchanges = playing.timeline, playing.exchanges
+            started = self.platform.now()
+
+            def clock() -> float:
+                return self.platform.now() - started
+
+            def may_wait() -> bool:
+                # A fault can keep firmware inside a library's time-out, where it says nothing.
+                has_struck = bool(job.plan.faults and playing.timeline)
+                return (has_struck or not self.promises("progress")) and clock() < job.time_limit
+
+            try:
+                with self.platform.link.keeping_prints(seen.prints, clock):
+                    seen.reply = self.get(resolve(playing.url), seen.placement, job, may_wait)
+            finally:
+                seen.warnings += playing.warnings
+
+    def get(
+        self,
+        target: Target,
+        placement: Placement,
+        job: Job,
+        may_wait: Callable[[], bool] | None = None,
+    ) -> Reply:
+        fields = get_fields(target, placement) | _retry_fields(job.policy)
+        size = len(job.plan.body) or None
+        with self._talking(job.time_limit), self._console.progress(job.name, size) as progress:
+            try:
+                return self.board.download(fields, job.time_limit, progress, may_wait)
+            except BaseException:
+                # So that a board left alone frees the clusters it has taken.
+                self.board.abort()
+                raise
+
+    def read_output(self, limit: int) -> CardFile | None:
+        """The first `limit` bytes of the file that the firmware stores."""
+        with self._talking(read_time(limit)), self._console.progress("card", None) as progress:
+            file = self.board.read_file(limit, progress)
+        self._last_file = file if limit else self._last_file
+        return file
+
+    def present_output(self) -> CardFile | None:
+        """The whole file, which is not read again if its stamp shows that it is known."""
+        head, last = self.read_output(0), self._last_file
+        if head is None:
+            return None
+        known = last and last.stamp and (last.stamp, len(last.codes)) == (head.stamp, head.size)
+        return last if known else self.read_output(head.size)
+
+    def take_retries(self) -> tuple[str, ...]:
+        retries, self.board.retries = self.board.retries, []
+        return tuple(retries)
+
+    @contextlib.contextmanager
+    def _talking(self, seconds: float) -> Iterator[None]:
+        """Whatever breaks off a request leaves the board in an unknown state."""
+        self._allow(wall_limit(seconds))
+        self.is_lost = True
+        yield
+        self.is_lost = False
+
+    def _wake(self) -> None:
+        if self.platform.has_half_an_image():
+            raise BenchError(
+                f"the last upload to {self.platform.port} was broken off, so its firmware may be "
+                "half-written; run once without --no-flash"
+            )
+        if self._first_greeting() is None:
+            raise self._silent()
+
+    def _reason_to_flash(self, firmware: Firmware) -> str | None:
+        if self.platform.is_virtual:
+            return "is to go through its bootloader"
+        greeting = self._first_greeting()
+        if self.platform.has_half_an_image():
+            return "had its last upload broken off"
+        if greeting is None:
+            return "gave no greeting"
+        is_current = greeting.build_id == firmware.build_id
+        return None if is_current else f"has build {greeting.build_id or 'unknown'}"
+
     def _first_greeting(self) -> Greeting | None:
         # An earlier run may have left the board locked up, and then its bootloader is deaf too.
-        if self.board.reset() is None and self._power_cycle:
-            self._say(f"the board on {self.port} gave no greeting: cycling its power")
-            self._cycle_power()
+        if self.board.reset() is None and self.platform.can_cycle_power:
+            self._console.say(
+                f"the board on {self.platform.port} gave no greeting: cycling its power"
+            )
+            self.platform.cycle_power()
             self.board.reset()
         return self.board.greeting
 
     def _silent(self) -> BenchError:
+        link = self.platform.link
+        limit = "" if link.can_reset else " A socket:// port cannot reset the board."
         return BenchError(
-            f"the board on {self.port} is silent: no greeting within {GREETING_TIME:g} s of a "
-            "reset. Its firmware must speak tagrig's serial protocol at 115200 baud."
+            f"the board on {link.port} is silent: no greeting within {GREETING_TIME:g} s of a "
+            f"reset.{limit} Its firmware must speak tagrig's serial protocol at {link.baud} baud "
+            "(--baud); test any other with --sketch."
         )
 
     def _restart_by_power(self) -> None:
-        self._cycle_power()
+        self.platform.cycle_power()
         self.restart()
 
-    def _cycle_power(self) -> None:
-        self.board.link.close()
-        try:
-            command = shlex.split(self._power_cycle or "")
-            succeeded, output = run_tool(command, _POWER_CYCLE_TIMEOUT)
-        except OSError as error:
-            succeeded, output = False, str(error)
-        if not succeeded:
-            raise BenchError(f"the command {self._power_cycle!r} failed: {output.strip()}")
-        deadline = time.monotonic() + _REAPPEAR_TIME
-        # udev makes the device first, and hands it to its group a moment later.
-        while not os.access(self.port, os.R_OK | os.W_OK) and time.monotonic() < deadline:
-            time.sleep(0.1)
+
+def _retry_fields(policy: Policy) -> dict[str, object]:
+    return {"IDLE": round(policy.idle * 1000), "ATTEMPTS": policy.attempts, "TOTAL": policy.total}

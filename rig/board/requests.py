@@ -1,17 +1,24 @@
 """What the host asks of a download, and what the board says of it."""
 
+import itertools
 import random
 import socket
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from urllib.parse import quote, urlsplit
 
 from rig.board.frames import Frame
+from rig.board.statuses import warnings_of
 from rig.errors import FirmwareError, UsageError
 
 MAX_URL = 160
 # Not the module's own generator: a test that seeds that one must not repeat a stamp.
 _random = random.SystemRandom()
+# A port that comes again within a minute may meet the server's TIME_WAIT. So each download has a
+# block of its own, and the clock puts a run's first block past those of the run before.
+_FIRST_PORT, _PORTS_A_BLOCK, _BLOCKS = 10_000, 64, 850
+_blocks = itertools.count(int(time.time() * 7))
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ def get_fields(target: Target, placement: Placement) -> dict[str, object]:
         "PORT": target.port,
         "HOST": target.host,
         "PATH": target.path,
-        "SOURCE": _random.randrange(10000, 65000),
+        "SOURCE": _FIRST_PORT + next(_blocks) % _BLOCKS * _PORTS_A_BLOCK,
         "STAMP": placement.stamp,
         "START": placement.start,
         "TIME": _fat_time(max(datetime.now(), datetime(1980, 1, 1))),
@@ -80,10 +87,19 @@ def _fat_time(moment: datetime) -> int:
 
 
 @dataclass(frozen=True)
+class CardFile:
+    """`codes` may be only the first of the file's `size` bytes."""
+
+    codes: bytes
+    size: int
+    stamp: int | None = None
+
+
+@dataclass(frozen=True)
 class Reply:
     """A download's result. Other firmware may leave out all but the status."""
 
-    status: str
+    status: str | None = None
     http_status: int | None = None
     body_bytes: int | None = None
     file_size: int | None = None
@@ -92,6 +108,7 @@ class Reply:
     transfer_time: float | None = None
     peak_stack: int | None = None
     first_cluster: int | None = None
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
     @classmethod
     def from_frame(cls, frame: Frame) -> "Reply":
@@ -109,4 +126,5 @@ class Reply:
             None if transfer_us is None else transfer_us / 1e6,
             frame.optional("STACK"),
             frame.optional("CLUSTER"),
+            warnings=warnings_of(frame.fields),
         )

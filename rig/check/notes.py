@@ -1,16 +1,16 @@
 """What the board's own counts and the server's timeline add to a failure."""
 
-from typing import Any
+from collections.abc import Sequence
 
+from rig.board.device import Timeline
 from rig.board.requests import Reply
-
-Timeline = list[dict[str, Any]]
+from rig.server import Exchange
 
 
 def on_counts(reply: Reply, body_size: int, file_size: int) -> list[str]:
     counts = (
         (reply.body_bytes, "body bytes, but the body", body_size),
-        (reply.file_size, "bytes of codes, but its card", file_size),
+        (reply.file_size, "bytes stored, but its card", file_size),
     )
     return [
         f"the board reports {reported} {what} has {true}{_wrapped(reported, true)}"
@@ -23,9 +23,12 @@ def on_wrong_codes(reply: Reply, body_size: int, file_size: int, timeline: Timel
     return [*on_counts(reply, body_size, file_size), *_on_last_retry(timeline)]
 
 
-def on_error(reply: Reply, timeline: Timeline) -> str:
+def on_error(reply: Reply, exchanges: Sequence[Exchange]) -> str:
     """A clause to append, or nothing."""
-    if reply.status == "cut" and timeline and timeline[-1]["event"] == "done":
+    last = exchanges[-1] if exchanges else None
+    if last and last.refusal:
+        return f"\n  note: the server refused the request: {last.refusal}"
+    if reply.status == "cut" and last and last.looks_complete and last.ending == "done":
         return (
             "\n  note: the chip acknowledged the whole response before the server closed; "
             "was unread data dropped in CLOSE_WAIT?"

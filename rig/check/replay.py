@@ -1,42 +1,73 @@
 """The one command that runs a case again."""
 
 import hashlib
+import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from rig.case import SUFFIX, Case
+from rig.case import Case
+from rig.pages import CASE_SUFFIX, SavedPage
 from rig.paths import cache_folder
 from rig.server import Policy, format_rate
+from rig.server.sample_page import sample_named
+from rig.settings.values import NO_QUIRK
 
 
-def replay_command(case: Case, bench_options: Sequence[str]) -> str:
-    """A page that exists only in memory is saved to the cache, with its plan, as a case."""
-    if case.saved_as or not case.page.path:
-        words = [_short(case.saved_as or _keep(case))]
+def replay_command(
+    case: Case,
+    bench_options: Sequence[str],
+    quirks: Sequence[str] = (),
+    keys_in_file: Collection[str] = (),
+) -> str:
+    """The command overrides the `keys_in_file` of the settings file wherever the run did.
+
+    A case that options cannot describe, as one whose page is in memory, is saved to the cache.
+    """
+    page = _short(case.page.path) if case.page.path else _sample_name(case.page)
+    if case.saved_as or not page or ("fault" in keys_in_file and not case.faults):
+        words = [_short(case.saved_as or save_case(case, cache_folder("replays"), "replay"))]
     else:
-        words = [_short(case.page.path), "--rate", format_rate(case.rate)]
+        words = [page, "--rate", format_rate(case.rate)]
         for fault in case.faults:
             words += ["--fault", str(fault)]
         words += ["--seed", str(case.seed)]
-        if case.policy.idle != Policy.idle:
-            words += ["--idle", f"{case.policy.idle:g}"]
-        if case.policy.attempts != Policy.attempts:
-            words += ["--attempts", str(case.policy.attempts)]
-    return shlex.join(["tagrig", "check", *words, *bench_options])
+        for key in ("idle", "attempts"):
+            if (value := getattr(case.policy, key)) != getattr(Policy, key) or key in keys_in_file:
+                words += [f"--{key}", f"{value:.12g}"]
+        quirks = (*quirks, *case.quirks)
+    quirks = quirks or [NO_QUIRK] * ("quirk" in keys_in_file)
+    options = [*bench_options, *(f"--quirk={quirk}" for quirk in quirks)]
+    return shell_line(["tagrig", "check", *words, *options])
+
+
+def shell_line(words: Iterable[str]) -> str:
+    """One printable line for any POSIX shell, also if a file's name is not UTF-8."""
+
+    def quoted(word: str) -> str:
+        if word.isprintable():
+            return shlex.quote(word)
+        spelled = (
+            chr(byte) if bytes([byte]).isalnum() or byte in b"./_" else f"\\{byte:03o}"
+            for byte in os.fsencode(word)
+        )
+        return f"\"$(printf '{''.join(spelled)}')\""
+
+    return " ".join(map(quoted, words))
 
 
 def save_case(case: Case, folder: Path, stem: str) -> Path:
     """Save the case under a name made from its content, so that no other is overwritten."""
     text = case.to_text()
-    path = folder / f"{stem}-{hashlib.sha256(text.encode()).hexdigest()[:8]}{SUFFIX}"
+    path = folder / f"{stem}-{hashlib.sha256(text.encode()).hexdigest()[:8]}{CASE_SUFFIX}"
     folder.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     return path
 
 
-def _keep(case: Case) -> Path:
-    return save_case(case, cache_folder("replays"), "replay")
+def _sample_name(page: SavedPage) -> str | None:
+    is_whole = page.name == f"sample:{len(page.body)}"
+    return page.name if is_whole and sample_named(page.name) == page else None
 
 
 def _short(path: Path) -> str:

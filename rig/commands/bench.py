@@ -24,7 +24,7 @@ from rig.settings import Settings, load_settings
 def fetch(url: str, raw: bool, **given: Any) -> None:
     """Let the board download a URL, and print the card's file."""
     settings, target = load_settings(given), resolve(url)
-    if settings.is_virtual and not settings.shelf and not IPv4Address(target.address).is_loopback:
+    if all(b.is_virtual for b in settings.boards) and not IPv4Address(target.address).is_loopback:
         raise UsageError(f"the virtual board reaches loopback only, not {target.address}")
     with Bench(settings) as bench:
         print_codes(bench.fetch(target), raw)
@@ -35,7 +35,7 @@ def fetch(url: str, raw: bool, **given: Any) -> None:
 def doctor(**given: Any) -> None:
     """Check the bench step by step, and say how to mend it."""
     settings = load_settings(given)
-    raise SystemExit(max([_walk(board) for board in settings.shelf or (settings,)]))
+    raise SystemExit(max([_walk(board) for board in settings.boards]))
 
 
 def _walk(settings: Settings) -> int:

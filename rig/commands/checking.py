@@ -15,17 +15,22 @@ from rig.case import Case, collect_cases, folder_name, load_pages
 from rig.check.replay import save_case
 from rig.commands.parameters import as_json, shared
 from rig.pages import printable
-from rig.paths import is_bundled_copy
+from rig.paths import cache_folder, is_bundled_copy
 from rig.result import VERSION, Result
 from rig.search import sweep as sweeps
 from rig.search.explore import explored_cases
-from rig.search.shrink import shrink
+from rig.search.reducing import reduce_failure
 from rig.server import format_rate
 from rig.settings import load_settings
 
 _pages = click.argument("pages", metavar="[PAGE or DIR]...", nargs=-1)
 _settings = shared(
-    options.RATE, *options.FAULTS, *options.RETRIES, options.ARTIFACTS, *options.BENCH
+    *options.JUDGING,
+    options.RATE,
+    *options.FAULTS,
+    *options.RETRIES,
+    options.ARTIFACTS,
+    *options.BENCH,
 )
 
 
@@ -36,7 +41,7 @@ _settings = shared(
 @as_json
 @_settings
 def check(explore: int | None, shrink: bool, as_json: bool, **given: Any) -> None:
-    """Download pages on the board and compare its card with their codes.
+    """Download pages on the board and compare its output with what is expected.
 
     Without pages, the bundled ones. Without --rate: max, 20k, and 300 for pages under 2 KB.
     """
@@ -51,8 +56,10 @@ def check(explore: int | None, shrink: bool, as_json: bool, **given: Any) -> Non
             for case, result in _run_all(bench, cases, explore or len(listed)):
                 results.append(result)
                 if not as_json:
-                    bench.console.print(_line(case, result) + _failure(result))
-                if shrink and result.verdict == "failed":
+                    bench.console.print(
+                        _line(case, result, bool(settings.sketch)) + _failure(result)
+                    )
+                if shrink and result.verdict == "failed" and not bench.is_stuck:
                     saved = _shrink(bench, case, result, as_json)
                     break
         finally:
@@ -97,23 +104,26 @@ def sweep(as_json: bool, **given: Any) -> None:
 
 
 def _run_all(bench: Bench, cases: Iterable[Case], total: int) -> Iterator[tuple[Case, Result]]:
-    warned: set[str] = set()
     with bench.console.progress("checks", total, " checks") as progress:
         for number, case in enumerate(cases, 1):
             result = bench.run(case)
-            for remark in (*(w for w in result.warnings if w not in warned), *result.retries):
-                bench.console.say(remark)
-            warned.update(result.warnings)
+            bench.console.say_once(result.warnings)
+            for retry in result.retries:
+                bench.console.say(retry)
             if bench.settings.artifacts:
                 result.save(bench.settings.artifacts / f"{number}-{folder_name(case.id)}")
             progress(number)
             yield case, result
+            if bench.is_stuck:
+                return
 
 
-def _line(case: Case, result: Result) -> str:
+def _line(case: Case, result: Result, is_sketch: bool) -> str:
     is_http_error = result.status == "http_status" and result.http_status
     facts = [f"HTTP {result.http_status}" if is_http_error else result.status or "no reply"]
-    if result.passed and result.status not in GOOD:
+    if is_sketch or result.outcome == "skipped":
+        facts = [result.outcome or "error"]
+    elif result.passed and result.status not in GOOD:
         facts.append("as the plan allows")
     if (result.attempts or 0) > 1:
         facts.append(f"{result.attempts} attempts")
@@ -125,33 +135,32 @@ def _line(case: Case, result: Result) -> str:
 
 
 def _failure(result: Result) -> str:
-    return "" if result.passed else f"\n{result.message}\nreplay: {result.replay}"
+    return "" if result.passed else f"\n{result.explanation}"
 
 
 def _shrink(bench: Bench, case: Case, failure: Result, as_json: bool) -> dict[str, str]:
     bench.console.say(f"shrinking {printable(case.id)}")
-    tries = itertools.count(1)
-    with bench.console.progress("shrinking", None, " tries") as progress:
-
-        def fails_alike(candidate: Case) -> bool:
-            progress(next(tries))
-            result = bench.run(candidate, with_replay=False)
-            is_alike = (result.status, not result.mismatch) == (
-                failure.status,
-                not failure.mismatch,
-            )
-            return result.verdict == "failed" and is_alike
-
-        smallest = shrink(case, fails_alike)
-    if smallest is None:
-        bench.console.say("nothing was saved: judged by the oracle, the case does not fail again")
+    if (smallest := reduce_failure(bench, case, failure)) is None:
+        bench.console.say("nothing was saved: the case does not fail again")
         return {}
-    source = case.saved_as or case.page.path
-    folder = source.parent if source and not is_bundled_copy(source) else Path()
-    path = save_case(smallest, folder, folder_name(Path(case.page.name).stem))
-    summary = f"shrunk to {len(smallest.page.body)} bytes, {smallest.id}; saved as {path}"
+    path = _save_anywhere(bench, smallest, case.saved_as or case.page.path)
+    summary = (
+        f"shrunk to {len(smallest.page.body)} bytes, {smallest.id}; saved as {printable(str(path))}"
+    )
     if as_json:
         bench.console.say(summary)
     else:
         click.echo(f"{summary}\n{bench.run(smallest, with_replay=False).message}")
     return {"shrunk": str(path)}
+
+
+def _save_anywhere(bench: Bench, case: Case, source: Path | None) -> Path:
+    """Beside its source if that can be written, else here, else in the cache."""
+    stem = folder_name(Path(case.page.name).stem)
+    is_own = source and not is_bundled_copy(source) and source.parent != cache_folder("replays")
+    for folder in dict.fromkeys([source.parent if source and is_own else Path(), Path()]):
+        try:
+            return save_case(case, folder, stem)
+        except OSError as error:
+            bench.console.say(f"cannot save the case in {folder.absolute()}: {error.strerror}")
+    return save_case(case, cache_folder("replays"), stem)

@@ -3,14 +3,17 @@
 import contextlib
 import os
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from rig.bench import Bench
 from rig.board import ports
-from rig.board.firmware import build
-from rig.board.project import open_project
+from rig.board.platform import Platform
+from rig.board.protocol_device import ProtocolDevice
 from rig.case import Case
-from rig.check.hookup import Hookup
+from rig.check.connecting import build_firmware
+from rig.check.devices import configure, protocol_device
+from rig.check.protocol_judge import ProtocolJudge
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError
 from rig.pages import load_page
@@ -33,19 +36,25 @@ _PORT_THIEVES = {
 
 def examine(settings: Settings, console: Console) -> Generator[str, None, None]:
     """What was found at each of `STEPS`. The first that is wrong raises how to mend it."""
+    # The bench is tried with firmware that can tell of its card and shield.
+    settings = replace(settings, sketch=None, env=None) if settings.sketch else settings
+    settings = replace(settings, output=None, expect=settings.expect if settings.project else None)
     yield _toolchain(settings, console)
-    with contextlib.ExitStack() as resources:
+    with contextlib.closing(Bench(settings, console)) as bench:
         with _blaming_port_thieves(settings):
-            hookup = resources.enter_context(contextlib.closing(Hookup(settings, console)))
-        _check_access(hookup.station.port)
+            setup = bench.take_board()
+        settings, device = setup.settings, protocol_device(setup)
+        _check_access(setup.platform.port)
         with _blaming_port_thieves(settings):
-            found = _port(hookup)
+            found = _port(setup.platform)
         yield found
+        firmware = None if settings.no_flash else build_firmware(settings, console.say)
         with _blaming_port_thieves(settings):
-            found = _bootloader(hookup)
-        yield found
-        hookup.load_firmware()
-        board = hookup.station.board
+            if firmware:
+                setup.platform.upload(firmware)
+        yield "an upload was written and verified" if firmware else "not tried with --no-flash"
+        device.install(firmware)
+        board = device.board
         assert board.greeting
         yield f"build {board.greeting.build_id or 'unknown'}, protocol {board.greeting.version}"
         if board.can("CARD"):
@@ -53,22 +62,21 @@ def examine(settings: Settings, console: Console) -> Generator[str, None, None]:
             yield f"{card.get('TYPE')}, FAT{card.get('FAT')}, {card.get('CLUSTERS')} clusters"
         else:
             yield "this firmware does not tell"
-        yield from _network(hookup)
-        bench = resources.enter_context(contextlib.closing(Bench(settings, console)))
-        bench.use(hookup)
+        yield from _network(device, settings)
+        bench.use(device, ProtocolJudge(device, settings, console))
         yield _download(bench)
 
 
 def _toolchain(settings: Settings, console: Console) -> str:
     if settings.no_flash:
         return "not needed with --no-flash"
-    project = open_project(settings.project, settings.env, settings.board)
-    flash, ram = build(project, console.say).sizes()
-    return f"{project.environment} builds: {flash} bytes of flash, {ram} of static RAM"
+    firmware = build_firmware(settings, console.say)
+    flash, ram = firmware.sizes()
+    return f"{firmware.project.environment} builds: {flash} bytes of flash, {ram} of static RAM"
 
 
 def _check_access(port: str) -> None:
-    if not os.access(port, os.R_OK | os.W_OK):
+    if not ports.is_remote(port) and not os.access(port, os.R_OK | os.W_OK):
         group = Path(port).group()
         raise BenchError(
             f"you may not use {port}. Join its group (sudo usermod -aG {group} $USER) and log in "
@@ -76,38 +84,30 @@ def _check_access(port: str) -> None:
         )
 
 
-def _port(hookup: Hookup) -> str:
-    port = hookup.station.port
-    hookup.station.board.link.reset()
-    if hookup.virtual:
-        return f"{port}, the virtual board"
-    return " ".join([f"{port} is free and opens.", *_running_port_thieves()])
+def _port(platform: Platform) -> str:
+    platform.link.reset()
+    if platform.is_virtual:
+        return f"{platform.port}, the virtual board"
+    limit = [] if platform.link.can_reset else ["It cannot reset the board."]
+    return " ".join([f"{platform.port} is free and opens.", *limit, *_running_port_thieves()])
 
 
-def _bootloader(hookup: Hookup) -> str:
-    if hookup.settings.no_flash:
-        return "not tried with --no-flash"
-    hookup.station.flash(build(hookup.project()))
-    return "an upload was written and verified"
-
-
-def _network(hookup: Hookup) -> Iterator[str]:
+def _network(device: ProtocolDevice, settings: Settings) -> Iterator[str]:
     try:
-        hookup.configure()
+        configure(device, settings)
     except BenchError as error:
         if error.board_status == "no_dhcp":
             yield "an Ethernet chip answers"
         raise
-    yield hookup.station.chip or "this firmware does not tell"
-    source = "fixed" if hookup.settings.board_ip else "by DHCP"
-    yield f"{hookup.station.address or 'unknown'}, {source}"
+    yield device.chip or "this firmware does not tell"
+    yield f"{device.address or 'unknown'}, {'fixed' if settings.board_ip else 'by DHCP'}"
 
 
 def _download(bench: Bench) -> str:
     result = bench.run(Case(load_page(bundled("fixtures/pages/blog.html"))))
     if not result.passed:
-        raise (BenchError if result.verdict == "error" else FirmwareError)(result.message)
-    return f"{result.page_bytes} bytes gave the right codes"
+        raise (BenchError if result.verdict == "error" else FirmwareError)(result.explanation)
+    return f"{result.page_bytes} bytes gave the right output"
 
 
 @contextlib.contextmanager

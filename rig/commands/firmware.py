@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from rig import options
-from rig.board import firmware
-from rig.board.project import open_project
-from rig.check.hookup import Hookup
+from rig.bench import Bench
+from rig.check.connecting import build_firmware
+from rig.check.devices import protocol_device
 from rig.commands.parameters import shared
 from rig.commands.starter import make_starter
 from rig.console import Console
@@ -20,24 +20,24 @@ from rig.settings import load_settings
 @shared(*options.BUILD)
 def build(**given: Any) -> None:
     """Build the firmware. The last line is the ELF's path."""
-    settings = load_settings(given)
-    project = open_project(settings.project, settings.env, settings.board)
-    built = firmware.build(project, Console().say)
+    built = build_firmware(load_settings(given), Console().say)
     flash, ram = built.sizes()
     click.echo(f"build {built.build_id}: {flash} bytes of flash, {ram} bytes of static RAM")
-    click.echo(built.elf)
+    click.echo(built.image)
 
 
 @click.command()
-@shared(options.PORT, *options.BUILD)
+@shared(options.PORT, options.BAUD, *options.BUILD)
 def flash(**given: Any) -> None:
     """Build the firmware and upload it, whatever the board has."""
-    console = Console()
-    with contextlib.closing(Hookup(load_settings(given), console)) as hookup:
-        built = firmware.build(hookup.project(), console.say)
-        hookup.station.flash(built)
-        hookup.station.greet()
-        click.echo(f"flashed build {built.build_id} to {hookup.station.port}")
+    with contextlib.closing(Bench(load_settings(given))) as bench:
+        setup = bench.take_board()
+        built = build_firmware(setup.settings, setup.console.say)
+        if setup.settings.sketch:
+            setup.platform.upload(built)
+        else:
+            protocol_device(setup).upload(built)
+        click.echo(f"flashed build {built.build_id} to {setup.platform.port}")
 
 
 @click.command()

@@ -20,7 +20,9 @@ _SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 @click.option("--out", metavar="DIR", type=Path, default="nightly", show_default=True)
 @click.option("--budget", metavar="TIME", default="2h", show_default=True, help="90s, 45m or 2h.")
 @click.option("--keep", type=click.IntRange(1), default=400, show_default=True, help="Runs kept.")
-@shared(*options.BENCH, options.PAGES, options.RATE, options.SEED, *options.RETRIES)
+@shared(
+    *options.BENCH, *options.JUDGING, options.PAGES, options.RATE, options.SEED, *options.RETRIES
+)
 def nightly(pytest_args: tuple[str, ...], out: Path, budget: str, keep: int, **given: Any) -> None:
     """Run the suite, a sweep and fresh exploration; keep the results."""
     from rig.nightly import run_night

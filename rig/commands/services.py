@@ -11,12 +11,11 @@ import click
 
 from rig import options
 from rig.board.models import MODELS
-from rig.case import load_pages
+from rig.case import Case, is_case_file, load_case, load_pages
 from rig.commands.parameters import shared
 from rig.console import Console
 from rig.errors import UsageError
 from rig.pages import printable
-from rig.server import make_plan
 from rig.server.running import serve_plans
 from rig.settings import load_settings
 from rig.virtual import VirtualBoard
@@ -39,11 +38,13 @@ def serve(listen: str, **given: Any) -> None:
     if len(given["rate"]) > 1:
         raise UsageError("serve takes one rate")
     rate, plans = settings.rate[0] if settings.rate else None, {}
+    saved = [load_case(path) for path in settings.pages if is_case_file(path)]
     for page in load_pages(settings):
         if f"/{page.name}" in plans:
             raise UsageError(f"two pages are named {printable(page.name)}")
-        plan = make_plan(page.body, page.charset, rate, settings.fault, settings.seed)
-        plans[f"/{page.name}"] = plan
+        own_plans = (case for case in saved if case.page == page)
+        case = next(own_plans, Case(page, rate, settings.fault, settings.seed))
+        plan = plans[f"/{page.name}"] = case.plan()
         for warning in (*page.warnings, *(f"{page.name}: {text}" for text in plan.warnings)):
             console.say(printable(warning))
 

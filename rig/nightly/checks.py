@@ -1,5 +1,6 @@
-"""The night's later stages, which need no pytest: the rate sweep and exploration."""
+"""The night's later stages, which need no pytest: the survey, the rate sweep and exploration."""
 
+import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,15 +10,32 @@ from rig.bench import Bench
 from rig.case import Case, folder_name
 from rig.nightly.outcomes import add_evidence
 from rig.pages import SavedPage
-from rig.report.record import Night, Outcome, Stage, SweepPoint
+from rig.report.record import Night, Outcome, Stage, SurveyRow, SweepPoint
 from rig.result import Result
 from rig.search.explore import explored_cases
+from rig.search.survey import run_survey
 from rig.search.sweep import summarise, sweep_cases
 
 # Only large pages show saturation, and the suite has already tried the others.
 _SWEPT_PAGES = 3
 # Broken firmware fails every plan, and would fill the disk with the same news.
 _MOST_FINDINGS = 10
+
+
+def survey_firmware(
+    night: Night, run: Path, bench: Bench, pages: Sequence[SavedPage], deadline: float
+) -> None:
+    # A sketch may understand only pages like the user's own.
+    page = pages[0] if bench.settings.sketch and bench.settings.pages else None
+    with contextlib.closing(run_survey(bench, page)) as rows:
+        for number, row in enumerate(rows, 1):
+            night.survey.append(SurveyRow(row.plan, row.outcome, row.result.passed))
+            _record(night, run, "survey", number, row.plan, row.result)
+            if row.result.verdict == "error":
+                return
+            if time.monotonic() >= deadline:
+                night.notes.append(f"The budget allowed {number} of the survey's plans.")
+                return
 
 
 def run_sweep(
@@ -32,7 +50,7 @@ def run_sweep(
             night.notes.append(f"The budget allowed {len(results)} of {len(cases)} swept rates.")
             return
         results.append(result := _check(night, bench, case))
-        _record(night, run, "sweep", number, case, result)
+        _record(night, run, "sweep", number, case.id, result)
         if result.verdict == "error":
             return
         if result.throughput:
@@ -54,7 +72,7 @@ def run_exploration(
         result = _check(night, bench, case)
         night.explored += 1
         if not result.passed:
-            _record(night, run, "explore", night.explored, case, result)
+            _record(night, run, "explore", night.explored, case.id, result)
             findings += 1
         if result.verdict == "error":
             return
@@ -69,9 +87,9 @@ def _check(night: Night, bench: Bench, case: Case) -> Result:
     return result
 
 
-def _record(night: Night, run: Path, stage: Stage, number: int, case: Case, result: Result) -> None:
-    outcome = Outcome(f"{stage}[{case.id}]", stage, result.verdict, result.message)
-    outcome.check = f"{stage}/{number}-{folder_name(case.id)}"
+def _record(night: Night, run: Path, stage: Stage, number: int, name: str, result: Result) -> None:
+    outcome = Outcome(f"{stage}[{name}]", stage, result.verdict, result.explanation)
+    outcome.check = f"{stage}/{number}-{folder_name(name)}"
     add_evidence(outcome, result.to_json())
     night.outcomes.append(outcome)
     result.save(run / outcome.check)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from rig.codes.mismatch import Mismatch
 from rig.nightly.tether import NODE_ID
 from rig.report.atomic import write_atomically
 from rig.report.record import Night, Outcome, Verdict
@@ -55,7 +54,7 @@ def extend_junit(path: Path, night: Night, outcomes: Sequence[Outcome]) -> None:
         case = ElementTree.SubElement(suite, "testcase", classname=f"nightly.{outcome.stage}")
         case.set("name", _legal(outcome.id))
         if outcome.verdict in _TAGS:
-            diff = str(Mismatch(**vars(outcome.mismatch))) if outcome.mismatch else ""
+            diff = str(outcome.mismatch or "")
             text = _legal("\n".join(filter(None, (diff, outcome.message, outcome.replay))))
             headline = text.partition("\n")[0]
             ElementTree.SubElement(case, _TAGS[outcome.verdict], message=headline).text = text

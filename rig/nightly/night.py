@@ -16,7 +16,7 @@ from rig.case import load_pages
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
 from rig.nightly import folders
-from rig.nightly.checks import run_exploration, run_sweep
+from rig.nightly.checks import run_exploration, run_sweep, survey_firmware
 from rig.nightly.junit import extend_junit
 from rig.nightly.suite import run_suite
 from rig.report import write_report
@@ -27,7 +27,7 @@ REPORT = "report.html"
 
 
 class _Terminated(BaseException):
-    """SIGTERM, which unwinds like Ctrl-C."""
+    """SIGTERM or SIGHUP, which unwind like Ctrl-C."""
 
 
 def run_night(
@@ -92,7 +92,7 @@ class _Stages:
         night, deadline = self.night, self._start + self.night.budget
         self._save(run)
         with self._stage(run, "starting the bench"), Bench(self._settings, self._console) as bench:
-            # Off a shelf, these name the one board that every stage must use.
+            # With named boards, these name the one board that every stage must use.
             self._settings = bench.settings
             night.bench = from_json(BenchFacts, bench.description)
             bench.ready()
@@ -117,9 +117,14 @@ class _Stages:
     def _sweep_and_explore(self, run: Path, deadline: float) -> None:
         night = self.night
         if time.monotonic() >= deadline:
-            night.notes.append("The budget left no time for the sweep and exploration.")
+            night.notes.append("The budget left no time for the survey, the sweep and exploration.")
             return
         with Bench(self._settings, self._console) as bench:
+            self._console.say("surveying")
+            survey_firmware(night, run, bench, self._pages, (2 * time.monotonic() + deadline) / 3)
+            self._save(run)
+            if bench.is_stuck or any(each.stage == "survey" for each in night.having("error")):
+                return
             self._console.say("sweeping rates")
             run_sweep(night, run, bench, self._pages, (time.monotonic() + deadline) / 2)
             self._save(run)
@@ -155,11 +160,13 @@ def _terminable() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    earlier = signal.signal(signal.SIGTERM, terminate)
+    heeded = [n for n in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN]
+    earlier = {number: signal.signal(number, terminate) for number in heeded}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 def _commit() -> str | None:

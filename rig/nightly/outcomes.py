@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rig.codes.mismatch import Mismatch
-from rig.report.record import Diff, Outcome, from_json
+from rig.report.record import Outcome, from_json
 
 
 def add_evidence(outcome: Outcome, check: Mapping[str, Any]) -> None:
@@ -14,8 +14,8 @@ def add_evidence(outcome: Outcome, check: Mapping[str, Any]) -> None:
     told = [f"replay: {check['replay']}", check["replay"]]
     outcome.replay = check["replay"] or outcome.replay
     if check["mismatch"]:
-        outcome.mismatch = from_json(Diff, check["mismatch"])
-        told.append(str(Mismatch(**check["mismatch"])))
+        outcome.mismatch = from_json(Mismatch, check["mismatch"])
+        told.append(str(outcome.mismatch))
     # The message keeps only what these fields do not say.
     for text in told if check["replay"] else told[2:]:
         outcome.message = outcome.message.replace(text, "")

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shlex
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from xml.etree.ElementTree import ParseError
 from pytest import ExitCode
 
 from rig import options
+from rig.check.replay import shell_line
 from rig.errors import BenchError, UsageError
 from rig.nightly import tether
 from rig.nightly.folders import JUNIT, PYTEST_LOG
@@ -30,7 +30,7 @@ _LOG_LINES = 15
 
 def plugin_options(settings: Settings) -> list[str]:
     """The options that give pytest the same bench, retries and pages."""
-    takes_value = {f"--{option.name}": bool(option.metavar) for option in options.BENCH}
+    takes_value = {f"--{option.name}": bool(option.metavar) for option in options.ALL}
     words, given = [], iter(settings.bench_options)
     for name in given:
         # Joined, or pytest would take a value that is a path for a test.
@@ -60,7 +60,9 @@ def run_suite(
         except (OSError, ParseError):
             cases = []
         night.outcomes += [_outcome(night, run, case, shared) for case in cases]
-    _check_complete(status, cases, run / PYTEST_LOG)
+    # A sketch needs no tests of its own: the later stages check it.
+    if not (settings.sketch and status == ExitCode.NO_TESTS_COLLECTED):
+        _check_complete(status, cases, run / PYTEST_LOG)
 
 
 def _run_pytest(command: Sequence[str], log: Path, deadline: float) -> int | None:
@@ -122,7 +124,7 @@ def _outcome(night: Night, run: Path, case: JUnitCase, shared: Sequence[str]) ->
     shown = next(reversed(checks), None)
     if case.verdict in ("failed", "error"):
         if tether.NODE_ID in case.properties:
-            outcome.replay = shlex.join(["pytest", case.id, *shared])
+            outcome.replay = shell_line(["pytest", case.id, *shared])
         # A check may fail on purpose; it is the cause only if the test's message quotes it.
         for path, check in reversed(checks.items()):
             if check["message"] and check["message"].partition("\n")[0] in case.brief:

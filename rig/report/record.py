@@ -10,34 +10,18 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from rig.codes import Mismatch
 from rig.errors import BenchError, FirmwareError
 from rig.report.atomic import write_atomically
 
 VERSION = 1
 RESULTS = "results.json"
-Stage = Literal["suite", "sweep", "explore", "night"]
+Stage = Literal["suite", "survey", "sweep", "explore", "night"]
 Verdict = Literal["passed", "failed", "error", "skipped"]
 
 
 class DamagedRecord(ValueError):
     """Its text completes a sentence about the run folder."""
-
-
-@dataclass
-class Diff:
-    """The fields of `rig.codes.Mismatch` that the report shows."""
-
-    name: str
-    line: int
-    column: int
-    source_line: str
-    caret: int
-    offset: int
-    expected: str
-    actual: str
-    expected_length: int
-    actual_length: int
-    cause: str
 
 
 @dataclass
@@ -49,7 +33,7 @@ class Outcome:
     verdict: Verdict
     message: str = ""
     replay: str = ""
-    mismatch: Diff | None = None
+    mismatch: Mismatch | None = None
     # The saved check that tells most about it, relative to the run folder.
     check: str | None = None
 
@@ -63,6 +47,13 @@ class SweepPoint:
     page: str
     offered: float | None
     achieved: float
+    passed: bool
+
+
+@dataclass
+class SurveyRow:
+    plan: str
+    outcome: str
     passed: bool
 
 
@@ -102,6 +93,7 @@ class Night:
     top_rate: float | None = None
     peak_stack: int | None = None
     notes: list[str] = field(default_factory=list)
+    survey: list[SurveyRow] = field(default_factory=list)
 
     def having(self, verdict: Verdict) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.verdict == verdict]

@@ -1,4 +1,4 @@
-"""Seeded random plans."""
+"""Seeded random plans, on hardware with random quirks."""
 
 import itertools
 import random
@@ -6,53 +6,53 @@ from collections.abc import Iterator, Sequence
 
 from rig.case import Case, policy_of
 from rig.pages import SavedPage
-from rig.server import Fault, parse_fault
+from rig.server import random_fault
 from rig.settings import Settings
 
 _RATES = (None, None, None, 300.0, 2e3, 20e3, 60e3, 150e3)
 # So that no plan takes long on a real board.
-_LONGEST_TRANSFER, _MOST_PIECES = 5.0, 1500
+_LONGEST_TRANSFER = 5.0
+_LONGEST_CARD_WAIT = 20.0
+# Sound hardware can be like this, so sound firmware must cope. One of each row at most.
+_QUIRKS = (
+    ("rst-loses-data",),
+    ("torn-size",),
+    ("ring-start=FFF0", "ring-start=7FF0", "ring-start=1FFF"),
+    ("slow-arp",),
+)
+# A sketch's libraries are known to stumble over these, which its author cannot help.
+_DRIVER_QUIRKS = (
+    ("fin-with-data",),
+    ("no-send-ok",),
+    ("crc-required", "no-crc-checking", "rubbish"),
+    ("card=fat16", "card=fat16-bare", "card=fat32-bare", "card=64k-clusters"),
+)
+_BUSY_TIMES, _STOCK_BUSY_LIMIT = (0.01, 0.05, 0.25, 0.9), 0.6
 
 
 def explored_cases(pages: Sequence[SavedPage], settings: Settings) -> Iterator[Case]:
     """One case for each seed from the settings' on, without end. Given faults are in every one."""
     for seed in itertools.count(settings.seed):
-        dice = random.Random(f"explore {seed}")
-        page = dice.choice(pages)
+        generator = random.Random(f"explore {seed}")
+        page = generator.choice(pages)
         size = len(page.body)
         quick = [rate for rate in _RATES if not rate or size / rate < _LONGEST_TRANSFER]
-        rate = dice.choice(settings.rate or quick)
-        faults = [_random_fault(dice, size, settings.idle) for _ in range(dice.randint(1, 4))]
-        yield Case(page, rate, (*faults, *settings.fault), seed, policy_of(settings))
+        rate = generator.choice(settings.rate or quick)
+        count = generator.randint(1, 4)
+        faults = [random_fault(generator, size, settings.idle) for _ in range(count)]
+        quirks = _random_quirks(generator, size, settings) if settings.is_virtual else ()
+        yield Case(page, rate, (*faults, *settings.fault), seed, policy_of(settings), quirks=quirks)
 
 
-def _random_fault(dice: random.Random, size: int, idle: float) -> Fault:
-    smallest = size // _MOST_PIECES + 1
-    sizes = dice.choice([f"{smallest}", f"{smallest}-{smallest + dice.choice([3, 40, 1460])}"])
-    edges = [edge + dice.randint(-1, 1) for edge in (1, 512, 2048, 8192, size - 1)]
-    edge = dice.choice([edge for edge in edges if 0 <= edge <= size] or [0])
-    where = dice.choice([dice.randint(0, size)] * 4 + [edge, f"head+{dice.randrange(150)}"])
-    pause = min(idle * dice.choice([0.01, 0.1, 0.3, 1.5]), 3600)
-    weights = {
-        f"reset@{where}": 8,
-        f"close@{where}": 6,
-        f"stall@{where}:{pause:.3f}s": 5,
-        f"hang@{where}": 2,
-        "split": 6,
-        f"segment:{sizes}": 5,
-        f"chunked:{sizes}": 5,
-        f"refuse:{dice.choice([1, 2.5, 6])}s": 2,
-        f"delay:{pause:.3f}s": 1,
-        f"jitter:{dice.choice([5, 50])}ms": 2,
-        f"burst:{dice.choice([700, 3000, 9000])}": 2,
-        f"length:{dice.choice('+-')}{dice.randint(1, 600)}": 2,
-        f"status:{dice.choice([404, 408, 416, 429, 500, 503])}": 3,
-        f"redirect:{dice.choice([1, 2, 5, 6, 'https', 'elsewhere'])}": 3,
-        "no-length": 3,
-        "change": 3,
-        "ignore-range": 2,
-        dice.choice(["extensions", "trailers", "continue", "long-header", "odd-case"]): 5,
-        dice.choice(["weak-etag", "gzip", "not-http"]): 2,
-    }
-    attempts = dice.choice(["", "", "", "", "/2", "/1-2", "/1-3", "/all"])
-    return parse_fault(dice.choices(list(weights), list(weights.values()))[0] + attempts)
+def _random_quirks(generator: random.Random, size: int, settings: Settings) -> tuple[str, ...]:
+    """Never one of a kind that the settings fix."""
+    longest = min(
+        _LONGEST_CARD_WAIT / (size / 512 + 4), _STOCK_BUSY_LIMIT if settings.sketch else 3
+    )
+    busy = tuple(f"busy={time}" for time in _BUSY_TIMES if time <= longest)
+    rows = [busy, busy, *_QUIRKS, *(() if settings.sketch else _DRIVER_QUIRKS)]
+    rows = [row for row in rows if row and not (size > 10**6 and row[0].startswith("card="))]
+    chosen = map(generator.choice, generator.sample(rows, generator.choice([0, 1, 1, 2, 3])))
+    fixed = {quirk.partition("=")[0] for quirk in settings.quirk}
+    by_name = {quirk.partition("=")[0]: quirk for quirk in chosen}
+    return tuple(quirk for name, quirk in by_name.items() if name not in fixed)

@@ -7,7 +7,6 @@ from itertools import pairwise
 
 from rig.case import Case
 from rig.codes import markup_spans
-from rig.pages import served_page
 from rig.server import Fault
 
 Span = tuple[int, int]
@@ -25,7 +24,7 @@ def shrink(case: Case, fails: Callable[[Case], bool]) -> Case | None:
         replace(fault, where=str(fault.offset(size))) if "%" in (fault.where or "") else fault
         for fault in case.faults
     )
-    page = served_page(case.page.body, case.page.charset, case.page.name)
+    page = case.page.with_body(case.page.body)
     case = replace(case, page=page, faults=faults, saved_as=None)
     if not fails(case):
         return None
@@ -47,6 +46,8 @@ def _simpler_plans(case: Case) -> Iterator[Case]:
         yield replace(case, faults=before + after)
         if fault.attempts:
             yield replace(case, faults=(*before, replace(fault, attempts=None), *after))
+    for index in range(len(case.quirks)):
+        yield replace(case, quirks=case.quirks[:index] + case.quirks[index + 1 :])
     if case.rate:
         yield replace(case, rate=None)
     # Where packets end changes as nodes go. These cut wherever the page then has a weak spot.
@@ -103,6 +104,5 @@ def _without(case: Case, start: int, end: int) -> Case:
             return fault
         return replace(fault, where=str(max(start, offset - (end - start))))
 
-    page = case.page
-    page = served_page(page.body[:start] + page.body[end:], page.charset, page.name)
+    page = case.page.with_body(case.page.body[:start] + case.page.body[end:])
     return replace(case, page=page, faults=tuple(map(moved, case.faults)))

@@ -14,7 +14,7 @@ _ETHERNET_SEGMENT = 1460
 
 class Listener:
     def __init__(self, host: str, port: int) -> None:
-        self.host, self.port, self._is_any_port = host, port, not port
+        self.host, self.port, self.is_any_port = host, port, not port
         self._server: asyncio.Server | None = None
         self._bind()
 
@@ -30,6 +30,9 @@ class Listener:
 
     def refuse(self) -> None:
         if self._server:
+            # Closing is not enough while another thread's child process holds a copy.
+            with contextlib.suppress(OSError):
+                self._socket.shutdown(socket.SHUT_RD)
             self._server.close()
             self._server = None
             self._bind()
@@ -43,7 +46,7 @@ class Listener:
         Ended connections stay in TIME_WAIT for a minute, and a board that comes from the same
         source port again may get no answer.
         """
-        if self._is_any_port:
+        if self.is_any_port:
             with self._socket:
                 self.port = 0
                 self._bind()

@@ -38,8 +38,13 @@ class Server:
     """Plays one plan at a time, each on a fresh port unless one is given. A context manager."""
 
     def __init__(self, host: str = "127.0.0.1", port: int = 0) -> None:
-        self._listener = Listener(host, port)
+        self.host, self._listener = host, Listener(host, port)
         self._numbers = itertools.cycle(range(1000, 10000))
+
+    def fix_address(self) -> tuple[str, int]:
+        """Stay on the present port from now on, for a client that is aimed at it beforehand."""
+        self._listener.is_any_port = False
+        return self._listener.host, self._listener.port
 
     def __enter__(self) -> Self:
         return self

@@ -1,20 +1,18 @@
 """One `Settings` for command and plugin: options over TAGRIG_PORT over the settings file."""
 
 import os
-import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address, IPv4Interface
 from pathlib import Path
 from typing import Any
 
 from rig import options
-from rig.board.models import MODELS, SHIELDS
+from rig.board.link import BAUD
 from rig.errors import UsageError
-from rig.server import Fault, Policy, parse_fault, parse_rate
-from rig.server.outcomes import LONGEST_IDLE, SHORTEST_IDLE
+from rig.server import Fault, Policy
 from rig.settings.file import find_settings_file
-from rig.virtual.quirks import Quirks
+from rig.settings.values import convert
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,34 @@ class Settings:
     shelf: tuple["Settings", ...] = ()
     # The options that chose this bench, for a replay command.
     bench_options: tuple[str, ...] = ()
+    # The keys that the settings file sets, and where it lies. A replay must override them.
+    keys_in_file: frozenset[str] = frozenset()
+    folder: Path = Path()
+
+    baud: int = BAUD
+    bootloader: bool = False
+    sketch: Path | None = None
+    output: str | None = None
+    expect: str | None = None
+    ignore: tuple[str, ...] = ()
+    must_succeed: bool = False
+    without: tuple[str, ...] = ()
+    done: str | None = None
+    gave_up: str | None = None
+    # A call of the stock libraries waits up to 30 s, and a sketch may make three in a row.
+    patience: float = 100.0
+    send: tuple[str, ...] = ()
+    pin: tuple[str, ...] = ()
+    card_file: tuple[Path, ...] = ()
+
+    @property
+    def boards(self) -> tuple["Settings", ...]:
+        """The settings of each board that a run may take."""
+        return self.shelf or (self,)
+
+    @property
+    def expects_codes(self) -> bool:
+        return self.expect == "codes" or not (self.expect or self.sketch)
 
     @property
     def is_virtual(self) -> bool:
@@ -71,24 +97,30 @@ def load_settings(given: Mapping[str, Any], start: Path | None = None) -> Settin
     for layer in (given, from_file):
         if isinstance(layer.get("board"), str) and layer["board"] in boards:
             del layer["board"]
-    common = _convert(from_file, where, folder, boards)
-    explicit = _convert(given, "", Path.cwd(), boards)
+    # Either names the firmware, so the one that is given replaces the file's other.
+    for key, other in (("sketch", "project"), ("project", "sketch")):
+        if key in given:
+            from_file.pop(other, None)
+    common = convert(from_file, where, folder, boards)
+    keys = frozenset(from_file).union(*boards.values())
+    common |= {"keys_in_file": keys, "folder": folder}
+    explicit = convert(given, "", Path.cwd(), boards)
     bench_options = _as_options(given)
 
     def named(name: str) -> Settings:
-        own = _convert(boards[name], f"{where}board {name!r}: ", folder, ())
+        own = convert(boards[name], f"{where}board {name!r}: ", folder, ())
         model = {"board": own.get("board") or explicit.get("board") or common.get("board")}
         values: dict[str, Any] = common | own | explicit | model
         return Settings(**values, name=name, bench_options=(*bench_options, "--board", name))
 
     # Every board is read, so that a mistake shows whichever board is in use.
-    shelf = {name: named(name) for name in boards}
+    by_name = {name: named(name) for name in boards}
     if is_named:
-        return shelf[str(chosen)]
+        return by_name[str(chosen)]
     settings = Settings(**(common | explicit), bench_options=bench_options)
-    if "port" in given or not shelf:
+    if "port" in given or not by_name:
         return settings
-    fitting = tuple(s for s in shelf.values() if explicit.get("board") in (None, s.board))
+    fitting = tuple(s for s in by_name.values() if explicit.get("board") in (None, s.board))
     if not fitting:
         raise UsageError(
             f"{where}none of its boards is a {chosen}; add --port virtual for that one"
@@ -97,10 +129,10 @@ def load_settings(given: Mapping[str, Any], start: Path | None = None) -> Settin
     return replace(settings, shelf=fitting)
 
 
-def _check_distinct(shelf: Iterable[Settings], where: str) -> None:
+def _check_distinct(boards: Iterable[Settings], where: str) -> None:
     """Two boards with one address would take each other's packets, and blame the firmware."""
     owners: dict[IPv4Address, str | None] = {}
-    for board in shelf:
+    for board in boards:
         if board.board_ip and not board.is_virtual:
             address = board.board_ip.ip
             if (owner := owners.setdefault(address, board.name)) != board.name:
@@ -110,105 +142,12 @@ def _check_distinct(shelf: Iterable[Settings], where: str) -> None:
                 )
 
 
-def _convert(
-    values: Mapping[str, Any], where: str, folder: Path, board_names: Iterable[str]
-) -> dict[str, Any]:
-    def path(text: str) -> Path:
-        return folder / Path(text).expanduser()
-
-    parsers: dict[str, Callable[[str], object]] = {
-        "board": lambda text: _choice(text, [*MODELS, *board_names]),
-        "shield": lambda text: _choice(text.lower(), SHIELDS),
-        "quirk": _quirk,
-        "board_ip": _board_address,
-        "gateway": IPv4Address,
-        "host_ip": _host_address,
-        "http_port": lambda text: _number(int, text, 0, 65535),
-        "power_cycle": _command,
-        "no_flash": lambda text: _choice(text.lower(), ["true", "false"]) == "true",
-        "rate": parse_rate,
-        "fault": parse_fault,
-        "seed": lambda text: _number(int, text, 0, 2**63),
-        "idle": lambda text: _number(float, text.removesuffix("s"), SHORTEST_IDLE, LONGEST_IDLE),
-        "attempts": lambda text: _number(int, text, 1, Policy.total),
-        "project": path,
-        "artifacts": path,
-        "pages": path,
-    }
-    converted: dict[str, Any] = {}
-    for option in options.ALL:
-        if (value := values.get(option.key)) is None:
-            continue
-        items = value if option.many and isinstance(value, list | tuple) else [value]
-        try:
-            if not all(_is_plain(item, option) for item in items):
-                raise ValueError(f"expected {option.metavar or 'true or false'}, not {value!r}")
-            parsed = tuple(parsers.get(option.key, str)(str(item)) for item in items)
-        except UsageError as error:
-            raise UsageError(f"{where}{error}") from error
-        except ValueError as error:
-            raise UsageError(f"{where}bad {option.name}: {error}") from error
-        converted[option.key] = parsed if option.many else parsed[0]
-    return converted
-
-
-def _is_plain(item: object, option: options.Option) -> bool:
-    if isinstance(item, bool):
-        return option.metavar is None
-    return isinstance(item, str | int | float) and item != ""
-
-
 def _as_options(given: Mapping[str, Any]) -> tuple[str, ...]:
     words = []
-    for option in options.BENCH:
+    for option in (*options.BENCH, *options.JUDGING):
         # Quirks change from test to test; the bench adds the active ones.
-        if option.key in given and not option.many:
-            words += [f"--{option.name}", *([str(given[option.key])] if option.metavar else [])]
+        if option.key in given and option.key != "quirk":
+            value = given[option.key]
+            for item in value if isinstance(value, list | tuple) else [value]:
+                words += [f"--{option.name}", *([str(item)] if option.metavar else [])]
     return tuple(words)
-
-
-def _choice(text: str, choices: Iterable[str]) -> str:
-    if text not in choices:
-        raise ValueError(f"{text!r} is none of {', '.join(choices)}")
-    return text
-
-
-def _number(kind: Callable[[str], float], text: str, low: float, high: float) -> float:
-    try:
-        if low <= (number := kind(text)) <= high:
-            return number
-    except ValueError:
-        pass
-    raise ValueError(f"{text!r} is not a {'whole ' * (kind is int)}number from {low} to {high}")
-
-
-def _quirk(text: str) -> str:
-    Quirks([text])
-    return text
-
-
-def _host_address(text: str) -> IPv4Address:
-    address = IPv4Address(text)
-    if address.is_unspecified or address.is_multicast:
-        raise ValueError(f"the board cannot connect to {text}; name one interface's address")
-    return address
-
-
-def _board_address(text: str) -> IPv4Interface:
-    address = IPv4Interface(text if "/" in text else f"{text}/24")
-    network = address.network
-    if address.ip in (network.network_address, network.broadcast_address):
-        raise ValueError(f"{address.ip} is not a host's address in {network}")
-    return address
-
-
-def _command(text: str) -> str:
-    if not (words := shlex.split(text)):
-        raise ValueError("the command is empty")
-    # Said now: the command may first be needed in the middle of a night.
-    if any(character.isspace() and not character.isascii() for character in text):
-        raise ValueError(f"{text!a} has a space that parts no words; type plain spaces")
-    # As arguments, these would switch a board off and never on again.
-    if any(word in ("&&", "||", "|", ">") or word.endswith(";") for word in words[:-1]):
-        raise ValueError("no shell runs the command; write sh -c '...'")
-    return text

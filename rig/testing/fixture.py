@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from rig.bench import Bench
-from rig.case import Case, policy_of
+from rig.case import Case, is_case_file, load_case, open_page, policy_of
 from rig.errors import BenchError, FirmwareError, UsageError
-from rig.pages import SavedPage, load_page, page_from_bytes
+from rig.pages import SavedPage
 from rig.result import Result
+from rig.search.survey import Row, findings, run_survey
 from rig.server import parse_fault, parse_rate
 from rig.virtual import VirtualBoard
 
@@ -47,7 +48,7 @@ class Rig:
         result = self.run(page, rate=rate, faults=faults, seed=seed, idle=idle, attempts=attempts)
         if not result.passed:
             kind = BenchError if result.verdict == "error" else FirmwareError
-            raise kind(f"{result.message}\nreplay: {result.replay}")
+            raise kind(result.explanation)
         return result
 
     def run(
@@ -71,9 +72,21 @@ class Rig:
             seed=case.seed if seed is None else seed,
             policy=replace(policy, idle=idle or policy.idle, attempts=attempts or policy.attempts),
         )
-        result = self._bench.run(case if asked == case else replace(asked, saved_as=None))
-        for remark in (*result.warnings, *result.retries):
-            self._bench.console.say(remark)
+        return self._keep(self._bench.run(case if asked == case else replace(asked, saved_as=None)))
+
+    def survey(self, page: SavedPage | bytes | str | os.PathLike[str] | None = None) -> list[Row]:
+        """Run the survey's plans, and fail the test if any row is bad."""
+        rows = list(run_survey(self._bench, None if page is None else self._case(page).page))
+        results = [self._keep(row.result) for row in rows]
+        if report := findings(rows):
+            is_bench = any(result.verdict == "error" for result in results)
+            raise (BenchError if is_bench else FirmwareError)(report)
+        return rows
+
+    def _keep(self, result: Result) -> Result:
+        self._bench.console.say_once(result.warnings)
+        for retry in result.retries:
+            self._bench.console.say(retry)
         self._checks += 1
         if self._artifacts:
             result.save(self._artifacts / str(self._checks))
@@ -82,7 +95,9 @@ class Rig:
     def _case(self, page: SavedPage | bytes | str | os.PathLike[str]) -> Case:
         if isinstance(page, str) and "<" in page:
             raise UsageError("a str names a page's file; give a page's own text as bytes")
-        if not isinstance(page, SavedPage):
-            page = page_from_bytes(page) if isinstance(page, bytes) else load_page(Path(page))
         settings = self._bench.settings
+        if isinstance(page, str | os.PathLike) and is_case_file(Path(page)):
+            return load_case(Path(page))
+        if not isinstance(page, SavedPage):
+            page = open_page(page if isinstance(page, bytes) else Path(page), settings)
         return Case(page, seed=settings.seed, policy=policy_of(settings))

@@ -2,6 +2,9 @@
 
 import contextlib
 import hashlib
+import signal
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -19,12 +22,15 @@ from rig.testing.fixture import Rig
 from rig.testing.time_limits import TimeLimits
 
 
-class _Notebook(Console):
-    def __init__(self, write: Callable[[str], None]) -> None:
+class _NoteConsole(Console):
+    def __init__(self, write: Callable[[str, bool], None]) -> None:
         self._write = write
 
     def say(self, message: str) -> None:
-        self._write(message)
+        self._write(message, False)
+
+    def announce(self, message: str) -> None:
+        self._write(message, True)
 
 
 class RigSession:
@@ -32,8 +38,9 @@ class RigSession:
         self._config, self._show = config, show
         self._worker: str | None = getattr(config, "workerinput", {}).get("workerid")
         self._notes: list[str] = []
-        self._console = _Notebook(self._note)
+        self._console = _NoteConsole(self._say)
         self._bench: Bench | None = None
+        self._test: pytest.Item | None = None
         self._start_failure: RigError | None = None
 
     @cached_property
@@ -54,7 +61,7 @@ class RigSession:
         with self._keeping_bad_input():
             _check_workers(self.settings, self._config.getoption("numprocesses", None) or 0)
             if self._config.getoption("tagrig_update"):
-                self._notes += [f"wrote {path}" for path in update_codes(load_pages(self.settings))]
+                self._notes += update_codes(load_pages(self.settings))
             if self.settings.pages and not self._cases:
                 raise UsageError("there are no pages to test")
         self._refuse_bad_input()
@@ -91,7 +98,7 @@ class RigSession:
             items += session.genitems(
                 pytest.Module.from_parent(session, path=path, nodeid="tagrig")
             )
-        if not all(board.is_virtual for board in self.settings.shelf or (self.settings,)):
+        if not all(board.is_virtual for board in self.settings.boards):
             dropped = [item for item in items if item.get_closest_marker("tagrig_virtual")]
             items[:] = [item for item in items if not item.get_closest_marker("tagrig_virtual")]
             if dropped:
@@ -103,8 +110,11 @@ class RigSession:
         return notes
 
     def lend(self, request: pytest.FixtureRequest) -> Iterator[Rig]:
+        # What is said once the bench has started belongs to one test, and is shown with it.
+        self._test = request.node if self._bench else None
         with contextlib.closing(TimeLimits(request.node)) as limits:
             bench = self._ready_bench(request.node, limits)
+            self._test = request.node
             limits.begin_test()
             yield from self._lend(request.node, bench)
 
@@ -139,6 +149,7 @@ class RigSession:
                 raise self._start_failure
             bench = Bench(self.settings, self._console)
             bench.allow = limits.allow
+            self._stop_cleanly_on_signals()
             self._config.add_cleanup(bench.close)
             bench.__enter__().ready()
         except RigError as error:
@@ -149,6 +160,23 @@ class RigSession:
             raise
         self._bench = bench
         return bench
+
+    def _stop_cleanly_on_signals(self) -> None:
+        """By default these would end pytest at once, and leave the bench's tools and folders."""
+        restoring = contextlib.ExitStack()
+        self._config.add_cleanup(restoring.close)
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGHUP, signal.SIGTERM):
+                if signal.getsignal(number) is signal.SIG_DFL:
+                    signal.signal(number, signal.default_int_handler)
+                    restoring.callback(signal.signal, number, signal.SIG_DFL)
+
+    def _say(self, message: str, is_for_the_run: bool) -> None:
+        if self._test and not is_for_the_run:
+            # Captured, and so shown if the test fails, or with -s or -rP.
+            print(f"tagrig: {message}", file=sys.stderr)
+        else:
+            self._note(message)
 
     def _note(self, message: str) -> None:
         if self._worker:
@@ -166,7 +194,7 @@ def _test_folder(test_id: str) -> str:
 
 
 def _check_workers(settings: Settings, workers: int) -> None:
-    boards = settings.shelf or (settings,)
+    boards = settings.boards
     if workers > len(boards) and not any(board.is_virtual for board in boards):
         raise UsageError(
             f"-n {workers} needs {workers} boards, one to a worker, and has {len(boards)}; "

@@ -5,7 +5,7 @@ import os
 import pytest
 from click.testing import CliRunner
 
-from rig.board import ports, project, station
+from rig.board import ports, project, real
 from rig.board.firmware import build
 from rig.commands import examination as doctor
 from rig.commands.bench import doctor as command
@@ -87,8 +87,8 @@ def test_a_deaf_bootloader(examine, monkeypatch):
     def upload(firmware, port):
         raise BenchError("not in sync")
 
-    monkeypatch.setattr(station, "upload", upload)
-    monkeypatch.setattr(station, "UPLOAD_TRIES", 1)
+    monkeypatch.setattr(real, "upload", upload)
+    monkeypatch.setattr(real, "UPLOAD_TRIES", 1)
     with MinimalBoard() as board:
         stops_at(examine("--port", board.port), "bootloader", "not in sync", "--board")
 

@@ -58,7 +58,10 @@ def test_saving_overwrites_no_other_case(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "it has version 2; this tagrig reads 1"),
+        ({"version": 3}, "it has version 3; this tagrig reads 1 and 2"),
+        ({"quirks": ["gremlins"]}, "no quirk"),
+        ({"content_type": "a\r\nb: c"}, "not printable ASCII"),
+        ({"codes": ["x"]}, "must begin with"),
         ({"charset": "gbk"}, "neither utf-8 nor windows-1252"),
         ({"page": "\u65e5"}, "can't encode"),
         ({"page": None}, "'page' has the wrong type"),

@@ -1,14 +1,17 @@
 """The verdict on replies and cards that good firmware never produces."""
 
+from pathlib import Path
+
 import pytest
 
-from rig.board.protocol import CardFile
-from rig.board.requests import Placement, Reply
+from rig.board.device import Observation
+from rig.board.requests import CardFile, Placement, Reply
 from rig.case import Case
-from rig.check.judge import Evidence, Judge
+from rig.check.expectations import Context, make_expectation
+from rig.check.protocol_rules import Contract, Rules
 from rig.errors import BenchError, FirmwareError
 from rig.pages import page_from_bytes
-from rig.server import make_plan, parse_fault
+from rig.server import Exchange, parse_fault
 from tests.samples import plain_page
 
 BODY = plain_page(300)
@@ -20,14 +23,14 @@ def new_file(codes=BODY, stamp=2):
     return CardFile(codes, len(codes), stamp)
 
 
-def verdict(faults, reply, after, retries=True, timeline=()):
+def verdict(faults, reply, after, timeline=(), exchanges=None, **promises):
     case = Case(page_from_bytes(BODY), faults=tuple(map(parse_fault, faults.split())))
-    judge = Judge(case, make_plan(BODY, faults=case.faults), retries)
+    codes = make_expectation("codes", Context(clean_run=None, say=print), Path())
+    rules = Rules(case, case.plan(), Contract(**promises), codes)
+    seen = Observation(Placement(stamp=2, start=0), OLD, reply, after, timeline, exchanges)
     try:
-        judge.check_reply(reply, timeline)
-        judge.check_card(
-            Evidence(Placement(stamp=2, start=0), OLD, reply, after, timeline), stamped=True
-        )
+        rules.check_reply(seen)
+        rules.check_card(seen)
     except FirmwareError as error:
         return str(error)
     return "passed"
@@ -55,7 +58,7 @@ def test_allowed_endings_pass(faults, reply, after):
         ("", OK, new_file(stamp=1), "an earlier download's"),
         ("", OK, new_file(BODY[:256]), "page.html:1:257"),
         ("", Reply("ok", body_bytes=44), new_file(), "a count kept in 8 bits"),
-        ("", Reply("ok", file_size=301), new_file(), "301 bytes of codes, but its card has 300"),
+        ("", Reply("ok", file_size=301), new_file(), "301 bytes stored, but its card has 300"),
         ("", Reply("unverified"), new_file(), "the plan allows only: ok"),
         ("no-length", OK, new_file(), "the plan (no-length) allows only: unverified"),
         ("reset@50%", Reply("cut", body_bytes=150), OLD, "at byte 150; the plan (reset@50%)"),
@@ -85,9 +88,23 @@ def events(*rows):
 
 
 def test_a_cut_after_a_whole_response_points_at_close_wait():
-    whole, broken = events((1, "done", 300, 300)), events((1, "gone", 100, 100))
-    assert "dropped in CLOSE_WAIT" in verdict("", Reply("cut"), OLD, timeline=whole)
-    assert "CLOSE_WAIT" not in verdict("", Reply("cut"), OLD, timeline=broken)
+    whole, broken = (Exchange(0, ending="done", looks_complete=is_whole) for is_whole in (1, 0))
+    assert "dropped in CLOSE_WAIT" in verdict("", Reply("cut"), OLD, exchanges=[whole])
+    assert "CLOSE_WAIT" not in verdict("", Reply("cut"), OLD, exchanges=[broken])
+
+
+def test_firmware_is_not_held_to_what_it_does_not_promise():
+    lost_file = "reset@50%/all", Reply("cut"), new_file(BODY[:100])
+    assert "--without atomic" in verdict(*lost_file)
+    assert verdict(*lost_file, atomic=False) == "passed"
+    not_followed = "redirect", Reply("http_status", 302), OLD
+    assert "allows only: ok" in verdict(*not_followed)
+    assert verdict(*not_followed, redirects=False) == "passed"
+    assert "allows only" in verdict("", Reply("http_status", 302), OLD, redirects=False)
+
+
+def test_a_message_names_the_firmwares_own_file():
+    assert "the card has no LOG.TXT" in verdict("", OK, None, file_name="LOG.TXT")
 
 
 @pytest.mark.parametrize(("start", "words"), [(128, "resumed at byte 128"), (0, "started over")])

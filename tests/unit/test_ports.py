@@ -9,7 +9,7 @@ from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from rig.board import ports
-from rig.check.hookup import Hookup
+from rig.check.connecting import take_board
 from rig.errors import BenchError, UsageError
 from rig.settings import Settings
 from tests.system.standin import started
@@ -17,10 +17,15 @@ from tests.system.standin import started
 UNO, MEGA, CH340, FTDI, MODEM = "2341:0043", "2341:0042", "1A86:7523", "0403:6001", "12D1:1506"
 
 
-class Listener:
-    def __init__(self):
-        self.said = []
-        self.say = self.said.append
+@pytest.fixture
+def take():
+    with contextlib.ExitStack() as resources:
+
+        def take(settings):
+            return take_board(settings, take.said.append, resources)
+
+        take.said = []
+        yield take
 
 
 @pytest.fixture
@@ -28,12 +33,13 @@ def plug(tmp_path, monkeypatch):
     plugged = [ListPortInfo(str(tmp_path / "ttyS0"))]
     monkeypatch.setattr(list_ports, "comports", lambda: plugged)
 
-    def plug(usb_id):
+    def plug(usb_id, serial_number=None):
         device = tmp_path / f"ttyUSB{len(plugged)}"
         device.touch()
         info = ListPortInfo(str(device))
         info.vid, info.pid = (int(half, 16) for half in usb_id.split(":"))
         info.location = f"{tmp_path}-{len(plugged)}"
+        info.serial_number = serial_number
         plugged.append(info)
         return info.device
 
@@ -43,11 +49,11 @@ def plug(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("usb_id", "model"), [(UNO, "uno"), (MEGA, "mega"), (CH340, None), (FTDI, None)]
 )
-def test_auto_finds_the_one_board(plug, usb_id, model):
+def test_auto_finds_the_one_board(plug, take, usb_id, model):
     plug(MODEM)
     port = plug(usb_id)
-    with contextlib.closing(Hookup(Settings(port="auto"), Listener())) as hookup:
-        assert (hookup.station.port, hookup.settings.board, hookup.virtual) == (port, model, None)
+    settings, platform = take(Settings(port="auto"))
+    assert (platform.port, settings.board, platform.is_virtual) == (port, model, False)
 
 
 def test_auto_lists_two_boards_and_does_not_guess(plug):
@@ -63,14 +69,14 @@ def test_the_model_narrows_the_choice(plug):
 
 
 @pytest.mark.parametrize("port", ["auto", "/dev/no-such-port"])
-def test_a_port_that_was_asked_for_never_becomes_the_virtual_board(plug, port):
+def test_a_port_that_was_asked_for_never_becomes_the_virtual_board(plug, take, port):
     with pytest.raises(BenchError, match="no Arduino is on USB"):
-        Hookup(Settings(port=port), Listener())
+        take(Settings(port=port))
 
 
-def test_the_wrong_model_is_refused(plug):
+def test_the_wrong_model_is_refused(plug, take):
     with pytest.raises(UsageError, match="is a mega by its USB id"):
-        Hookup(Settings(port=plug(MEGA), board="uno"), Listener())
+        take(Settings(port=plug(MEGA), board="uno"))
 
 
 def test_a_link_is_the_same_board_and_its_twin_is_not(plug, tmp_path):
@@ -104,15 +110,27 @@ def test_a_lock_file_that_another_user_left_is_no_obstacle(tmp_path):
         assert os.fstat(second.fileno()).st_uid == 12345
 
 
-def test_a_run_takes_the_first_board_that_is_there_and_free(plug):
-    shelf = [("gone", "/dev/no-such-port"), ("a", plug(UNO)), ("b", plug(UNO))]
-    settings = Settings(shelf=tuple(Settings(name=name, port=port) for name, port in shelf))
-    console = Listener()
-    with (
-        contextlib.closing(Hookup(settings, console)) as first,
-        contextlib.closing(Hookup(settings, console)) as second,
-    ):
-        assert (first.settings.name, second.settings.name) == ("a", "b")
-        assert console.said[0].startswith("passing over board 'gone'")
-        with pytest.raises(BenchError, match=r"(?s)'gone'.*'a'.* in use.*'b'.* in use"):
-            Hookup(settings, console)
+def test_a_run_takes_the_first_board_that_is_there_and_free(plug, take):
+    named = [("gone", "/dev/no-such-port"), ("a", plug(UNO)), ("b", plug(UNO))]
+    settings = Settings(shelf=tuple(Settings(name=name, port=port) for name, port in named))
+    assert [take(settings)[0].name for _ in range(2)] == ["a", "b"]
+    assert take.said[0].startswith("passing over board 'gone'")
+    with pytest.raises(BenchError, match=r"(?s)'gone'.*'a'.* in use.*'b'.* in use"):
+        take(settings)
+
+
+@pytest.mark.parametrize("serial_number", ["0001", "CLONED42"])
+def test_adapters_that_share_a_serial_number_are_different_boards(plug, serial_number):
+    one, other = (plug("10C4:EA60", serial_number) for _ in range(2))
+    assert ports.identity(one) != ports.identity(other)
+
+
+def test_only_a_serial_number_of_its_own_follows_a_board_to_another_socket(plug):
+    assert ports.identity(plug(UNO, "7563331373")) == "7563331373"
+    assert ports.identity(plug("10C4:EA60", "0001")) != "0001"
+
+
+@pytest.mark.parametrize("url", ["socket://127.0.0.1", "ftp://127.0.0.1:1", "spy:///dev/null"])
+def test_a_bad_url_is_bad_usage(url):
+    with pytest.raises(UsageError, match="give socket://HOST:PORT or rfc2217://"):
+        ports.find_port(url)

@@ -28,6 +28,9 @@ class Line:
     def reset(self):
         self._waiting = deque(Decoder().feed(framed(self._greeting)) if self._greeting else [])
 
+    def ask_for_greeting(self):
+        pass
+
     def send(self, request, kind, fields):
         self.sent.append(",".join([kind, *(f"{key}={value}" for key, value in fields.items())]))
         for answer in self._answers.popleft() if self._answers else []:
@@ -40,8 +43,7 @@ class Line:
 
 
 def scripted(*answers, greeting=HELLO):
-    board = Board("unused")
-    board.link = Line(greeting, answers)
+    board = Board(Line(greeting, answers))
     board.reset()
     return board
 

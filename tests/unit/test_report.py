@@ -10,10 +10,11 @@ from xml.etree import ElementTree
 
 import pytest
 
+from rig.codes import Mismatch
 from rig.console import Console
 from rig.errors import BenchError, UsageError
 from rig.report import history, write_report
-from rig.report.record import BenchFacts, Diff, Night, Outcome, SweepPoint, load_night, save_night
+from rig.report.record import BenchFacts, Night, Outcome, SweepPoint, load_night, save_night
 from rig.report.runs import NAME_FORMAT, load_runs
 
 VERDICTS = {"p": "passed", "f": "failed", "e": "error", "s": "skipped"}
@@ -68,7 +69,7 @@ def elements(html):
 
 
 def night_full_of_markup(folder):
-    diff = Diff(MARKUP, 1, 1, MARKUP, 0, 0, MARKUP, f"x{MARKUP}", 1, 2, MARKUP)
+    diff = Mismatch(MARKUP, 1, 1, MARKUP, 0, 0, MARKUP, f"x{MARKUP}", 1, 2, MARKUP)
     add_night(
         folder,
         [
@@ -152,7 +153,9 @@ def test_an_unfinished_night_does_not_pass(tmp_path):
 
 
 def test_a_failure_has_its_source_diff_replay_and_plot(tmp_path):
-    diff = Diff("a.html", 3, 4, "go <b>on", 3, 2, "go{TAG_BOLD1}", "go{TAG_BOLD2}", 3, 3, "a code")
+    diff = Mismatch(
+        "a.html", 3, 4, "go <b>on", 3, 2, "go{TAG_BOLD1}", "go{TAG_BOLD2}", 3, 3, "a code"
+    )
     add_night(tmp_path, [Outcome("t", "suite", "failed", "", "tagrig check a.html", diff, "check")])
     failure = section(report(tmp_path), "new")
     for text in ("a.html:3:4", "go &lt;b&gt;on", "go<del>{TAG_BOLD2}</del>", "tagrig check a.html"):

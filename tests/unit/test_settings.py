@@ -7,7 +7,7 @@ from rig.errors import UsageError
 from rig.paths import bundled
 from rig.settings import load_settings
 
-SHELF = """
+BOARDS = """
 idle = 5
 [boards.left]
 port = "/dev/left"
@@ -51,11 +51,11 @@ def test_an_option_beats_the_environment_which_beats_the_file(load, monkeypatch)
     monkeypatch.setenv("TAGRIG_PORT", "environment")
     assert load('port = "file"').port == "environment"
     assert load('port = "file"', port="option").port == "option"
-    assert load(SHELF, board="left").port == "/dev/left"
+    assert load(BOARDS, board="left").port == "/dev/left"
 
 
 def test_a_named_board(load):
-    left = load(SHELF, board="left")
+    left = load(BOARDS, board="left")
     assert (left.port, str(left.board_ip), left.idle) == ("/dev/left", "127.0.9.2/24", 5)
     assert left.bench_options == ("--board", "left")
 
@@ -65,13 +65,13 @@ def test_a_named_board(load):
     [({}, ["left", "right"]), ({"board": "mega"}, ["right"]), ({"port": "virtual"}, [])],
 )
 def test_the_boards_that_a_run_may_take(load, given, names):
-    shelf = load(SHELF.replace('"/dev/left"', '"/dev/left"\nboard = "uno"'), **given).shelf
+    shelf = load(BOARDS.replace('"/dev/left"', '"/dev/left"\nboard = "uno"'), **given).shelf
     assert [board.name for board in shelf] == names
 
 
 def test_another_port_does_not_get_the_default_boards_power_switch(load):
-    assert load(f'board = "left"\n{SHELF}').power_cycle == "switch left"
-    assert load(f'board = "left"\n{SHELF}', port="/dev/other").power_cycle is None
+    assert load(f'board = "left"\n{BOARDS}').power_cycle == "switch left"
+    assert load(f'board = "left"\n{BOARDS}', port="/dev/other").power_cycle is None
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,13 @@ def test_another_port_does_not_get_the_default_boards_power_switch(load):
         ('port = ""', "bad port"),
         ("port = true", "bad port"),
         ('port = ["a", "b"]', "bad port"),
-        ('board = "nano"', "none of uno, mega"),
+        ('board = "duo"', "none of uno, mega"),
+        ('output = "DATA.TXT"', "neither card:NAME nor serial"),
+        ('ignore = "took ("', "no regular expression"),
+        ('pin = "2=down"', "not like 2=low"),
+        ('pin = "A0=9V"', "above 5 V"),
+        ('without = "retries"', "none of atomic"),
+        ('patience = "long"', "bad patience"),
         ('board-ip = "127.0.9.255"', "not a host's address"),
         ('board-ip = "127.0.9"', "bad board-ip"),
         ('host-ip = "0.0.0.0"', "name one interface"),
@@ -114,7 +120,16 @@ def test_a_mistake_is_named_with_its_file(load, text, message):
         load(text)
 
 
-@pytest.mark.parametrize(("page", "form"), [("bench", "`{}`"), ("pytest", "`--tagrig-{}")])
-def test_the_manual_has_every_key(page, form):
-    manual = bundled(f"docs/{page}.md").read_text()
-    assert [o.name for o in options.ALL if form.format(o.name) not in manual] == []
+@pytest.mark.parametrize(("text", "seconds"), [("500ms", 0.5), ("2s", 2), ("1.5", 1.5)])
+def test_a_time_may_have_its_unit(load, text, seconds):
+    assert load("", idle=text).idle == seconds
+
+
+def test_the_firmware_that_is_given_replaces_the_files(load):
+    settings = load('project = "."', sketch="Logger")
+    assert (settings.project, settings.sketch.name) == (None, "Logger")
+
+
+def test_the_manual_has_every_key():
+    manual = bundled("docs/options.md").read_text()
+    assert [option.name for option in options.ALL if f"`{option.name}`" not in manual] == []

@@ -1,0 +1,53 @@
+"""Any sketch, unmodified: each download starts it afresh, and watches what it does."""
+
+from collections.abc import Callable
+
+from rig.board.device import Device, Job, Observation
+from rig.board.endings import Endings
+from rig.board.firmware import Firmware
+from rig.board.inputs import Inputs
+from rig.board.platform import Platform
+from rig.board.prints import OwnWords
+from rig.board.protocol import wall_limit
+from rig.board.sketch_watch import SketchWatch
+from rig.console import Console
+from rig.server.running import Server
+
+
+class SketchDevice(Device):
+    def __init__(
+        self,
+        platform: Platform,
+        allow: Callable[[float], None],
+        console: Console,
+        inputs: Inputs,
+        patience: float,
+        waits_for_retry: bool,
+    ) -> None:
+        super().__init__(platform, allow)
+        self.endings, self.patience = Endings(OwnWords(b"")), patience
+        self._console, self._inputs, self._waits_for_retry = console, inputs, waits_for_retry
+
+    def install(self, firmware: Firmware | None, through_bootloader: bool = False) -> None:
+        self.firmware = firmware
+        if firmware and (through_bootloader or not self.platform.load_directly(firmware)):
+            self._console.say(f"flashing build {firmware.build_id}")
+            self.platform.upload(firmware)
+        self.platform.note_running(firmware)
+
+    def restart(self) -> None:
+        """Every download begins with one."""
+
+    def revive(self) -> None:
+        """Every download begins with a restart."""
+
+    def download(self, server: Server, job: Job, seen: Observation) -> None:
+        start_by = self._inputs.last_time
+        seen.watch = watch = SketchWatch(
+            self.endings, self.patience, start_by, self._waits_for_retry, self.platform.is_virtual
+        )
+        self._allow(wall_limit(job.time_limit + start_by + self.patience))
+        serving = self.platform.run_sketch(server, job.plan, self._inputs, watch.step)
+        seen.timeline, seen.exchanges = serving.timeline, serving.exchanges
+        seen.warnings += serving.warnings
+        seen.prints = [(message.time, message.text + b"\n") for message in watch.messages]

@@ -1,0 +1,123 @@
+"""Setting up each kind of firmware on a board: its device, and the judge that goes with it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+
+from rig.board.device import Device
+from rig.board.inputs import Inputs, pin_levels, typed_lines
+from rig.board.network import address_fields
+from rig.board.platform import Platform
+from rig.board.protocol_device import ProtocolDevice
+from rig.board.sketch_device import SketchDevice
+from rig.check.connecting import build_firmware
+from rig.check.judge import Judge
+from rig.check.protocol_judge import LINK_TIME, ProtocolJudge
+from rig.check.sketch_judge import SketchJudge
+from rig.console import Console
+from rig.errors import BenchError, UsageError
+from rig.server.running import Server
+from rig.settings import Settings
+
+_FOR_SKETCHES = ("done", "gave_up", "send", "pin", "card_file")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """`serve` gives the bench's server, which it starts for a board at the given address."""
+
+    settings: Settings
+    platform: Platform
+    console: Console
+    allow: Callable[[float], None]
+    serve: Callable[[str | None], Server]
+
+
+def set_up_device(setup: Setup) -> tuple[Device, Judge]:
+    return (_sketch if setup.settings.sketch else _protocol_firmware)(setup)
+
+
+def protocol_device(setup: Setup) -> ProtocolDevice:
+    settings = setup.settings
+    addresses = address_fields(settings.board_ip, settings.gateway)
+    return ProtocolDevice(setup.platform, setup.allow, setup.console, addresses, settings.without)
+
+
+def configure(device: ProtocolDevice, settings: Settings) -> None:
+    device.configure()
+    wanted, found = settings.shield, device.chip
+    if wanted and found and wanted != found:
+        raise BenchError(f"the shield on {device.platform.port} has a {found}, not a {wanted}")
+
+
+def host_address(settings: Settings, platform: Platform, board_address: str | None) -> str:
+    if settings.host_ip:
+        return str(settings.host_ip)
+    if not settings.board_ip or settings.gateway or platform.is_virtual:
+        return platform.host_address(board_address)
+    # A reset drops a direct cable's link, and until it is back the route leads elsewhere.
+    deadline = time.monotonic() + LINK_TIME
+    while True:
+        is_late = time.monotonic() > deadline
+        try:
+            host = platform.host_address(board_address)
+            if is_late or IPv4Address(host) in settings.board_ip.network:
+                return host
+        except BenchError:
+            if is_late:
+                raise
+        time.sleep(0.25)
+
+
+def _protocol_firmware(setup: Setup) -> tuple[Device, Judge]:
+    settings = setup.settings
+    if given := [key.replace("_", "-") for key in _FOR_SKETCHES if getattr(settings, key)]:
+        raise UsageError(f"--{given[0]} is for a --sketch")
+    device = protocol_device(setup)
+    firmware = None if settings.no_flash else build_firmware(settings, setup.console.say)
+    device.install(firmware, settings.bootloader)
+    configure(device, settings)
+    return device, ProtocolJudge(device, settings, setup.console)
+
+
+def _sketch(setup: Setup) -> tuple[Device, Judge]:
+    settings, platform = setup.settings, setup.platform
+    for file in settings.card_file:
+        if not file.is_file():
+            raise UsageError(f"there is no card file {file}")
+    macros = {}
+    if not platform.is_virtual:
+        _check_for_real_board(settings, platform)
+        host, port = setup.serve(
+            str(settings.board_ip.ip) if settings.board_ip else None
+        ).fix_address()
+        macros = {"TAGRIG_HOST": f'"{host}"', "TAGRIG_PORT": str(port)}
+        macros["TAGRIG_IP"] = host.replace(".", ", ")
+    pins = tuple(level for text in settings.pin for level in pin_levels(text))
+    inputs = Inputs(tuple(typed_lines(settings.send)), pins, settings.card_file)
+    device = SketchDevice(
+        platform, setup.allow, setup.console, inputs, settings.patience, settings.must_succeed
+    )
+    # Also with --no-flash: the image tells the sketch's own words from the page's.
+    firmware = build_firmware(settings, setup.console.say, macros)
+    device.install(None if settings.no_flash else firmware, settings.bootloader)
+    device.firmware = firmware
+    return device, SketchJudge(device, settings, setup.console)
+
+
+def _check_for_real_board(settings: Settings, platform: Platform) -> None:
+    if settings.pin or settings.card_file:
+        raise UsageError("--pin and --card-file need the virtual board")
+    if (settings.output or "serial") != "serial":
+        raise UsageError(
+            "the rig cannot read a connected board's card through an unmodified sketch: use "
+            "--output serial, or add the TagRig library (`tagrig init --library DIR`)"
+        )
+    if not platform.link.can_reset:
+        raise UsageError(
+            "a sketch is reset for each check, which a socket:// port cannot do: use rfc2217://, "
+            "or add the TagRig library (`tagrig init --library DIR`)"
+        )
+    if settings.no_flash and not settings.http_port:
+        raise UsageError("with --no-flash, give the --http-port that the sketch was built for")

@@ -1,0 +1,37 @@
+"""`reply`: the output contains all that the server sent, headers too."""
+
+from rig.check.expectations.base import Delivery, WrongOutput
+from rig.check.expectations.byte_diff import without_ignored
+from rig.check.expectations.exact import Exact
+
+# The largest receive buffer of an Ethernet chip.
+_RING = 16384
+
+
+class WholeReply(Exact):
+    source = "the server's reply"
+
+    def expected(self, delivery: Delivery) -> bytes:
+        if not delivery.exchanges:
+            return delivery.page.body
+        last = delivery.exchanges[-1]
+        # A reset may take with it what the chip held and the firmware had not yet read.
+        return bytes(last.sent[:-_RING] if last.ending == "reset" else last.sent)
+
+    def accepts(self, delivery: Delivery, output: bytes) -> bool:
+        if _was_left_early(delivery):
+            return False
+        ignore = self._context.ignore
+        return without_ignored(self.expected(delivery), ignore) in without_ignored(output, ignore)
+
+    def explain(self, delivery: Delivery, expected: bytes, output: bytes) -> WrongOutput:
+        if not _was_left_early(delivery):
+            return super().explain(delivery, expected, output)
+        last = delivery.exchanges[-1]
+        return WrongOutput(f"it left after {len(last.body)} of the page's {len(last.page)} bytes")
+
+
+def _was_left_early(delivery: Delivery) -> bool:
+    return any(
+        each.ending == "gone" and not each.looks_complete for each in delivery.exchanges[-1:]
+    )

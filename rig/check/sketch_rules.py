@@ -1,0 +1,128 @@
+"""The outcome of one run of a sketch, from what it said, stored and was sent."""
+
+from dataclasses import dataclass
+
+from rig.board.endings import Endings
+from rig.board.sketch_watch import Message, SketchWatch
+from rig.case import Case
+from rig.check.expectations import CannotJudge, Delivery, Expectation, WrongOutput, delivery_of
+from rig.check.expectations.byte_diff import quoted
+from rig.check.judge import Passing
+from rig.check.sketch_output import SketchRun
+from rig.errors import FirmwareError
+from rig.server import Exchange
+
+
+@dataclass(frozen=True)
+class SketchRules:
+    endings: Endings
+    expectation: Expectation
+    # The output's file on the card; None for the serial line.
+    output_name: str | None
+
+    def outcome(self, case: Case, run: SketchRun) -> Passing:
+        """`wrong`, `hang` and `crash` are raised."""
+        watch, endings = run.watch, self.endings
+        check_alive(watch)
+        if watch.gave_up:
+            return "gave-up"
+        # A text that the user has named is a claim of success, whatever else was said.
+        has_complained = watch.complaint and not (watch.done and endings.done_text)
+        has_let_go = watch.has_closed or not endings.closes_connection
+        has_ended = watch.done or (watch.has_closed if endings.knows_done else has_let_go)
+        if has_ended and (watch.done or not endings.done_text) and self._is_right(case, run):
+            return "right"
+        if has_complained or (not watch.done and self._has_excused_itself(watch)):
+            return "gave-up"
+        has_stored = run.has_stored(self.output_name, endings.own_words)
+        if not watch.done and not has_stored and (has_ended or watch.stop == "retries"):
+            return "gave-up"
+        if watch.done or (has_ended and not endings.knows_done):
+            raise self._wrong(case, run)
+        raise FirmwareError(self._no_end(run)).named("hang")
+
+    def _is_right(self, case: Case, run: SketchRun) -> bool:
+        try:
+            return any(
+                self.expectation.accepts(delivery, output)
+                for delivery in _deliveries(case, run)
+                for output in run.outputs(self.output_name)
+            )
+        except CannotJudge:
+            # Only a claim of success needs the right output to be known.
+            if run.watch.done:
+                raise
+            return False
+
+    def _has_excused_itself(self, watch: SketchWatch) -> bool:
+        """Its last word is one that a clean run does not have, and it has not gone on waiting."""
+        if self.endings.gave_up_text or not watch.messages:
+            return False
+        is_waiting = not watch.has_closed and (watch.sees_inside or _is_open(watch))
+        return self.endings.is_unusual(watch.messages[-1].text) and not is_waiting
+
+    def _wrong(self, case: Case, run: SketchRun) -> Exception:
+        watch, last = run.watch, run.watch.exchanges[-1]
+        if last.ending == "reset" and _is_unframed(last):
+            return CannotJudge("the stock library cannot tell a reset from the end of such a reply")
+        claim = f"it printed {quoted(watch.done.text)}" if watch.done else "it ended as usual"
+        if last.status not in (200, 204, 206):
+            claim += f" after HTTP {last.status}" if last.status else " after no HTTP reply"
+        elif not last.looks_complete and last.ending != "gone":
+            claim += f" after a reply that broke off at byte {last.first + len(last.body)}"
+        try:
+            self.expectation.check(_deliveries(case, run)[0], run.outputs(self.output_name)[-1])
+        except WrongOutput as wrong:
+            joint = ":\n" if wrong.mismatch else ", but "
+            return WrongOutput(f"{claim}{joint}{wrong}", wrong.mismatch)
+        raise AssertionError("an expectation must reject what it does not accept")
+
+    def _no_end(self, run: SketchRun) -> str:
+        watch = run.watch
+        if watch.stop == "retries":
+            return f"it never ends: it was still asking after {len(watch.exchanges)} requests"
+        if watch.stop == "halt":
+            return "it stopped for good with a part of the output, and without a word"
+        text = f"it never ends: {watch.stuck:.0f} s after the server's last act"
+        if watch.sees_inside and not watch.has_closed:
+            return f"{text} it still holds the connection, and has not said how it fared"
+        advice = "" if self.endings.gave_up_text else "; if it has given up, make it say so"
+        return f"{text} it has not said how it fared{advice}"
+
+
+def check_alive(watch: SketchWatch) -> None:
+    """Raise what is a failure whatever the sketch has said or stored."""
+    if watch.crash:
+        raise FirmwareError(f"it crashed after {watch.now:.2f} s: {watch.crash}").named("crash")
+    if watch.is_flooding:
+        writes = any(event.kind == "card-write" for event in watch.events[-20:])
+        doing = "writing to the card" if writes else "printing"
+        raise FirmwareError(
+            f"its output has no end: {watch.stuck:.0f} s after the server's last act it is still {doing}"
+        ).named("hang")
+
+
+def last_word(watch: SketchWatch) -> Message | None:
+    return watch.gave_up or watch.complaint or watch.done
+
+
+def _deliveries(case: Case, run: SketchRun) -> list[Delivery]:
+    """What a client may rightly take for the page; first, what it most likely did."""
+    exchanges, bodies = run.watch.exchanges, []
+    for each in reversed(exchanges):
+        if each.status in (200, 204, 206):
+            if each.looks_complete or (each.ending == "reset" and _is_unframed(each)):
+                bodies.append(each.page[: each.first] + each.body)
+            bodies.append(each.page)
+    return [
+        delivery_of(case, body, exchanges) for body in dict.fromkeys(bodies or [case.page.body])
+    ]
+
+
+def _is_unframed(exchange: Exchange) -> bool:
+    response = exchange.response
+    return bool(response and exchange.body and response.length is None and not response.is_chunked)
+
+
+def _is_open(watch: SketchWatch) -> bool:
+    return bool(watch.exchanges) and watch.exchanges[-1].ending in (None, "hang")

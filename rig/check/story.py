@@ -1,0 +1,79 @@
+"""A short story of one download: what the server and the firmware did, merged by time."""
+
+from collections.abc import Iterator
+
+from rig.board.device import Observation
+from rig.check.expectations.byte_diff import quoted
+from rig.server import Exchange
+
+_LAST_PRINTS, _FIRST_LINES, _LAST_LINES = 5, 6, 14
+_WHOLE_REQUEST = 240
+_ENDINGS = {
+    "done": "ended the reply and closed",
+    "close": "closed early",
+    "reset": "reset the connection",
+    "hang": "fell silent for good",
+    "gone": "saw the board leave",
+}
+_PAUSES = {"stall": "paused", "delay": "waited before its reply", "refuse": "refused connections"}
+_BOARD_EVENTS = {
+    "dns": "looked up {}",
+    "connect": "connected to {}",
+    "refused": "was refused",
+    "close": "closed its socket",
+    "reset": "reset itself",
+    "crash": "crashed: {}",
+    "halt": "stopped for good",
+}
+Line = tuple[float, str, str]
+
+
+def story_of(seen: Observation) -> tuple[str, ...]:
+    lines = sorted([*_server_lines(seen), *_board_lines(seen)], key=lambda line: line[0])
+    told = [f"{time:9.3f} s  {who:<6}  {what}" for time, who, what in lines]
+    if (left_out := len(told) - _FIRST_LINES - _LAST_LINES) > 1:
+        told[_FIRST_LINES:-_LAST_LINES] = [f"{'...':>9}    {left_out} more"]
+    return (*told, *(f"{'then':>9}    {'board':<6}  {state}" for state in seen.final_state))
+
+
+def _server_lines(seen: Observation) -> Iterator[Line]:
+    previous = None
+    for exchange in seen.exchanges or ():
+        request = "the same again" if exchange.request == previous else _request(exchange)
+        previous = exchange.request
+        yield exchange.requested_at, "server", f"got {request}"
+        if exchange.refusal:
+            time = exchange.ended_at or exchange.requested_at
+            yield time, "server", f"refused that request: {exchange.refusal}"
+            continue
+        if exchange.writes:
+            answer = f"HTTP {exchange.status}" if exchange.status else "something that is not HTTP"
+            yield exchange.writes[0].time, "server", f"answered {answer}"
+        if exchange.ending and exchange.ended_at is not None:
+            yield exchange.ended_at, "server", f"{_ENDINGS[exchange.ending]}{_sent(exchange)}"
+    for entry in seen.timeline:
+        if pause := _PAUSES.get(entry["event"]):
+            where = f" at byte {entry['offset']}" if entry["event"] == "stall" else ""
+            yield entry["time"], "server", pause + where
+
+
+def _request(exchange: Exchange) -> str:
+    return quoted(exchange.request.rstrip(b"\r\n"), _WHOLE_REQUEST)
+
+
+def _sent(exchange: Exchange) -> str:
+    if exchange.status not in (200, 206):
+        return ""
+    return f", at byte {exchange.first + len(exchange.body)} of {len(exchange.page)}"
+
+
+def _board_lines(seen: Observation) -> Iterator[Line]:
+    for event in seen.watch.events if seen.watch else ():
+        if form := _BOARD_EVENTS.get(event.kind):
+            yield event.time, "board", form.format(quoted(event.data, 200).strip('"'))
+    lines = [(time, line.strip()) for time, text in seen.prints for line in text.splitlines()]
+    lines = [(time, line) for time, line in lines if line]
+    # A line that is printed again and again is told once.
+    latest = {line: time for time, line in lines[-50 * _LAST_PRINTS :]}
+    for line, time in sorted(latest.items(), key=lambda item: item[1])[-_LAST_PRINTS:]:
+        yield time, "board", f"printed {quoted(line, 100)}"

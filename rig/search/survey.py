@@ -1,0 +1,133 @@
+"""A fixed list of bad downloads, and how the firmware fares in each."""
+
+import contextlib
+import os
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rig.bench import Bench
+from rig.case import Case, policy_of
+from rig.console import QuietConsole
+from rig.errors import RigError
+from rig.pages import SavedPage
+from rig.result import Result
+from rig.search.survey_plans import PLANS, SurveyPlan
+from rig.server import parse_fault
+from rig.server.sample_page import sample_page
+
+VERSION = 1
+_MOST_BOARDS = 4
+
+
+@dataclass(frozen=True)
+class Row:
+    plan: str
+    # What the plan does, in a few words.
+    meaning: str
+    result: Result
+
+    @property
+    def outcome(self) -> str:
+        return self.result.outcome or "error"
+
+    @property
+    def sentence(self) -> str:
+        """Empty unless the row is bad."""
+        lines = self.result.message.splitlines()
+        text = " ".join(lines[:2]) if lines and lines[0].endswith(":") else "".join(lines[:1])
+        return f"With {self.meaning}, {text.rstrip('.')}." if text else ""
+
+    def to_json(self) -> dict[str, Any]:
+        result = self.result
+        return {
+            "plan": self.plan,
+            "outcome": self.outcome,
+            "replay": result.replay,
+            "passed": result.passed,
+            "meaning": self.meaning,
+            "message": self.sentence,
+            "result": result.to_json(),
+        }
+
+
+def run_survey(bench: Bench, page: SavedPage | None = None) -> Generator[Row, None, None]:
+    """The rows in order. Spare processors each get a virtual board of their own."""
+    plans = [plan for plan in PLANS if plan.fits(page)]
+    cases = [_case(plan, page, bench) for plan in plans]
+    first = bench.run(cases[0])
+    yield _row(plans[0], first)
+    if bench.is_stuck:
+        return
+    with contextlib.closing(_run_together(bench, cases[0], cases[1:])) as results:
+        yield from map(_row, plans[1:], results)
+
+
+def summary(rows: Sequence[Row]) -> str:
+    outcomes = [row.outcome for row in rows]
+    return ", ".join(f"{outcomes.count(each)} {each}" for each in dict.fromkeys(outcomes))
+
+
+def findings(rows: Sequence[Row]) -> str:
+    """A sentence and the replay for each bad row."""
+    bad = (row for row in rows if not row.result.passed)
+    return "\n\n".join(f"{row.plan}: {row.sentence}\nreplay: {row.result.replay}" for row in bad)
+
+
+def _case(plan: SurveyPlan, page: SavedPage | None, bench: Bench) -> Case:
+    settings = bench.settings
+    faults = tuple(map(parse_fault, plan.faults.split()))
+    # Padding would break a page that the firmware must understand, so sizes use the rig's own.
+    page = sample_page(plan.size) if plan.size else page or sample_page()
+    return Case(page, plan.rate, faults, settings.seed, policy_of(settings))
+
+
+def _row(plan: SurveyPlan, result: Result) -> Row:
+    if plan.is_hopeless and result.outcome == "gave-up" and "--must-succeed" in result.message:
+        result = replace(result, verdict="passed", message="", replay="", story=())
+    return Row(plan.name, plan.meaning, result)
+
+
+def _run_together(
+    bench: Bench, first: Case, cases: Sequence[Case]
+) -> Generator[Result, None, None]:
+    results: list[Future[Result]] = [Future() for _ in cases]
+    waiting = deque(zip(cases, results, strict=True))
+
+    def run_next(on: Bench) -> bool:
+        try:
+            case, result = waiting.popleft()
+        except IndexError:
+            return False
+        try:
+            result.set_result(on.run(case))
+        except Exception as error:
+            result.set_exception(error)
+        return True
+
+    def help_out() -> None:
+        # A board that does not start leaves its share to the others.
+        with contextlib.suppress(RigError), Bench(bench.settings, QuietConsole()) as other:
+            other.ready(first)
+            while run_next(other):
+                pass
+
+    with ThreadPoolExecutor() as threads:
+        try:
+            for _ in range(_spare_boards(bench)):
+                threads.submit(help_out)
+            for result in results:
+                while not result.done() and run_next(bench):
+                    pass
+                yield result.result()
+        finally:
+            waiting.clear()
+
+
+def _spare_boards(bench: Bench) -> int:
+    """A sketch starts afresh in each check, so it cannot tell on which board that is."""
+    if not (bench.platform.is_virtual and bench.settings.sketch):
+        return 0
+    return min(len(os.sched_getaffinity(0)), _MOST_BOARDS) - 1

@@ -1,0 +1,140 @@
+"""The virtual board as a platform: a board on a serial port that can also be looked into."""
+
+import contextlib
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from rig.board.firmware import Firmware
+from rig.board.inputs import Inputs
+from rig.board.platform import Say, Violation, Watch
+from rig.board.real import RealPlatform
+from rig.board.upload_mark import UploadMark
+from rig.errors import BenchError, FirmwareError
+from rig.server import Plan
+from rig.server.lock_step import ServerSide, Step, Stepper
+from rig.server.running import Server, Serving
+from rig.virtual.board import VirtualBoard
+from rig.virtual.images import mtool
+from rig.virtual.pins import PinChange
+
+
+class VirtualPlatform(RealPlatform):
+    """`flash_name` stands for the flash memory, which outlives the board's process and port."""
+
+    is_virtual = True
+
+    def __init__(
+        self, board: VirtualBoard, flash_name: str, baud: int, power_cycle: str | None, say: Say
+    ) -> None:
+        super().__init__(board.port, baud, power_cycle, say)
+        self.board = board
+        self._upload_mark = UploadMark(flash_name)
+
+    def load_directly(self, firmware: Firmware) -> bool:
+        self.board.load(firmware.image)
+        self._upload_mark.clear()
+        # Only avrdude needs real time.
+        self.board.pace("fast")
+        return True
+
+    def note_running(self, firmware: Firmware | None) -> None:
+        self.board.pace("fast")
+        if firmware and firmware.elf:
+            self.board.use_symbols(firmware.elf)
+
+    def now(self) -> float:
+        return self.board.now
+
+    def server_clock(self) -> AbstractContextManager[Stepper | None]:
+        return self.board.lock_step()
+
+    @contextlib.contextmanager
+    def wall_clock(self) -> Iterator[None]:
+        self.board.pace("real")
+        yield
+        self.board.pace("fast")
+
+    def host_address(self, board_address: str | None) -> str:
+        return "127.0.0.1"
+
+    def run_sketch(self, server: Server, plan: Plan, inputs: Inputs, watch: Watch) -> Serving:
+        self.board.fresh_card(inputs.card_files)
+        pins = [PinChange(*level) for level in inputs.pins]
+        with self.board.power_on(server.fix_address(), inputs.typed, pins) as stepper:
+            watched = _WatchedSteps(stepper, watch)
+            with server.play(plan, watched.step, any_path=True) as serving:
+                watched.run(serving)
+        return serving
+
+    def card_files(self) -> dict[str, bytes]:
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                if mtool("mdir", self.board.card, "-a", "-b", "::").strip():
+                    mtool("mcopy", self.board.card, "-s", "-n", "::*", folder)
+            except BenchError as error:
+                if self.board.written_sectors():
+                    raise FirmwareError(f"the firmware has damaged the card: {error}") from error
+            files = (path for path in Path(folder).rglob("*") if path.is_file())
+            return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+    def take_violations(self) -> list[Violation]:
+        return [Violation(each.text, each.is_forgiven) for each in self.board.take_violations()]
+
+    def describe_state(self, outcome: str | None) -> list[str]:
+        return [
+            f"has a socket in {socket.state} with {socket.unread} bytes unread"
+            for socket in self.board.socket_states()
+        ]
+
+    @contextlib.contextmanager
+    def with_quirks(self, quirks: Sequence[str]) -> Iterator[None]:
+        if not quirks:
+            yield
+            return
+        before = self.board.remaining_quirks()
+        self.board.set_quirks(*before, *quirks)
+        yield
+        self.board.set_quirks(*before)
+
+    def sparing_quirks(self) -> AbstractContextManager[None]:
+        return self.board.uncounted()
+
+    def coming_quirks(self) -> tuple[str, ...]:
+        return self.board.remaining_quirks()
+
+    def struck_quirks(self) -> set[str]:
+        return self.board.struck()
+
+
+class _WatchedSteps:
+    """A stepper for the server's thread. The board runs only while `run` waits for the watch."""
+
+    def __init__(self, stepper: Stepper, watch: Watch) -> None:
+        self._stepper, self._watch = stepper, watch
+        self._serving: Serving | None = None
+        self._last, self._over = Step(0.0), threading.Event()
+
+    def run(self, serving: Serving) -> None:
+        self._serving = serving
+        try:
+            self._over.wait()
+        finally:
+            self._over.set()
+
+    def step(self, until: float | None, connections: Mapping[int, ServerSide]) -> Step:
+        if self._serving is None or self._over.is_set():
+            time.sleep(0.001)
+            return Step(self._last.now)
+        try:
+            step = self._last = self._stepper(until, connections)
+            serving = self._serving
+            if self._watch(step.now, step.events, serving.exchanges, serving.is_busy):
+                self._over.set()
+        except BaseException:
+            self._over.set()
+            raise
+        return step
