@@ -1,9 +1,10 @@
 """Slips that lose, repeat or alter whole blocks or kinds of bytes on their way in."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import pairwise, product
 
 from rig.causes.edges import BUFFERS, RINGS
+from rig.causes.models import common_prefix
 from rig.causes.trial import Cause, Trial, in_bytes
 
 _ABOVE_ASCII = bytes(range(0x80, 0x100))
@@ -15,7 +16,7 @@ _DROPPED = {
     "every LF is dropped; is the body read by lines?": b"\n",
     "every line break is dropped; is the body read by lines?": b"\r\n",
 }
-_SHORTEST_BLOCK, _MOST_PACKETS, _LONGEST_READ = 8, 4, 512
+_SHORTEST_BLOCK, _MOST_PACKETS, _LONGEST_READ, _NEAR = 8, 4, 512, 64
 
 
 def bytes_dropped(trial: Trial) -> Iterator[Cause]:
@@ -44,7 +45,7 @@ def reads_as_strings(trial: Trial) -> Iterator[Cause]:
 def short_reads_padded(trial: Trial) -> Iterator[Cause]:
     window, download = trial.window, trial.download
     if len(trial.actual) <= len(trial.expected) or not (
-        download.packet_edges(max(window.start, 1), window.stop)
+        download.packets.edges(max(window.start, 1), window.stop)
     ):
         return
     for size in BUFFERS:
@@ -62,7 +63,7 @@ def damaged_at_ring_wraps(trial: Trial) -> Iterator[Cause]:
     body, actual = trial.body, trial.actual
     for size in RINGS if trial.is_copy and len(body) == len(actual) else ():
         data = bytearray(body)
-        wraps = trial.download.on_wire(size, 0, len(body))
+        wraps = trial.download.writes.on_wire(size, 0, len(body))
         for wrap in wraps:
             data[wrap : wrap + _LONGEST_READ] = actual[wrap : wrap + _LONGEST_READ]
         starts_at_wrap = any(wrap in trial.window for wrap in wraps)
@@ -76,24 +77,30 @@ def damaged_at_ring_wraps(trial: Trial) -> Iterator[Cause]:
 def packets_skipped(trial: Trial) -> Iterator[Cause]:
     """Whole packets, or a whole ring or buffer, lost or read twice."""
     download, first, last = trial.download, trial.window.start, trial.window.stop
-    edges = download.packet_edges(0, len(trial.body))
+    edges = download.packets.edges(0, len(trial.body))
     jumps = []
-    for edge in download.packet_edges(first, last):
+    for edge in download.packets.edges(first, last):
         index = edges.index(edge)
         others = edges[max(index - _MOST_PACKETS, 0) : index + _MOST_PACKETS + 1]
         jumps += [(edge, other, ", from one packet edge to another") for other in others]
-    for size in (1 << 16, *RINGS, *BUFFERS):
-        hint = "; has a count wrapped at 16 bits?" if size == 1 << 16 else ""
+    for size in dict.fromkeys([1 << 16, *RINGS, *BUFFERS]):
         starts = {edge for edges in download.read_edges(size) for edge in edges(first, last)}
-        jumps += [(edge, edge + way, hint) for edge in sorted(starts) for way in (size, -size)]
+        jumps += [(edge, edge + way, "") for edge in sorted(starts) for way in (size, -size)]
     yield from trial.confirmed(_jumps(trial, jumps))
 
 
 def block_anywhere(trial: Trial) -> Iterator[Cause]:
-    size = len(trial.expected) - len(trial.actual)
-    if trial.is_copy or abs(size) >= _SHORTEST_BLOCK:
-        starts = trial.window[::-1][:_LONGEST_READ]
-        yield from trial.confirmed(_jumps(trial, [(start, start + size, "") for start in starts]))
+    expected, actual = trial.expected, trial.actual
+    lacking, right_end = len(expected) - len(actual), common_prefix(expected[::-1], actual[::-1])
+    jumps: Iterable[tuple[int, int]] = [(trial.first.agreed, trial.first.agreed + lacking)]
+    if not trial.is_copy:
+        # Any small fault of a parser looks like a few bytes lost.
+        if min(abs(lacking), right_end) < _SHORTEST_BLOCK:
+            return
+        targets = trial.source_of(len(expected) - right_end)
+        pairs = product(trial.window[::-1][:_NEAR], targets[::-1][:_NEAR])
+        jumps = sorted(pairs, key=sum, reverse=True)
+    yield from trial.confirmed(_jumps(trial, [(start, target, "") for start, target in jumps]))
 
 
 def _jumps(trial: Trial, jumps: list[tuple[int, int, str]]) -> Iterator[tuple[str, bytes]]:
@@ -105,6 +112,8 @@ def _jumps(trial: Trial, jumps: list[tuple[int, int, str]]) -> Iterator[tuple[st
             text = (
                 f"a block of {in_bytes(high - low)} is {fault}: bytes {low} to {high} of the page"
             )
+            if abs(high - low - (1 << 16)) < _NEAR:
+                hint = "; has a count wrapped at 16 bits?"
             yield text + hint, body[:start] + body[target:]
 
 

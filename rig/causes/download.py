@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 _HEADS = re.compile(rb"(?:HTTP/1\.\d 1.*?\r\n\r\n)*HTTP/.*?(?:\r\n\r\n|\Z)|", re.DOTALL)
+_SEGMENT = 1460
 
 Edges = Callable[[int, int], list[int]]
 """The sorted offsets in the body, from a first to a last, at which one read gave way to another."""
@@ -37,50 +38,71 @@ class Packet(NamedTuple):
     on_wire: int
 
 
-class Download:
-    """Without exchanges, the body is taken to have come in one packet."""
+class Packets:
+    def __init__(self, packets: list[Packet]) -> None:
+        self.all = packets
+        self._edges = [*(each.start for each in packets), packets[-1].end]
 
-    def __init__(self, body: bytes, exchanges: Sequence[Exchange]) -> None:
-        self.body, self.exchanges = body, [each for each in exchanges if each.sent]
-        self.replies = [each for each in self.exchanges if each.status in (200, 206)]
-        self.packets: list[Packet] = []
-        for reply in self.replies:
-            if packets := list(packets_of(reply)):
-                kept = (each for each in self.packets if each.start < reply.first)
-                self.packets = [each._replace(end=min(each.end, reply.first)) for each in kept]
-                self.packets += packets
-        self.packets = self.packets or [Packet(0, len(body), 0)]
-        self._edges = [*(each.start for each in self.packets), self.packets[-1].end]
-
-    def packet_edges(self, first: int, last: int) -> list[int]:
+    def edges(self, first: int, last: int) -> list[int]:
         return self._edges[bisect_left(self._edges, first) : bisect_right(self._edges, last)]
 
-    def read_edges(self, size: int) -> list[Edges]:
-        """For a buffer of `size`: the client keeps up with the packets, or lags behind them."""
-        return [partial(edges, size) for edges in (self._keeping_up, self.on_wire, self.in_body)]
+    def read_edges(self, size: int, first: int, last: int) -> list[int]:
+        """Of a client that keeps up, and reads each packet in pieces of `size`."""
+        inside = [
+            edge
+            for start, end, _ in self._between(first, last)
+            for edge in every(size, start, max(first, start), min(last, end - 1))
+        ]
+        return inside + self.edges(max(first, self._edges[-1]), last)
 
     def on_wire(self, size: int, first: int, last: int) -> list[int]:
         """Every `size` bytes of the connection, heads and framing included."""
         return [
             edge
-            for start, end, on_wire in self._packets_between(first, last)
+            for start, end, on_wire in self._between(first, last)
             for edge in every(size, start - on_wire, max(first, start), min(last, end - 1))
         ]
 
-    def in_body(self, size: int, first: int, last: int) -> list[int]:
-        return list(every(size, 0, first, min(last, len(self.body))))
-
-    def _keeping_up(self, size: int, first: int, last: int) -> list[int]:
-        inside = [
-            edge
-            for start, end, _ in self._packets_between(first, last)
-            for edge in every(size, start, max(first, start), min(last, end - 1))
-        ]
-        return inside + self.packet_edges(max(first, self._edges[-1]), last)
-
-    def _packets_between(self, first: int, last: int) -> list[Packet]:
+    def _between(self, first: int, last: int) -> list[Packet]:
         edges = self._edges
-        return self.packets[max(bisect_right(edges, first) - 1, 0) : bisect_right(edges, last)]
+        return self.all[max(bisect_right(edges, first) - 1, 0) : bisect_right(edges, last)]
+
+
+class Download:
+    """`writes` are the server's, and `packets` what TCP on Ethernet cuts them into.
+
+    Without exchanges, the body is taken to have been written at once.
+    """
+
+    def __init__(self, body: bytes, exchanges: Sequence[Exchange]) -> None:
+        self.body, self.exchanges = body, [each for each in exchanges if each.sent]
+        self.replies = [each for each in self.exchanges if each.status in (200, 206)]
+        writes: list[Packet] = []
+        for reply in self.replies:
+            if later := list(packets_of(reply)):
+                kept = (each for each in writes if each.start < reply.first)
+                writes = [each._replace(end=min(each.end, reply.first)) for each in kept] + later
+        self.writes = Packets(writes or [Packet(0, len(body), 0)])
+        self.packets = Packets(
+            [
+                Packet(at, min(at + _SEGMENT, end), on_wire + at - start)
+                for start, end, on_wire in self.writes.all
+                for at in range(start, max(end, 1), _SEGMENT)
+            ]
+        )
+
+    @property
+    def cuttings(self) -> list[Packets]:
+        is_same = len(self.writes.all) == len(self.packets.all)
+        return [self.writes] if is_same else [self.writes, self.packets]
+
+    def read_edges(self, size: int) -> list[Edges]:
+        """For a buffer of `size`: the client keeps up with the packets, or lags behind them."""
+        keeping_up = [each.read_edges for each in self.cuttings]
+        return [partial(edges, size) for edges in (*keeping_up, self.writes.on_wire, self._in_body)]
+
+    def _in_body(self, size: int, first: int, last: int) -> list[int]:
+        return list(every(size, 0, first, min(last, len(self.body))))
 
 
 def every(size: int, origin: int, first: int, last: int) -> range:

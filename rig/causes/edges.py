@@ -13,8 +13,8 @@ from rig.causes.trial import Cause, Trial
 RINGS = (8192, 4096, 2048)
 # Large sizes first: their edges are also those of their divisors.
 _ROUND_SIZES = {*range(16, 65, 4), *range(10, 101, 10), 96, 128, 192, 200, 250, 256, 500, 512, 1024}
-BUFFERS = sorted({1460, *_ROUND_SIZES, 31, 63, 99, 127, 255, 511}, reverse=True)
-_MARGIN, _BACKTRACKING, _MOST_COMBINATIONS = 64, 6, 60
+BUFFERS = sorted({2048, *_ROUND_SIZES, 31, 63, 99, 127, 255, 511}, reverse=True)
+_MARGIN, _BACKTRACKING, _MOST_COMBINATIONS = 64, 4, 100
 # Where edges lie closer than this, any slip at all would be at one.
 _SHORTEST_MEAN_PACKET = 4
 _FEWEST_FOR_A_BUFFER = 4
@@ -30,6 +30,10 @@ class Slip(NamedTuple):
     text: str
     edit: Callable[[bytes, int], Edit]
     repeats: bool = False
+
+    def strikes(self, data: bytes, edge: int) -> bool:
+        start, end, replacement = self.edit(data, edge)
+        return data[start:end] != replacement
 
 
 def _around(before: int, after: int, change: Callable[[bytes], bytes]) -> Callable[..., Edit]:
@@ -60,18 +64,21 @@ BYTE_SLIPS = (
 
 
 def at_all_packets(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
-    if len(trial.download.packets) > 1:
-        yield from _at_all(trial, slips, trial.download.packet_edges, "at every packet edge")
+    for packets in trial.download.cuttings:
+        if len(packets.all) > 1:
+            yield from _at_all(trial, slips, packets.edges, "at every packet edge")
 
 
 def at_ring_wraps(trial: Trial) -> Iterator[Cause]:
     for size in RINGS:
         place = f"every {size} bytes of the connection, where a receive ring of that size wraps"
-        yield from _at_all(trial, BYTE_SLIPS[:4], partial(trial.download.on_wire, size), place)
+        yield from _at_all(
+            trial, BYTE_SLIPS[:4], partial(trial.download.writes.on_wire, size), place
+        )
 
 
 def at_all_reads(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
-    for size in (*RINGS, *BUFFERS):
+    for size in BUFFERS:
         for edges in trial.download.read_edges(size):
             yield from _at_all(trial, slips, edges, f"at the edge of every read of {size} bytes")
 
@@ -79,10 +86,12 @@ def at_all_reads(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[C
 def at_some_packets(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
     """A client that lags finds several packets at once, and sees no edge between them."""
     download = trial.download
-    if len(trial.body) < _SHORTEST_MEAN_PACKET * len(download.packets):
+    if len(trial.body) < _SHORTEST_MEAN_PACKET * len(download.packets.all):
         return
     for slip in slips:
-        if struck := _trace(trial, slip, lambda _, first, last: download.packet_edges(first, last)):
+        if struck := _trace(
+            trial, slip, lambda _, first, last: download.packets.edges(first, last)
+        ):
             several = f"at {len(struck)} or more packet edges, first at byte {struck[0]}"
             place = several if len(struck) > 1 else f"at the packet edge at byte {struck[0]}"
             yield Cause(slip.text.format(place))
@@ -93,20 +102,25 @@ def at_some_reads(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[
     download = trial.download
 
     def edges(size: int, previous: int, first: int, last: int) -> list[int]:
-        origins = [previous, *download.packet_edges(previous, last)[-4:]]
+        origins = [previous, *download.packets.edges(previous, last)[-4:]]
         counted = (every(size, each, max(each, first), last) for each in origins)
-        known = download.packet_edges(first, last) + download.on_wire(size, first, last)
+        known = download.packets.edges(first, last) + download.writes.on_wire(size, first, last)
         return sorted(set(known).union(*counted))
 
-    for size in BUFFERS:
-        for slip in slips:
+    def can_begin(slip: Slip) -> bool:
+        places = {*trial.window[:_MARGIN], *trial.window[-2 * _MARGIN :]}
+        edits = {slip.edit(trial.body, place) for place in places}
+        return any(trial.gets_further(edited(trial.body, [edit])) for edit in edits)
+
+    for slip in filter(can_begin, slips):
+        for size in BUFFERS:
             struck = _trace(trial, slip, partial(edges, size))
             if len(struck) >= _FEWEST_FOR_A_BUFFER:
                 place = f"at the edges of packets and of reads of {size} bytes"
                 yield Cause(slip.text.format(f"{place}, first at byte {struck[0]}"))
 
 
-def _edited(data: bytes, edits: Iterable[Edit]) -> bytes:
+def edited(data: bytes, edits: Iterable[Edit]) -> bytes:
     parts: list[bytes] = []
     done = 0
     for start, end, replacement in edits:
@@ -121,7 +135,7 @@ def _at_all(trial: Trial, slips: Sequence[Slip], edges: Edges, place: str) -> It
         return
 
     def played(slip: Slip, first: int, last: int) -> bytes:
-        return _edited(body, (slip.edit(body, edge) for edge in edges(first, last)))
+        return edited(body, (slip.edit(body, edge) for edge in edges(first, last)))
 
     # The body's start and end are edges to some clients, and not to others.
     extents = [(first, len(body) - short) for first in (0, 1) for short in (0, 1)]
@@ -159,15 +173,18 @@ def _trace(trial: Trial, slip: Slip, edges: Callable[[int, int, int], list[int]]
         best, setbacks = max(best, fit.agreed), 0 if fit.agreed > best else setbacks + 1
         shift, previous = len(data) - len(trial.body), struck[-1] if struck else -1
         near = edges(max(previous, 0), max(fit.start - shift, previous + 1), fit.end - shift + 1)
+        near = [edge for edge in near if slip.strikes(data, edge + shift)]
         better: list[tuple[int, _Guess]] = []
         for together in (1, 2, 3):
-            for chosen in islice(combinations(near[::-1], together), _MOST_COMBINATIONS):
+            for chosen in islice(
+                combinations(near[::-1], together), _MOST_COMBINATIONS // together**2
+            ):
                 for count in _run_lengths(trial, fit) if slip.repeats else (1,):
                     edits = (slip.edit(data, edge + shift) for edge in chosen[::-1])
-                    edited = _edited(data, ((start, end, new * count) for start, end, new in edits))
-                    is_sound = edited[fit.start - 1 : fit.start] == data[fit.start - 1 : fit.start]
-                    if is_sound and (agreed := trial.agreement(edited, fit)) > fit.agreed:
-                        better.append((agreed, _Guess(edited, fit, struck + chosen[::-1])))
+                    changed = edited(data, ((start, end, new * count) for start, end, new in edits))
+                    is_sound = changed[fit.start - 1 : fit.start] == data[fit.start - 1 : fit.start]
+                    if is_sound and (agreed := trial.agreement(changed, fit)) > fit.agreed:
+                        better.append((agreed, _Guess(changed, fit, struck + chosen[::-1])))
             if better:
                 break
         better.sort(key=lambda each: each[0])

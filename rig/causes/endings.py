@@ -1,12 +1,14 @@
 """Slips that end the download too soon. Many give the same output, so all begin alike."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from rig.causes.edges import RINGS
 from rig.causes.trial import Cause, Trial, in_bytes
 
-_AT_CLOSE = "was unread data dropped when the server closed?"
 _AT_EMPTY_BUFFER = "was an empty receive buffer taken for the end?"
+_AT_EITHER = f"{_AT_EMPTY_BUFFER[:-1]}, or unread data dropped when the server closed?"
+_LOOSE_END = 32
 
 
 def wrapped_lengths(length: int) -> dict[int, int]:
@@ -15,6 +17,14 @@ def wrapped_lengths(length: int) -> dict[int, int]:
     # An AVR's `int` ends at 32,767.
     stops |= {255: 8, 256: 8, 32_767: 16, 32_768: 16, 65_535: 16, 65_536: 16}
     return {stop: bits for stop, bits in stops.items() if stop < length}
+
+
+def empty_output(trial: Trial) -> Cause:
+    """Too many slips give no output for any of them to be named."""
+    questions = f"was it flushed and closed, or {_AT_EMPTY_BUFFER}"
+    if any(len(each) % (1 << 16) == 0 for each in (trial.body, trial.expected)):
+        questions = "has a count wrapped at 16 bits?"
+    return Cause(f"the output is cut short: the file is empty; {questions}")
 
 
 def cut_for_a_reason(trial: Trial) -> Iterator[Cause]:
@@ -29,32 +39,23 @@ def cut_for_a_reason(trial: Trial) -> Iterator[Cause]:
         broken = "the connection ended there, and the part was taken for the whole page"
         reasons[reply.first + len(reply.body)] = broken
     for length, reason in reversed(reasons.items()):
-        if trial.actual and length in trial.window and trial.gives(body[:length]):
+        if length in trial.window and trial.gives(body[:length]):
             yield _cut(trial, length, f": {reason}")
 
 
-def cut_at_packet(trial: Trial) -> Iterator[Cause]:
-    for edge in reversed(trial.download.packet_edges(trial.window.start, trial.window.stop)):
-        if trial.actual and trial.gives(trial.body[:edge]):
-            questions = f"{_AT_EMPTY_BUFFER} Or {_AT_CLOSE}"
-            is_near = len(trial.body) - edge <= max(RINGS)
-            yield _cut(
-                trial, edge, f", at a packet edge; {questions if is_near else _AT_EMPTY_BUFFER}"
-            )
-
-
 def cut_anywhere(trial: Trial) -> Iterator[Cause]:
-    body = trial.body
-    if not trial.actual:
-        bits = wrapped_lengths(len(body)).get(0) == 16
-        reason = "; has a count wrapped at 16 bits?" if bits else ""
-        yield Cause(f"the output is cut short: it is empty{reason}")
+    body, window = trial.body, trial.window
     # The last bytes of a part can differ from the whole page's, but no more than a few.
-    elif len(trial.actual) - trial.first.agreed < 32:
-        for length in reversed(trial.window):
+    if len(trial.actual) - trial.first.agreed < _LOOSE_END:
+        edges = trial.download.packets.edges(window.start, window.stop)
+        for length in chain(reversed(edges), reversed(window)):
             if trial.gives(body[:length]):
-                is_near = len(body) - length <= max(RINGS)
-                yield _cut(trial, length, f"; {_AT_CLOSE if is_near else _AT_EMPTY_BUFFER}")
+                is_near_end = len(body) - length <= max(RINGS)
+                if length in edges:
+                    question = _AT_EITHER if is_near_end else _AT_EMPTY_BUFFER
+                    yield _cut(trial, length, f", at a packet edge; {question}")
+                else:
+                    yield _cut(trial, length, f"; {_AT_EITHER}" if is_near_end else "")
 
 
 def _cut(trial: Trial, length: int, reason: str) -> Cause:

@@ -63,13 +63,19 @@ def start_eaten(trial: Trial) -> Iterator[Cause]:
     if trial.window.start:
         return
     body, download = trial.body, trial.download
-    read_ends = (edge for size in BUFFERS for edge in download.on_wire(size, 1, size))
+    read_ends = (edge for size in BUFFERS for edge in download.writes.on_wire(size, 1, size))
     lacking = len(trial.expected) - len(trial.actual)
-    counts = [*range(1, _FEW_BYTES), download.packets[0].end, *read_ends, lacking]
+    counts = [
+        *range(1, _FEW_BYTES),
+        download.packets.all[0].end,
+        download.writes.all[0].end,
+        *read_ends,
+        lacking,
+    ]
     yield from trial.confirmed(
         (f"the body's start ({in_bytes(n)}) is missing; was it read with the headers?", body[n:])
         for n in dict.fromkeys(counts)
-        if 0 < n < len(body) and trial.actual
+        if 0 < n < len(body)
     )
 
 

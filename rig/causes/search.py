@@ -1,16 +1,30 @@
 """The order in which slips are tried."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from enum import Enum, auto
 
 from rig.causes import attempts, blocks, edges, endings, framing, storage
 from rig.causes.download import Download, Exchange
 from rig.causes.models import Copy, Function
 from rig.causes.trial import Cause, Family, OutOfTime, Trial
 
-# By how much is left free to fit the output: nothing, one choice, some places, and any place.
-RANKS: Sequence[Sequence[Family]] = (
-    (
+
+class Freedom(Enum):
+    """What a hypothesis may choose so as to fit the output. The less, the more it is believed."""
+
+    NONE = auto()
+    ONE_CHOICE = auto()
+    BUFFER_SIZE = auto()
+    ALIGNED_BLOCK = auto()
+    ANY_BLOCK = auto()
+    BUFFER_AND_TIMING = auto()
+
+
+Families = Mapping[Freedom, Sequence[Family]]
+
+_OF_ANY_CLIENT: Families = {
+    Freedom.NONE: (
         storage.file_size,
         endings.cut_for_a_reason,
         attempts.attempts_joined,
@@ -21,14 +35,22 @@ RANKS: Sequence[Sequence[Family]] = (
         edges.at_all_packets,
         edges.at_ring_wraps,
     ),
-    (storage.sectors, endings.cut_at_packet, framing.start_eaten, blocks.reads_as_strings),
-    (endings.cut_anywhere, edges.at_some_packets),
-    (edges.at_all_reads, blocks.damaged_at_ring_wraps),
-    (blocks.packets_skipped,),
-    (blocks.short_reads_padded,),
-    (blocks.block_anywhere,),
-    (edges.at_some_reads,),
-)
+    Freedom.ONE_CHOICE: (
+        storage.sectors,
+        endings.cut_anywhere,
+        framing.start_eaten,
+        blocks.reads_as_strings,
+        edges.at_some_packets,
+    ),
+    Freedom.BUFFER_SIZE: (
+        blocks.damaged_at_ring_wraps,
+        edges.at_all_reads,
+        blocks.short_reads_padded,
+    ),
+    Freedom.ALIGNED_BLOCK: (blocks.packets_skipped,),
+    Freedom.ANY_BLOCK: (blocks.block_anywhere,),
+    Freedom.BUFFER_AND_TIMING: (edges.at_some_reads,),
+}
 
 
 def likely_cause(
@@ -45,20 +67,24 @@ def likely_cause(
     if expected == actual:
         return None
     model = Function(actual, transform) if transform and expected != body else Copy(actual)
-    cause = search(Trial(Download(body, exchanges), model, expected), RANKS)
+    cause = search(Trial(Download(body, exchanges), model, expected), {})
     return cause.text if cause else None
 
 
-def search(trial: Trial, ranks: Sequence[Sequence[Family]]) -> Cause | None:
-    """The output cannot decide between the slips of one rank, so all that give it are named."""
+def search(trial: Trial, more: Families) -> Cause | None:
+    """The output cannot decide between slips of equal freedom, so all that give it are named."""
+    if not trial.actual:
+        return endings.empty_output(trial)
     found: list[Cause] = []
     with suppress(OutOfTime):
-        for rank in ranks:
-            for family in rank:
+        for freedom in Freedom:
+            for family in (*_OF_ANY_CLIENT[freedom], *more.get(freedom, ())):
                 if cause := next(family(trial), None):
                     found.append(cause)
             if found:
                 break
     if not found:
         return None
-    return Cause(". The same output comes if ".join(each.text for each in found), found[0].offset)
+    *others, last = (each.text for each in found)
+    sentences = [text if text.endswith("?") else f"{text}." for text in others]
+    return Cause(" Or, with the same output: ".join([*sentences, last]), found[0].offset)

@@ -13,7 +13,7 @@ _WRAP = 1 << 16
 def file_size(trial: Trial) -> Iterator[Cause]:
     expected, actual = trial.expected, trial.actual
     lacking = len(expected) - len(actual)
-    if actual and expected.startswith(actual):
+    if expected.startswith(actual):
         cut = f"the output is cut short by {in_bytes(lacking)}"
         if lacking <= SECTOR and len(actual) % SECTOR == 0:
             yield Cause(f"{cut}, at a {SECTOR}-byte sector boundary; was the last sector flushed?")
@@ -25,7 +25,7 @@ def file_size(trial: Trial) -> Iterator[Cause]:
             "is the file's size rounded up?"
         )
     if actual == expected * 2:
-        yield Cause("the whole output is there twice; is the file opened for appending?")
+        yield Cause("the whole output is repeated; is the file opened for appending?")
     if len(expected) > _WRAP:
         last_lap = expected[(len(expected) - 1) // _WRAP * _WRAP :]
         if actual == last_lap + expected[-_WRAP : -len(last_lap)]:
@@ -42,7 +42,7 @@ def sectors(trial: Trial) -> Iterator[Cause]:
         if actual == expected[:start] + expected[start + lacking :]:
             yield Cause(
                 f"a block of {in_bytes(abs(lacking))} is {'missing' if lacking > 0 else 'repeated'}"
-                f" at sector {number} of the file: exactly {abs(lacking) // SECTOR} x {SECTOR}"
+                f": exactly {abs(lacking) // SECTOR} x {SECTOR}, at sector {number} of the file"
             )
     elif not lacking and expected[end:] == actual[end:]:
         held = actual[start:end]

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from typing import NamedTuple
 
 from rig.causes.download import Download
 from rig.causes.models import START, Copy, Fit, Model
 
-# Processor time for a search: this much, and some runs over the whole page, up to a limit.
-_SECONDS, _WHOLE_RUNS, _MOST_SECONDS = 0.5, 5, 5.0
+# Processor time for a search: more for a long page or a slow function, up to a limit.
+_SECONDS, _SECONDS_A_BYTE, _MOST_SECONDS = 0.4, 1e-6, 5.0
 
 
 class Cause(NamedTuple):
@@ -28,10 +29,10 @@ class Trial:
         self.download, self.model, self.expected = download, model, expected
         self.body, self.actual = download.body, model.actual
         started = time.thread_time()
-        model.output(self.body)
-        allowed = min(_SECONDS + _WHOLE_RUNS * (time.thread_time() - started), _MOST_SECONDS)
         self.first = model.fit(self.body, START)
-        self.deadline = time.thread_time() + allowed
+        now = time.thread_time()
+        allowed = _SECONDS + _SECONDS_A_BYTE * len(self.body) + 2 * (now - started)
+        self._deadline = now + min(allowed, _MOST_SECONDS)
         self.window = range(self.first.start, min(self.first.end, len(self.body)) + 1)
         self._unharmed = self.body[: self.first.start]
 
@@ -40,7 +41,9 @@ class Trial:
         return isinstance(self.model, Copy)
 
     def agreement(self, data: bytes, since: Fit | None = None) -> int:
-        if time.thread_time() > self.deadline:
+        if data == self.body:
+            return self.first.agreed
+        if time.thread_time() > self._deadline:
             raise OutOfTime
         since = since or (self.first if data.startswith(self._unharmed) else START)
         return self.model.agreement(data, since)
@@ -52,6 +55,13 @@ class Trial:
     def gives(self, data: bytes) -> bool:
         """Whether a correct client would make the whole actual output of this input."""
         return self.agreement(data) > len(self.actual) and self.model.output(data) == self.actual
+
+    def source_of(self, offset: int) -> range:
+        """The part of the body that gives the expected output's bytes just before `offset`."""
+        model = copy(self.model)
+        model.actual = self.expected[:offset]
+        fit = model.fit(self.body, START)
+        return range(fit.start, min(fit.end, len(self.body)) + 1)
 
     def confirmed(self, hypotheses: Iterable[tuple[str, bytes]]) -> Iterator[Cause]:
         return (Cause(text) for text, data in hypotheses if self.gives(data))

@@ -1,33 +1,119 @@
-"""From a difference to its likely cause. A cause is named only if the output bears it out."""
+"""The likely cause of wrong codes: the slips of any download, and those of a parser."""
 
-from rig.codes import delivery_causes, parser_causes
-from rig.codes.difference import Cause, Difference
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from rig.causes import edges
+from rig.causes.download import Download, Exchange
+from rig.causes.edges import Edit, Slip
+from rig.causes.models import common_prefix
+from rig.causes.search import Freedom, search
+from rig.causes.trial import Cause, Family, Trial, in_bytes
+from rig.codes.model import PLACE_LOST, RESTART, TAG_LOST, Oracle
+from rig.codes.oracle import HTTP
+from rig.codes.parser_slips import wrong_charset, wrong_rules
+from rig.codes.table import Code
+from rig.codes.table_slips import wrong_rows
+from rig.pages import SavedPage
 
 _UNKNOWN = "no cause is known for this difference"
+_URL = re.compile(b"(?<=%c)([^%c]*)" % (Code.TAG_LINK1, Code.TAG_LINK2))
+_OPEN_REFERENCE = re.compile(rb"&#?[0-9A-Za-z]*\Z")
+_OPEN_URL = re.compile(rb"(?i)<a\s[^>]*href=[\"']?[^\"'>]*\Z")
+_LONGEST_REFERENCE, _LONGEST_TAG, _CONVINCING = 12, 2048, 12
 
-# The more a sign asks of the output, the earlier it stands: almost anything is a block missing.
-_SIGNS = (
-    delivery_causes.no_output,
-    delivery_causes.wrapped_count,
-    delivery_causes.cut_at_sector,
-    parser_causes.leaked_markup,
-    parser_causes.lost_place,
-    delivery_causes.chunk_size,
-    parser_causes.colliding_tag,
-    parser_causes.bare_ampersand,
-    parser_causes.damaged_url,
-    delivery_causes.cut_short,
-    parser_causes.misread_reference,
-    parser_causes.miscoded_tag,
-    parser_causes.misread_character,
-    parser_causes.wrong_spacing,
-    delivery_causes.missing_block,
-    delivery_causes.repeated_block,
-    delivery_causes.trailing_bytes,
-    delivery_causes.overwritten_block,
+
+def _reference_dropped(data: bytes, edge: int) -> Edit:
+    begun = _OPEN_REFERENCE.search(data, max(edge - _LONGEST_REFERENCE, 0), edge)
+    return begun.start() if begun else edge, edge, b""
+
+
+def _reference_and_url_dropped(data: bytes, edge: int) -> Edit:
+    start, end, _ = _reference_dropped(data, edge)
+    in_url = start < end and _OPEN_URL.search(data, max(start - _LONGEST_TAG, 0), start)
+    return start, end, PLACE_LOST if in_url else b""
+
+
+def _reference_as_typed(data: bytes, edge: int) -> Edit:
+    start, end, _ = _reference_dropped(data, edge)
+    return start, end, data[start:end].replace(b"&", b"&amp;")
+
+
+def _character_split(data: bytes, edge: int) -> Edit:
+    return edge, edge, b"\1" if b"\x80" <= data[edge : edge + 1] < b"\xc0" else b""
+
+
+def _tag_lost(data: bytes, edge: int) -> Edit:
+    """A character or reference in the text is kept whole."""
+    is_inside = _character_split(data, edge)[2] or _reference_dropped(data, edge)[0] < edge
+    is_kept = is_inside and data.rfind(b"<", 0, edge) <= data.rfind(b">", 0, edge)
+    return edge, edge, b"" if is_kept else TAG_LOST
+
+
+_CUT = "was it cut between two packets?"
+_KEPT = "is the state kept between packets?"
+_EDGE_SLIPS = (
+    Slip(f"the start of a reference is dropped {{}}; {_CUT}", _reference_dropped),
+    Slip(f"the start of a reference is dropped {{}}; {_CUT}", _reference_and_url_dropped),
+    Slip(f"a reference is left as typed {{}}; {_CUT}", _reference_as_typed),
+    Slip(f"a UTF-8 character is misread {{}}; {_CUT}", _character_split),
+    Slip(f"the parser falls back to text {{}}; {_KEPT}", edges.inserted(PLACE_LOST)),
+    Slip(f"the parser falls back to text {{}}; {_KEPT}", _tag_lost),
+    Slip(f"the parser starts afresh {{}}; {_KEPT}", edges.inserted(RESTART)),
 )
 
 
-def likely_cause(difference: Difference) -> Cause:
-    causes = (sign(difference) for sign in _SIGNS)
-    return next(filter(None, causes), (_UNKNOWN, difference.position))
+def likely_cause(
+    page: SavedPage, expected: bytes, actual: bytes, exchanges: Sequence[Exchange]
+) -> Cause:
+    """`expected` is the oracle's."""
+    trial = Trial(Download(page.body, exchanges), Oracle(actual, page.charset), expected)
+    of_parsers: dict[Freedom, list[Family]] = {
+        Freedom.NONE: [
+            partial(wrong_charset, page.charset),
+            wrong_rules,
+            partial(edges.at_all_packets, slips=_EDGE_SLIPS),
+        ],
+        Freedom.ONE_CHOICE: [
+            _urls_cut,
+            wrong_rows,
+            partial(edges.at_some_packets, slips=_EDGE_SLIPS),
+        ],
+        Freedom.BUFFER_SIZE: [partial(edges.at_all_reads, slips=_EDGE_SLIPS)],
+        Freedom.BUFFER_AND_TIMING: [partial(edges.at_some_reads, slips=_EDGE_SLIPS)],
+    }
+    return search(trial, of_parsers) or Cause(_UNKNOWN + _extent(expected, actual))
+
+
+def _urls_cut(trial: Trial) -> Iterator[Cause]:
+    right, wrong = _URL.split(trial.expected), _URL.split(trial.actual)
+    if right[::2] != wrong[::2]:
+        return
+    urls = list(zip(right[1::2], wrong[1::2], strict=False))
+    cut = [(len(url), len(kept)) for url, kept in urls if kept != url]
+    if not cut or not all(url.startswith(kept) for url, kept in urls):
+        return
+    length, limit = cut[0]
+    text = f"a URL of {length} bytes was " + (f"cut after {limit}" if limit else "lost")
+    # A limit may count the scheme, which the codes shorten, or references as they are typed.
+    slack = 2 * len(HTTP)
+    if all(len(kept) == len(url) % 256 for url, kept in urls):
+        yield Cause(f"{text}; did a count wrap at 8 bits?")
+    elif limit and all(abs(len(kept) - min(len(url), limit)) <= slack for url, kept in urls):
+        if len(cut) > 1 or length - limit > 1:
+            yield Cause(text + ("; did a count wrap at 8 bits?" if limit in (255, 256) else ""))
+    elif all(not kept for _, kept in cut) and max(len(kept) for _, kept in urls) < min(cut)[0]:
+        yield Cause(f"{text}, as is every URL of {min(cut)[0]} bytes or more")
+
+
+def _extent(expected: bytes, actual: bytes) -> str:
+    """What can be said of the whole difference, without blaming anything."""
+    if expected.replace(b" ", b"") == actual.replace(b" ", b""):
+        return "; only spaces differ"
+    start = common_prefix(expected, actual)
+    end = common_prefix(expected[start:][::-1], actual[start:][::-1])
+    if end < _CONVINCING:
+        return ""
+    right, wrong = (in_bytes(len(codes) - start - end) for codes in (expected, actual))
+    return f"; the output has {wrong} in place of {right}, and then is right to its end"

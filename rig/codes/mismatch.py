@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from rig.causes.download import Exchange
+from rig.causes.models import common_prefix
 from rig.codes.causes import likely_cause
-from rig.codes.difference import Difference, common_prefix
 from rig.codes.form import spell
 from rig.codes.oracle import expected_codes
+from rig.codes.spans import source_spans
 from rig.lexer import Page
-from rig.pages import SavedPage, printable
+from rig.pages import SavedPage, decode_served, printable
 
 _SOURCE_BEFORE, _SOURCE_AFTER = 40, 48
 _CODES_BEFORE, _CODES_AFTER = 24, 60
@@ -61,18 +62,19 @@ def explain(
     oracle = expected_codes(page.text)
     stored = PurePath(page.name).stem + ".codes"
     if actual == oracle:
-        difference = Difference(page, oracle, expected)
-        position = difference.position
+        position = _source_of(page, common_prefix(oracle, expected))
         cause = (
             f"the board agrees with the oracle, and {stored} does not. If the page was changed, "
             "write the file anew with --tagrig-update and review it"
         )
     elif expected == oracle:
-        difference = Difference(page, oracle, actual)
-        cause, position = likely_cause(difference)
+        cause, byte = likely_cause(page, oracle, actual, exchanges)
+        if byte is None:
+            position = _source_of(page, common_prefix(oracle, actual))
+        else:
+            position = len(decode_served(page.body[:byte], page.charset))
     else:
-        difference = Difference(page, oracle, _as_the_oracle_has_it(expected, actual, oracle))
-        position = difference.position
+        position = _source_of(page, _offset_in_oracle(expected, actual, oracle))
         cause = (
             f"none is known, because {stored} disagrees with the oracle from byte "
             f"{common_prefix(expected, oracle)}; so the place in the page is approximate too"
@@ -96,11 +98,17 @@ def explain(
     )
 
 
-def _as_the_oracle_has_it(expected: bytes, actual: bytes, oracle: bytes) -> bytes:
-    """The oracle's codes, up to the place that best matches where the other two part."""
+def _source_of(page: SavedPage, offset: int) -> int:
+    """Where in the text a byte of the oracle's codes comes from; past their end, the text's."""
+    start, _ = next(source_spans(page.text, offset), (len(page.text.rstrip("\r\n")), 0))
+    return start
+
+
+def _offset_in_oracle(expected: bytes, actual: bytes, oracle: bytes) -> int:
+    """The place in the oracle's codes that best matches where the other two part."""
     offset = common_prefix(expected, actual)
     if offset <= common_prefix(expected, oracle):
-        return oracle[:offset]
+        return offset
     guess = offset * len(oracle) // len(expected)
     for length in (24, 12, 6):
         anchor = expected[max(offset - length, 0) : offset]
@@ -109,8 +117,8 @@ def _as_the_oracle_has_it(expected: bytes, actual: bytes, oracle: bytes) -> byte
             oracle.find(anchor, max(guess - length, 0)),
         )
         if ends := [place + len(anchor) for place in places if place >= 0]:
-            return oracle[: min(ends, key=lambda end: abs(end - guess))]
-    return oracle[:guess]
+            return min(ends, key=lambda end: abs(end - guess))
+    return guess
 
 
 def _source_excerpt(line: str, column: int) -> tuple[str, int]:

@@ -67,8 +67,6 @@ NAMED_REFERENCES = {
     "mdash": "\u2014",
 }
 
-SECTOR = 512
-
 
 def tag_hash(name: str) -> int:
     """Of a lower-case name, with an end tag's slash."""

@@ -6,7 +6,7 @@ from datetime import UTC
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from rig.codes.difference import common_prefix
+from rig.causes.models import common_prefix
 from rig.report import charts, history
 from rig.report.record import BenchFacts, Night, Outcome, counted, from_json
 from rig.report.runs import Run

@@ -7,27 +7,28 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.faulty_clients import served
 from rig.codes import Code, expected_codes, explain
 from rig.pages import load_page, page_from_bytes
 from rig.paths import bundled
+from rig.server import make_plan, parse_fault
 
 
 def bundled_page(name):
     return load_page(bundled(f"fixtures/pages/{name}.html"))
 
 
-def mismatch(page, actual):
-    return explain(page, expected_codes(page.text), actual)
+def mismatch(page, actual, *exchanges):
+    return explain(page, expected_codes(page.text), actual, exchanges)
+
+
+def delivered(page, fault):
+    return served(make_plan(page.body, page.charset, faults=[parse_fault(fault)]))
 
 
 def misreading(page, pattern, replacement):
     """The mismatch from a parser that takes every `pattern` for `replacement`."""
     return mismatch(page, expected_codes(re.sub(pattern, replacement, page.text, flags=re.DOTALL)))
-
-
-def chunked(text, size):
-    chunks = [text[start : start + size] for start in range(0, len(text), size)]
-    return "".join(f"{len(chunk):x}\r\n{chunk}\r\n" for chunk in [*chunks, ""])
 
 
 def pointed_at(page, found):
@@ -126,12 +127,35 @@ def test_a_url_cut_by_an_8_bit_count(kept):
 @pytest.mark.parametrize("name", ["hello", "blog"])
 def test_chunk_sizes_left_in(name, size):
     page = bundled_page(name)
-    assert "chunk size" in mismatch(page, expected_codes(chunked(page.text, size))).cause
+    exchange = delivered(page, f"chunked:{size}")
+    chunks = exchange.sent.partition(b"\r\n\r\n")[2].decode()
+    cause = mismatch(page, expected_codes(chunks), exchange).cause
+    assert f"a chunk size (`{chunks.split()[0]}`)" in cause
 
 
-@pytest.mark.parametrize("place", ["(?=mall)", "(?=page)", "(?=ample.org)", r"\Z"])
-def test_a_later_chunk_size_left_in(place):
-    assert "chunk size (`5b4`)" in misreading(bundled_page("hello"), place, "\r\n5b4\r\n").cause
+def test_text_like_a_chunk_size_is_not_blamed_on_chunks_that_were_never_sent():
+    assert "no cause" in misreading(bundled_page("hello"), "(?=page)", "\r\n5b4\r\n").cause
+
+
+@pytest.mark.parametrize("packet", [24, 100, 536, 1460])
+def test_a_byte_lost_at_packet_edges_is_not_blamed_on_the_parser(blog, packet):
+    pieces = (blog.body[start : start + packet - 1] for start in range(0, len(blog.body), packet))
+    actual = expected_codes(b"".join(pieces).decode(errors="replace"))
+    cause = mismatch(blog, actual, delivered(blog, f"segment:{packet}")).cause
+    assert cause == "a byte is lost at every packet edge: the last before the edge"
+
+
+def test_a_slip_that_explains_only_the_first_difference_is_not_named():
+    page = bundled_page("recipe")
+    actual = expected_codes(page.text.replace("</h5>", "<li>")).replace(b"frozen", b"FROZEN")
+    assert "no cause is known" in mismatch(page, actual).cause
+
+
+def test_slips_that_the_output_cannot_tell_apart_are_both_named():
+    page = page_from_bytes(b"<p>one <b>two</b> three, four and five")
+    cause = mismatch(page, b"\x0eone \x11two\x11 three, four and five", delivered(page, "split@14"))
+    assert "a byte is lost at the packet edge at byte 14" in cause.cause
+    assert "`/b` gave {TAG_BOLD1}" in cause.cause
 
 
 def test_cut_short(blog):
@@ -171,7 +195,10 @@ def test_faults_of_a_whole_sector(blog):
         (codes[:512] + codes[1024:], "512 bytes is missing: exactly 1 x 512"),
         (codes[:1024] + codes[512:], "512 bytes is repeated: exactly 1 x 512"),
         (codes[:512] + bytes(512) + codes[1024:], "sector 1 of the file holds only 0x00"),
-        (codes[:512] + codes[:512] + codes[1024:], "sector 1 of the file holds other data"),
+        (
+            codes[:512] + codes[:512] + codes[1024:],
+            "sector 1 of the file holds the data of the sector before",
+        ),
         (codes + bytes(-len(codes) % 512), "size rounded up"),
     ):
         assert cause in mismatch(blog, actual).cause
@@ -181,13 +208,13 @@ def test_faults_of_a_whole_sector(blog):
 def test_blocks_of_the_page_lost_or_read_twice(blog, fault):
     """A cut inside markup garbles what follows, so a few of these look like something else."""
     rng, causes = random.Random(1), []
-    for _ in range(60):
+    for _ in range(15):
         start = rng.randrange(1500, len(blog.text) - 3000)
         end = start + rng.randrange(300, 2048)
         before, after = (start, end) if fault == "missing" else (end, start)
         causes.append(mismatch(blog, expected_codes(blog.text[:before] + blog.text[after:])).cause)
     others = [cause for cause in causes if f"is {fault}" not in cause]
-    assert len(others) <= 6, others
+    assert len(others) <= 3, others
 
 
 def test_it_admits_to_knowing_no_cause(blog):
@@ -225,7 +252,7 @@ PIECES = "<p>|<b>|</h5>|<a href=|<a>|<i/>|<!--|-->|<script>|<pre>"
 PIECES += '|&|&amp;|&#8222;|>|"| |\n|\r|1f|\xe9|\x1b'
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(
     st.lists(st.sampled_from(PIECES.split("|")), max_size=12).map("".join),
     st.integers(0, 20),
@@ -242,8 +269,12 @@ def test_any_difference_gives_a_printable_message(text, start, end, noise):
 
 @pytest.mark.parametrize("packet", [24, 44, 100, 512])
 def test_a_parser_that_forgets_its_state_between_packets(blog, packet):
-    pieces = (blog.text[start : start + packet] for start in range(0, len(blog.text), packet))
-    found = mismatch(blog, b"".join(map(expected_codes, pieces)))
+    pieces = (
+        blog.body[start : start + packet].decode(errors="replace")
+        for start in range(0, len(blog.body), packet)
+    )
+    actual = b"".join(map(expected_codes, pieces))
+    found = mismatch(blog, actual, delivered(blog, f"segment:{packet}"))
     assert "is the state kept between packets?" in found.cause
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from rig.codes.difference import common_prefix
+from rig.causes.models import common_prefix
 
 _BEFORE, _AFTER = 20, 44
 

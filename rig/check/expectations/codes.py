@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
+from rig.causes.models import common_prefix
 from rig.check.expectations.base import Delivery, WrongOutput
 from rig.check.expectations.exact import Exact
 from rig.codes import expected_codes, explain
-from rig.codes.difference import common_prefix
 
 # How many of its last codes can depend on where a page was cut off.
 _OPEN_END = 16

@@ -1,0 +1,118 @@
+"""Slips of clients that copy the page or apply a function of their own."""
+
+import json
+import zlib
+
+import pytest
+
+from benchmarks.causes import COVERED, UNCOVERED, trials
+from benchmarks.faulty_clients import served
+from rig.causes import likely_cause
+from rig.pages import load_page
+from rig.paths import bundled
+from rig.server import make_plan, parse_fault
+
+BODY = b"".join(b"%d: reading %d\n" % (n, n * n) for n in range(300))
+
+
+def attempts(faults, *firsts, body=BODY):
+    plan = make_plan(body, faults=map(parse_fault, faults.split()))
+    return [served(plan, number, first) for number, first in enumerate(firsts or [0], 1)]
+
+
+def packets(size):
+    return [BODY[start : start + size] for start in range(0, len(BODY), size)]
+
+
+def checksum(data):
+    return b"%08x" % zlib.crc32(data)
+
+
+@pytest.fixture(params=[bytes, bytes.upper, bytes.hex], ids=["copy", "upper", "hex"])
+def cause(request):
+    def transform(data):
+        return data.hex().encode() if request.param is bytes.hex else request.param(data)
+
+    return lambda exchanges, read: likely_cause(exchanges, BODY, transform(read), transform)
+
+
+@pytest.mark.parametrize(
+    ("read", "words"),
+    [
+        (b"".join(each[1:] for each in packets(700)), "a byte is lost at every packet edge"),
+        (b"".join(each + each[-1:] for each in packets(700)), "a byte is doubled at every packet"),
+        (BODY[:1400] + BODY[1401:], "a byte is lost at the packet edge at byte 1400"),
+        (BODY[:700] + BODY[701:2100] + BODY[2101:], "lost at 2 or more packet edges"),
+        (BODY[:700] + b"\xff" * 90 + BODY[700:], "0xFF is stored at the packet edge at byte 700"),
+        (b"\xff".join(packets(700))[: len(BODY)], "0xFF is stored at every packet edge"),
+        (b"".join(each[:-1] for each in packets(100)), "at the edge of every read of 100 bytes"),
+        (BODY[:2100], "cut short after 2100 of the page's 5336 bytes, at a packet edge"),
+        (BODY[:700] + BODY[1400:], "a block of 700 bytes is missing: bytes 700 to 1400"),
+        (BODY[2:], "the body's start (2 bytes) is missing"),
+        (BODY.replace(b"\n", b""), "every LF is dropped"),
+    ],
+    ids=range(11),
+)
+def test_slips_in_reading(cause, read, words):
+    assert words in cause(attempts("segment:700"), read)
+
+
+def test_heads_left_in(cause):
+    [exchange] = exchanges = attempts("continue")
+    sent = bytes(exchange.sent)
+    assert "the HTTP headers were left in" in cause(exchanges, sent)
+    assert "a 1xx reply" in cause(exchanges, sent[sent.index(b"HTTP/1.1 200") :])
+    assert "the end of the HTTP headers (2 bytes)" in cause(exchanges, b"\r\n" + BODY)
+
+
+def test_a_ring_counts_the_head_too(cause):
+    [exchange] = exchanges = attempts("")
+    kept = bytes(byte for at, byte in enumerate(exchange.sent) if at % 2048)
+    assert "every 2048 bytes of the connection" in cause(exchanges, kept.split(b"\r\n\r\n")[1])
+
+
+def test_attempts_put_together_wrongly(cause):
+    for first, words in ((960, "40 bytes is repeated"), (1010, "10 bytes is missing")):
+        assert words in cause(attempts("reset@1000", 0, first), BODY[:1000] + BODY[first:])
+    assert "appended to the first 900" in cause(attempts("reset@1000", 0, 0), BODY[:900] + BODY)
+    assert "the connection ended there" in cause(attempts("close@1000"), BODY[:1000])
+
+
+def test_two_versions_spliced():
+    old, new = exchanges = attempts("reset@1000 change/2", 0, 1000)
+    assert "spliced at byte 1000" in likely_cause(exchanges, new.page, old.body + new.body)
+
+
+def test_the_edge_must_be_a_real_one():
+    cause = likely_cause(attempts("segment:700"), BODY, BODY[:1234] + BODY[1235:])
+    assert cause == "a block of 1 byte is missing: bytes 1234 to 1235 of the page"
+
+
+def test_a_checksum_is_enough_to_confirm_a_slip():
+    actual = checksum(b"".join(each[1:] for each in packets(700)))
+    assert "lost at every packet" in likely_cause(attempts("segment:700"), BODY, actual, checksum)
+
+
+def test_a_function_may_refuse_damaged_input():
+    body = json.dumps({"readings": list(range(50))}).encode()
+
+    def total(data):
+        return b"%d" % sum(json.loads(data)["readings"])
+
+    assert likely_cause(attempts("segment:20", body=body), body, b"none", total) is None
+
+
+@pytest.mark.parametrize(
+    "actual", [BODY, BODY[::-1], BODY.replace(b"reading", b"riedang")], ids=range(3)
+)
+def test_no_cause_is_made_up(actual):
+    assert likely_cause(attempts("segment:700"), BODY, actual) is None
+
+
+def test_simulated_bugs_are_named_rightly():
+    pages = [load_page(bundled(f"fixtures/pages/{name}.html")) for name in ("blog", "manual")]
+    verdicts = [each.verdict for each in trials(COVERED, pages, seed=3, count=len(COVERED))]
+    assert len(verdicts) >= 35
+    assert verdicts.count("right") >= 0.8 * len(verdicts)
+    verdicts += [each.verdict for each in trials(UNCOVERED, pages, seed=3, count=5)]
+    assert verdicts.count("wrong") < 0.05 * len(verdicts)
