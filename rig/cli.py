@@ -15,6 +15,7 @@ _MODULE_OF_COMMAND = {
     "survey": "surveying",
     "check": "checking",
     "sweep": "checking",
+    "record": "recording",
     "fetch": "bench",
     "doctor": "bench",
     "build": "firmware",

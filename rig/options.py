@@ -61,11 +61,18 @@ FAULTS = (
     Option("fault", "FAULT", "A planned fault, such as stall@2048:6s. Repeatable.", many=True),
     SEED,
 )
+NETWORK = Option("network", "NAME", "A rate with its faults, such as slow-3g or bad-wifi.")
 RETRIES = (
     Option("idle", "TIME", "The board's idle time-out (10s)."),
     Option("attempts", "N", "The board's attempts without progress (4)."),
 )
+INSPECTION = (
+    Option("coverage", "DIR", "Write lcov.info here: the lines that the virtual board ran."),
+    Option("profile", None, "Print the virtual board's cycles by function."),
+    Option("trace", "FILE.vcd", "Save SPI, the selects and the serial line as waveforms."),
+    Option("gdb", None, "Hold the virtual board at the download's start, for avr-gdb."),
+)
 ARTIFACTS = Option("artifacts", "DIR", "Keep each check's result, logs and card file here.")
 PAGES = Option("pages", "DIR", "A page or folder in place of the bundled pages.", many=True)
 
-ALL = (*BENCH, *JUDGING, RATE, *FAULTS, *RETRIES, ARTIFACTS, PAGES)
+ALL = (*BENCH, *JUDGING, RATE, *FAULTS, NETWORK, *RETRIES, *INSPECTION, ARTIFACTS, PAGES)

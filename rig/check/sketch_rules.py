@@ -98,7 +98,8 @@ def check_alive(watch: SketchWatch) -> None:
         writes = any(event.kind == "card-write" for event in watch.events[-20:])
         doing = "writing to the card" if writes else "printing"
         raise FirmwareError(
-            f"its output has no end: {watch.stuck:.0f} s after the server's last act it is still {doing}"
+            f"its output has no end: {watch.stuck:.0f} s after the server's last act "
+            f"it is still {doing}"
         ).named("hang")
 
 

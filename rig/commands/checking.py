@@ -28,7 +28,9 @@ _settings = shared(
     *options.JUDGING,
     options.RATE,
     *options.FAULTS,
+    options.NETWORK,
     *options.RETRIES,
+    *options.INSPECTION,
     options.ARTIFACTS,
     *options.BENCH,
 )

@@ -18,7 +18,14 @@ from rig.settings import load_settings
 @click.command()
 @click.argument("page", required=False, type=Path)
 @as_json
-@shared(*options.JUDGING, options.SEED, *options.RETRIES, options.ARTIFACTS, *options.BENCH)
+@shared(
+    *options.JUDGING,
+    options.SEED,
+    *options.RETRIES,
+    *options.INSPECTION,
+    options.ARTIFACTS,
+    *options.BENCH,
+)
 def survey(page: Path | None, as_json: bool, **given: Any) -> None:
     """Try a fixed list of bad downloads, and show how the firmware fares in each.
 

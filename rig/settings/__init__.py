@@ -63,6 +63,11 @@ class Settings:
     send: tuple[str, ...] = ()
     pin: tuple[str, ...] = ()
     card_file: tuple[Path, ...] = ()
+    network: str | None = None
+    coverage: Path | None = None
+    profile: bool = False
+    trace: Path | None = None
+    gdb: bool = False
 
     @property
     def boards(self) -> tuple["Settings", ...]:

@@ -52,6 +52,8 @@ def convert(
         "project": path,
         "artifacts": path,
         "pages": path,
+        "coverage": path,
+        "trace": path,
     }
     converted: dict[str, Any] = {}
     for option in options.ALL:

@@ -26,6 +26,7 @@ _OPTIBOOT_FLAGS = """
     -fno-split-wide-types -fno-inline-small-functions -fno-caller-saves -fno-move-loop-invariants
     -fno-tree-scev-cprop -nostartfiles -nostdlib -Wl,--gc-sections
     -Wl,--section-start=.text=0x7e00 -Wl,--section-start=.version=0x7ffe
+    -Wl,--defsym=__TEXT_REGION_LENGTH__=0x7ffe
 """
 # What fits depends on the compiler. The last resort gives up the blinking, and its 375 ms.
 _OPTIBOOT_ATTEMPTS = (

@@ -1,0 +1,1 @@
+"""From a download in the field to a saved case."""

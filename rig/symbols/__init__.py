@@ -1,0 +1,1 @@
+"""From addresses in an image to its source: functions, lines and call chains."""
