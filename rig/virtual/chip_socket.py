@@ -1,13 +1,14 @@
 """One socket of the Ethernet chip: its commands, states and two rings."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from ipaddress import IPv4Address
+from typing import Protocol
 
 from rig.virtual.bridge import Bridge
-from rig.virtual.lan import Datagram, Endpoint
+from rig.virtual.core import Core
+from rig.virtual.lan import Datagram, Endpoint, Lan
+from rig.virtual.quirks import Quirks
 from rig.virtual.ring import Ring
 from rig.virtual.socket_registers import (
     COMMAND,
@@ -31,17 +32,30 @@ from rig.virtual.socket_registers import (
     State,
 )
 
-if TYPE_CHECKING:
-    from rig.virtual.chip import Chip
-
 _PROTOCOL, _TCP, _DATAGRAMS = 0x0F, 1, 2
 _COMMAND_TIME, _ROUND_TRIP = 0.000005, 0.0003
 _TORN_PIECE, _LAST_PIECE, _MOST_EMPTY_READS = 200, 100, 16
 _EMPTY_READS_WITHOUT_FIN = 64
 
 
+class CommonBlock(Protocol):
+    """What the sockets share of their chip."""
+
+    core: Core
+    quirks: Quirks
+    lan: Lan
+
+    @property
+    def arp_timeout(self) -> float: ...
+    @property
+    def tcp_timeout(self) -> float: ...
+    @property
+    def has_mac(self) -> bool: ...
+    def has_route_to(self, peer: IPv4Address) -> bool: ...
+
+
 class ChipSocket(SocketRegisters):
-    def __init__(self, chip: Chip, registers: memoryview) -> None:
+    def __init__(self, chip: CommonBlock, registers: memoryview) -> None:
         super().__init__(registers)
         self._chip, self._core, self._quirks = chip, chip.core, chip.quirks
         self.rings: dict[int, Ring] = {}
