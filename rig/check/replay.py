@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from rig.case import Case
+from rig.case import Case, load_case
 from rig.pages import CASE_SUFFIX, SavedPage
 from rig.paths import cache_folder
 from rig.server import Policy, format_rate
@@ -25,8 +25,10 @@ def replay_command(
     A case that options cannot describe, as one whose page is in memory, is saved to the cache.
     """
     page = _short(case.page.path) if case.page.path else _sample_name(case.page)
-    if case.saved_as or not page or ("fault" in keys_in_file and not case.faults):
-        words = [_short(case.saved_as or save_case(case, cache_folder("replays"), "replay"))]
+    if case.saved_as and _holds_what_came_before(case.saved_as, case):
+        words = [_short(case.saved_as)]
+    elif not page or case.before or ("fault" in keys_in_file and not case.faults):
+        words = [_short(save_case(case, cache_folder("replays"), "replay"))]
     else:
         words = [page, "--rate", format_rate(case.rate)]
         for fault in case.faults:
@@ -63,6 +65,10 @@ def save_case(case: Case, folder: Path, stem: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     return path
+
+
+def _holds_what_came_before(path: Path, case: Case) -> bool:
+    return not case.before or (path.is_file() and load_case(path).before == case.before)
 
 
 def _sample_name(page: SavedPage) -> str | None:

@@ -50,6 +50,21 @@ def test_any_bytes_survive_saving(tmp_path_factory, charset, body):
     assert unsaved(save_case(case, tmp_path_factory.getbasetemp() / "cases", "any")) == case
 
 
+def test_only_a_case_that_needs_version_2_is_written_in_it(tmp_path):
+    assert MENU.to_text() == VERSION_1.read_text()
+    sequence = replace(MENU, before=(replace(MENU, seed=1), replace(MENU, rate=None)))
+    path = save_case(sequence, tmp_path, "sequence")
+    assert json.loads(path.read_text())["version"] == 2
+    assert unsaved(path) == sequence
+
+
+def test_a_sequence_is_short_and_flat():
+    with pytest.raises(UsageError, match="at most 8"):
+        replace(MENU, before=(MENU,) * 9)
+    with pytest.raises(UsageError, match="'before' itself"):
+        replace(MENU, before=(replace(MENU, before=(MENU,)),))
+
+
 def test_saving_overwrites_no_other_case(tmp_path):
     paths = [save_case(replace(MENU, seed=seed), tmp_path, "menu") for seed in (1, 2)]
     assert [load_case(path).seed for path in paths] == [1, 2]
@@ -62,6 +77,8 @@ def test_saving_overwrites_no_other_case(tmp_path):
         ({"quirks": ["gremlins"]}, "no quirk"),
         ({"content_type": "a\r\nb: c"}, "not printable ASCII"),
         ({"codes": ["x"]}, "must begin with"),
+        ({"before": [1]}, "not a list of cases"),
+        ({"before": [{}]}, "has no 'charset'"),
         ({"charset": "gbk"}, "neither utf-8 nor windows-1252"),
         ({"page": "\u65e5"}, "can't encode"),
         ({"page": None}, "'page' has the wrong type"),
@@ -125,3 +142,13 @@ def test_a_page_in_memory_is_replayed_from_a_saved_case(tmp_path, monkeypatch):
     monkeypatch.setenv("TAGRIG_CACHE", str(tmp_path))
     _, _, path = shlex.split(replay_command(MENU, []))
     assert unsaved(tmp_path / path) == MENU
+
+
+def test_a_replay_includes_what_came_before(tmp_path, monkeypatch):
+    monkeypatch.setenv("TAGRIG_CACHE", str(tmp_path))
+    (tmp_path / "page.html").write_text("x")
+    for alone in (Case(load_page(tmp_path / "page.html")), load_case(VERSION_1)):
+        _, _, path = shlex.split(replay_command(replace(alone, before=(MENU,)), []))
+        saved = load_case(tmp_path / path)
+        assert (saved.before, saved.page.body) == ((MENU,), alone.page.body)
+        assert shlex.split(replay_command(saved, []))[2] == path
