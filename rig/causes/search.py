@@ -1,7 +1,8 @@
 """The order in which slips are tried."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from enum import Enum, auto
 
 from rig.causes import attempts, blocks, edges, endings, framing, storage
@@ -52,6 +53,22 @@ _OF_ANY_CLIENT: Families = {
     Freedom.BUFFER_AND_TIMING: (edges.at_some_reads,),
 }
 
+_is_skipped = ContextVar("is_skipped", default=False)
+
+
+@contextmanager
+def skipped() -> Iterator[None]:
+    """No cause is looked for in this thread: for checks whose message nobody will read."""
+    token = _is_skipped.set(True)
+    try:
+        yield
+    finally:
+        _is_skipped.reset(token)
+
+
+def is_skipped() -> bool:
+    return _is_skipped.get()
+
 
 def likely_cause(
     exchanges: Sequence[Exchange],
@@ -63,6 +80,8 @@ def likely_cause(
 
     Without `transform` the client should copy the body.
     """
+    if is_skipped():
+        return None
     expected = transform(body) if transform else body
     if expected == actual:
         return None

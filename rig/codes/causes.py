@@ -8,7 +8,7 @@ from rig.causes import edges
 from rig.causes.download import Download, Exchange
 from rig.causes.edges import Edit, Slip
 from rig.causes.models import common_prefix
-from rig.causes.search import Freedom, search
+from rig.causes.search import Freedom, is_skipped, search
 from rig.causes.trial import Cause, Family, Trial, in_bytes
 from rig.codes.model import PLACE_LOST, RESTART, TAG_LOST, Oracle
 from rig.codes.oracle import HTTP
@@ -68,6 +68,8 @@ def likely_cause(
     page: SavedPage, expected: bytes, actual: bytes, exchanges: Sequence[Exchange]
 ) -> Cause:
     """`expected` is the oracle's."""
+    if is_skipped():
+        return Cause(_UNKNOWN)
     trial = Trial(Download(page.body, exchanges), Oracle(actual, page.charset), expected)
     of_parsers: dict[Freedom, list[Family]] = {
         Freedom.NONE: [
