@@ -1,5 +1,6 @@
 """The handle on a virtual board: it starts the process and speaks on its control channel."""
 
+import bisect
 import contextlib
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from rig.virtual.quirks import Quirks
 from rig.virtual.reports import SocketStatus, Violation
 
 _ANSWER_TIME = 60.0
+_BUCKETS = (2, 3, 4, 8, 16, 32, 128)
 
 
 class VirtualBoard:
@@ -139,6 +141,10 @@ class VirtualBoard:
         """In order, since the card was inserted."""
         return list(self._call("written_sectors"))
 
+    def take_overwritten(self) -> dict[int, bytes]:
+        """What each sector that was written since the last call held before."""
+        return dict(self._call("take_overwritten"))
+
     def reset(self) -> None:
         self._call("reset")
 
@@ -182,6 +188,19 @@ class VirtualBoard:
         for name, span in self._symbols.functions.items():
             cycles[name] = sum(by_word[span.start // 2 : span.stop // 2])
 
+    def record_branches(self) -> None:
+        """From now on, count the instructions and branches that the application runs."""
+        self._call("start_counting")
+
+    def take_branches(self) -> frozenset[int]:
+        """The edges taken since the last call: both ways of branches, and indirect jumps."""
+        return frozenset(self._call("take_recent_edges"))
+
+    def take_branch_buckets(self) -> dict[int, int]:
+        """As `take_branches`, with how often: 1, 2, 3, 4+, 8+, 16+, 32+ or 128+, as 0 to 7."""
+        hits = self._call("take_recent_edges")
+        return {edge: bisect.bisect(_BUCKETS, count) for edge, count in hits.items()}
+
     def pace(self, pace: Literal["real", "fast"]) -> None:
         self._call("pace", pace == "fast")
 
@@ -220,7 +239,7 @@ class VirtualBoard:
         assert self._own_card
         layout = Quirks(quirks).get("card")
         with _disk_errors():
-            return make_card(self._folder / f"{layout}.img", layout) if layout else self._own_card
+            return fresh_card(self._folder, layout, ()) if layout else self._own_card
 
     def _call(self, *message: object) -> Any:
         with self._lock:

@@ -13,6 +13,7 @@ from rig.virtual.pins import WIRINGS
 from rig.virtual.reports import Violation
 
 CPU_HZ = 16_000_000
+_FLASH_WORDS = 1 << 17
 
 _VARIABLES: dict[str, Any] = {
     "machine_frozen": c_bool,
@@ -24,7 +25,12 @@ _VARIABLES: dict[str, Any] = {
     "pin_names": c_uint8 * (70 * 2),
     "first_analog_pin": c_uint,
     "profiling": c_bool,
-    "profile_cycles": c_uint64 * (1 << 17),
+    "profile_cycles": c_uint64 * _FLASH_WORDS,
+    "counting": c_bool,
+    "count_flow": ctypes.c_int64 * _FLASH_WORDS,
+    "count_edges": c_uint64 * (4 * _FLASH_WORDS),
+    "count_recent": c_uint64 * (8 * _FLASH_WORDS),
+    "count_recent_length": c_uint,
     "profile_asleep": c_uint64,
     "uart_output": c_uint8 * (1 << 16),
     "uart_output_cycles": c_uint64 * (1 << 16),

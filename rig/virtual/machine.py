@@ -1,6 +1,5 @@
 """The whole board: processor, shield, card and port, wired together."""
 
-import ctypes
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -136,16 +135,6 @@ class Machine:
 
     def peak_stack(self) -> int:
         return int(self.core.c.watch_peak_stack())
-
-    def start_profile(self) -> None:
-        ctypes.memset(self.core["profile_cycles"], 0, ctypes.sizeof(self.core["profile_cycles"]))
-        self.core["profile_asleep"] = 0
-        self.core["profiling"] = True
-
-    def stop_profile(self) -> tuple[list[int], int]:
-        """Cycles by word address, and those asleep."""
-        self.core["profiling"] = False
-        return list(self.core["profile_cycles"]), self.core["profile_asleep"].value
 
     def _take_serial_events(self) -> Iterator[Event]:
         """One for each line, at the time of its last byte. Unless the terminal takes the output."""

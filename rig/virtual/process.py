@@ -15,6 +15,7 @@ from rig.virtual.lan import Endpoint
 from rig.virtual.lock_step import LockStep
 from rig.virtual.machine import Machine
 from rig.virtual.pins import PinChange
+from rig.virtual.probes import Probes
 from rig.virtual.programs import Segment, Symbols
 
 _REAL_SLICE, _FAST_SLICE, _LONGEST_SKETCH_STEP = 0.002, 0.01, 1.0
@@ -33,6 +34,7 @@ class Runner:
         self._hurry_until = 0
         self._wall_at_zero = time.monotonic()
         self._lock_step: LockStep | None = None
+        self._obeying = self, machine, machine.card, Probes(machine)
 
     def serve(self) -> None:
         while True:
@@ -40,7 +42,7 @@ class Runner:
             wait = None if self._is_paused else self._time_ahead()
             if in_lock_step or self._control in self._wait(wait):
                 name, *arguments = self._control.recv()
-                target = self if hasattr(self, name) else self._machine
+                target = next(each for each in self._obeying if hasattr(each, name))
                 self._control.send(getattr(target, name)(*arguments))
             else:
                 self._is_paused = False

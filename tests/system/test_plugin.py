@@ -132,7 +132,7 @@ def test_a_bench_without_a_network_stops_the_run_once(user, board):
         ("", ["--tagrig-rate=fast"], 4, "'fast'"),
         ("", ["--tagrig-pages=missing"], 4, "missing"),
         ("", ["--tagrig-port=/dev/no-such-port"], 3, "there is no serial port"),
-        ("", ["--tagrig-env=nano"], 2, "has no environment 'nano'"),
+        ("", ["--tagrig-env=due"], 2, "has no environment 'due'"),
         ("prot = 1", [], 4, "unknown key 'prot'"),
     ],
 )

@@ -180,3 +180,20 @@ def test_a_fresh_card_holds_only_the_files_given(board, tmp_path):
     assert b"URL" not in mtool("mdir", board.card, "::")
     with pytest.raises(UsageError, match="NONE"):
         board.fresh_card([tmp_path / "NONE"])
+
+
+def test_branches_tell_runs_apart_and_recording_them_changes_nothing(elf):
+    with VirtualBoard(firmware=elf) as board:
+        unrecorded = run(board, b"p")
+        assert not board.take_branches()
+        board.record_branches()
+        assert run(board, b"p") == unrecorded
+        once = board.take_branch_buckets()
+        assert not board.take_branches()
+        run(board, b"pppp")
+        often = board.take_branch_buckets()
+        assert any(once.get(edge) == 0 and bucket == 3 for edge, bucket in often.items())
+        run(board, b"p")
+        assert board.take_branches() == once.keys()
+        run(board, b"e")
+        assert board.take_branches() - often.keys()

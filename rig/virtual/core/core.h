@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #define CPU_HZ 16000000
+#define FLASH_WORDS (1 << 17)
 
 typedef struct {
   void (*violation)(const char* text, bool is_forgiven);
@@ -38,6 +39,8 @@ void* next_module(const char* kind, void* previous);
 
 static inline uint64_t earlier(uint64_t one, uint64_t other) { return one < other ? one : other; }
 
+static inline uint16_t word_at(const uint8_t* bytes) { return bytes[0] | bytes[1] << 8; }
+
 static inline uint64_t next_timer(void) {
   return avr->cycle_timers.timer ? avr->cycle_timers.timer->when : UINT64_MAX;
 }
@@ -61,10 +64,17 @@ void watch_bad_access(avr_flashaddr_t at);
 void watch_halt(void);
 extern bool is_entering_interrupt;
 
+extern bool counting;
+void blocks_reset(void);
+// A budget of cycles with which simavr stops at the next jump, or before it.
+unsigned block_cycles(avr_flashaddr_t pc);
+void count_block(avr_flashaddr_t first, avr_flashaddr_t last, avr_flashaddr_t next);
+void count_clear(void);
+
 void idle_attach(void);
 // Something has happened that the processor's state does not show.
 void idle_forget(void);
-void idle_follow_instruction(void);
+void idle_follow_block(void);
 extern uint64_t idle_skip_limit;
 
 void pins_attach(void);

@@ -26,6 +26,8 @@ static unsigned close_readings;
 static void skip(uint64_t cycles) {
   uint64_t end = earlier(avr->cycle + cycles, earlier(idle_skip_limit, next_timer()));
   if (end > avr->cycle) avr->cycle = end;
+  // A timer may be due now, in the middle of a block.
+  avr->run_cycle_count = 1;
 }
 
 void idle_forget(void) {
@@ -40,7 +42,7 @@ static bool is_as_in_snapshot(void) {
 }
 
 // Brent's cycle detection. A state that has come back will keep doing so until a timer fires.
-void idle_follow_instruction(void) {
+void idle_follow_block(void) {
   if (avr->pc != snapshot.pc && avr->cycle < snapshot.renew_at) return;
   if (!avr->sreg[S_I] || avr->interrupt_state || spi_is_shifting()) return;
   if (avr->pc == snapshot.pc && is_as_in_snapshot()) {

@@ -12,11 +12,11 @@ enum { ADDRESS_SPACE = 1 << 16, UNINITIALISED = 0xA7 };
 Hooks hooks;
 avr_t* avr;
 bool machine_frozen;
-// Whether each instruction is followed, to see restarts, wild jumps and waiting.
+// Whether each jump is followed, to see restarts, wild jumps and waiting.
 bool machine_is_watched;
 // Cycles by word address, and those asleep, while `profiling`.
 bool profiling;
-uint64_t profile_cycles[1 << 17];
+uint64_t profile_cycles[FLASH_WORDS];
 uint64_t profile_asleep;
 
 static bool stopping;
@@ -34,6 +34,7 @@ static void discard_log(avr_t* cpu, const int level, const char* format, va_list
 
 static void reset_peripherals(void) {
   watch_reset();
+  blocks_reset();
   pins_reset();
   uart_reset();
   spi_reset();
@@ -96,29 +97,44 @@ void machine_request_reset(void) {
   avr->run_cycle_count = 1;
 }
 
-static void run_instructions(void) {
-  avr_flashaddr_t next = avr_run_one(avr);
-  if (avr->state == cpu_Crashed) watch_bad_access(avr->pc);
+// Returns the address of the last one.
+static avr_flashaddr_t run_instructions(uint64_t most_cycles) {
+  avr->run_cycle_count = most_cycles;
+  avr_flashaddr_t next = avr_run_one(avr), last = avr->pc;
+  if (avr->state == cpu_Crashed) watch_bad_access(last);
   avr->pc = next;
+  return last;
+}
+
+static uint64_t cycles_left(uint64_t until) {
+  uint64_t end = earlier(until, next_timer());
+  return end > avr->cycle ? end - avr->cycle : 0;
+}
+
+static void run_blocks(uint64_t until) {
+  uint64_t left = cycles_left(until);
+  do {
+    avr_flashaddr_t first = avr->pc;
+    uint64_t start = avr->cycle;
+    avr_flashaddr_t last = run_instructions(earlier(block_cycles(first), profiling ? 1 : left));
+    if (counting) count_block(first, last, avr->pc);
+    if (machine_is_watched) watch_jump(last);
+    bool goes_on = !stopping && !reset_requested && avr->state == cpu_Running;
+    if (machine_is_watched && goes_on) idle_follow_block();
+    if (profiling) profile_cycles[first / 2 % FLASH_WORDS] += avr->cycle - start;
+    if (!goes_on) return;
+  } while (!avr->interrupt_state && (left = cycles_left(until)));
 }
 
 static void execute(uint64_t until) {
-  uint64_t start = avr->cycle;
-  avr_flashaddr_t pc = avr->pc;
-  avr->run_cycle_count = earlier(avr->run_cycle_count, until - start);
-  run_instructions();
-  if (profiling) profile_cycles[pc / 2 % (1 << 17)] += avr->cycle - start;
-}
-
-static void execute_watched(uint64_t until) {
-  do {
-    avr_flashaddr_t pc = avr->pc;
-    avr->run_cycle_count = 1;
-    run_instructions();
-    watch_jump(pc);
-    if (stopping || reset_requested || avr->state != cpu_Running) return;
-    idle_follow_instruction();
-  } while (!avr->interrupt_state && avr->cycle < earlier(until, next_timer()));
+  bool is_followed = machine_is_watched || counting || profiling;
+  // When a timer is set, simavr renews its budget up to this limit.
+  avr->run_cycle_limit = is_followed ? 1 : LONGEST_RUN;
+  if (is_followed) {
+    run_blocks(until);
+  } else {
+    run_instructions(earlier(cycles_left(until), LONGEST_RUN));
+  }
 }
 
 static void sleep_for(uint64_t cycles) {
@@ -150,8 +166,7 @@ void machine_run(uint64_t until) {
       avr->cycle = until;
       break;
     }
-    avr->run_cycle_limit = profiling || machine_is_watched ? 1 : LONGEST_RUN;
-    if (avr->state == cpu_Running) (machine_is_watched ? execute_watched : execute)(until);
+    if (avr->state == cpu_Running) execute(until);
     uint64_t to_next_timer = avr_cycle_timer_process(avr);
     if (reset_requested) {
       reset_requested = false;

@@ -35,8 +35,6 @@ static void crash(const char* text, avr_flashaddr_t at) {
   hooks.event("crash", located);
 }
 
-static uint16_t word_at(const uint8_t* bytes) { return bytes[0] | bytes[1] << 8; }
-
 static void check_stack(uint16_t pointer) {
   // An interrupt may come between the two bytes that malloc writes.
   if (heap_end_address && !is_entering_interrupt && !avr->interrupts.running_ptr) {

@@ -1,0 +1,43 @@
+"""What the core measures of a running program, as the board's process hands it out."""
+
+import ctypes
+import itertools
+
+from rig.virtual.machine import Machine
+
+_EDGES_PER_WORD = 4
+
+
+class Probes:
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self._core = machine, machine.core
+
+    def start_counting(self) -> None:
+        self._core["counting"] = True
+
+    def take_recent_edges(self) -> dict[int, int]:
+        """How often each was taken."""
+        core = self._core
+        pairs = core["count_recent"][: 2 * core["count_recent_length"].value]
+        core.c.count_forget_recent()
+        totals, earlier = core["count_edges"], zip(pairs[::2], pairs[1::2], strict=True)
+        return {edge: totals[edge] - before for edge, before in earlier}
+
+    def take_counts(self) -> tuple[list[int], list[int]]:
+        """By word address, how often each instruction ran, and how often it branched."""
+        core, words = self._core, len(self._machine.firmware()) // 2 + 1
+        runs = list(itertools.accumulate(core["count_flow"][:words]))
+        taken = core["count_edges"][1 : _EDGES_PER_WORD * words : _EDGES_PER_WORD]
+        core.c.count_clear()
+        return runs, taken
+
+    def start_profile(self) -> None:
+        ctypes.memset(self._core["profile_cycles"], 0, ctypes.sizeof(self._core["profile_cycles"]))
+        self._core["profile_asleep"] = 0
+        self._core["profiling"] = True
+
+    def stop_profile(self) -> tuple[list[int], int]:
+        """Cycles by word address, and those asleep."""
+        self._core["profiling"] = False
+        words = self._core.c.machine_flash_size() // 2
+        return self._core["profile_cycles"][:words], self._core["profile_asleep"].value
