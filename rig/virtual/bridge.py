@@ -47,8 +47,12 @@ class Bridge:
         return data
 
     @property
+    def taken(self) -> int:
+        return self._received - len(self.wire)
+
+    @property
     def acknowledged(self) -> int:
-        return self._received - len(self.wire) + self.held
+        return self.taken + self.held
 
     @property
     def wakes_server(self) -> bool:

@@ -30,6 +30,7 @@ class Chip:
             for block in range(1, model.sockets + 1)
         ]
         self._awake_at = 0
+        lan.on_link_change = self._follow_link
         core.hook("chip_write", self._write)
         core.hook("chip_poll", lambda block, at: self.sockets[block - 1].deliver(at))
 
@@ -46,7 +47,6 @@ class Chip:
         self.core["chip_kept_silent"] = False
         self.core.after(held, self._wake)
         self.lan.restart_link()
-        self.core.after(self.quirks.get("late-link", 0), self.refresh)
         self._reset()
 
     def take_read_events(self) -> list[Event]:
@@ -88,14 +88,17 @@ class Chip:
 
     def has_route_to(self, peer: IPv4Address) -> bool:
         own, mask, gateway = (
-            int.from_bytes(self._common[at : at + 4]) for at in (_ADDRESS, _MASK, _GATEWAY)
+            IPv4Address(bytes(self._common[at : at + 4])) for at in (_ADDRESS, _MASK, _GATEWAY)
         )
-        if not own or not self.has_mac:
+        if own.is_unspecified or not self.has_mac:
             self.core.violation("CONNECT without an IP address or a unicast MAC address")
             return False
-        if self.lan.server:
-            return True
-        return not (int(peer) ^ own) & mask or bool(gateway and not (gateway ^ own) & mask)
+        return self.lan.routes(peer, own, mask, gateway)
+
+    def _follow_link(self) -> None:
+        self.refresh()
+        for socket in self.sockets:
+            socket.deliver()
 
     def _wake(self) -> None:
         self.quirks.note("slow-reset", self.core["chip_kept_silent"].value)

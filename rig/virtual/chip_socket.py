@@ -91,7 +91,8 @@ class ChipSocket(SocketRegisters):
 
     def deliver(self, polled: int | None = None) -> None:
         """Move what waits on the wire into the ring. `polled` is about to be read."""
-        if not (bridge := self.bridge):
+        lan = self._chip.lan
+        if not (bridge := self.bridge) or not lan.carries_frame():
             return
         size = len(bridge.wire)
         is_last = self._quirks.note("fin-with-data", self._is_time_for_fin(bridge, polled))
@@ -103,12 +104,14 @@ class ChipSocket(SocketRegisters):
             size -= bridge.held
         if self._quirks.get("torn-size") and not is_last:
             size = min(size, _TORN_PIECE) if polled == RX_SIZE + 1 else 0
-        if size := min(size, self.room):
+        if size := lan.passing_bytes(bridge.taken, min(size, self.room)):
             high_byte = self.registers[RX_SIZE]
             self._receive(bridge.take(size))
             self._quirks.note("torn-size", not is_last and self.registers[RX_SIZE] != high_byte)
         if bridge.wakes_server:
             self._core.interrupt()
+        if not lan.has_link:
+            return
         if bridge.ending == "rst":
             if self._quirks.note("rst-loses-data", self.unread > 0):
                 self.rings[1].put(0, b"?" * self.rings[1].size)
@@ -215,7 +218,9 @@ class ChipSocket(SocketRegisters):
         self._set(TX_WRITE, self._get(TX_WRITE) + length)
         self._set(TX_FREE, self.rings[0].size - length)
         self._is_sending = True
-        self._later(_ROUND_TRIP, lambda: self._transmit(data))
+        # TCP sends again until the link is back.
+        delay = self._chip.lan.time_until_link if self.bridge else 0
+        self._later(delay + _ROUND_TRIP, lambda: self._transmit(data))
 
     def _transmit(self, data: bytes) -> None:
         self._is_sending = False

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from rig.virtual import dhcp, dns
 from rig.virtual.bridge import Bridge
-from rig.virtual.core import Core
+from rig.virtual.core import CPU_HZ, Core
 from rig.virtual.quirks import Quirks
 
 _ARP_TIME = 0.0003
 _DNS_PORT, _DHCP_PORT = 53, 67
-_LOOPBACK = IPv4Network("127.0.0.0/8")
+_LOOPBACK, _BEHIND_GATEWAY = IPv4Network("127.0.0.0/8"), IPv4Network("127.1.0.0/24")
 # Reserved for documentation, so that they name no real host.
 _SKETCH_NETWORK, _ANY_HOST = IPv4Network("192.0.2.0/24"), IPv4Address("198.51.100.1")
 
@@ -34,6 +34,12 @@ class Lan:
     def __init__(self, core: Core, quirks: Quirks, on_connect: Callable[[], None]) -> None:
         self._core, self._quirks, self._on_connect = core, quirks, on_connect
         self._link_up_at = 0
+        # The quirk that keeps the link down until then.
+        self._link_quirk = "late-link"
+        self._has_gateway = False
+        # What DHCP has named as the router since the last reset.
+        self._router: IPv4Address | None = None
+        self.on_link_change: Callable[[], None] = lambda: None
         self.used_ports: set[int] = set()
         # If set, every connection leads there, whatever address it was meant for.
         self.server: Endpoint | None = None
@@ -42,14 +48,49 @@ class Lan:
 
     @property
     def has_link(self) -> bool:
-        return self._core.cycles >= self._link_up_at
+        return self._core.cycles >= self._link_up_at or self._quirks.get(self._link_quirk) is None
 
     def carries_frame(self) -> bool:
-        self._quirks.note("late-link", not self.has_link)
+        self._quirks.note(self._link_quirk, not self.has_link)
         return self.has_link
 
     def restart_link(self) -> None:
-        self._link_up_at = self._core.cycle_in(self._quirks.get("late-link", 0))
+        self._has_gateway, self._router = bool(self._quirks.get("gateway")), None
+        self._drop_link("late-link", self._quirks.get("late-link", 0))
+
+    @property
+    def time_until_link(self) -> float:
+        return 0 if self.has_link else (self._link_up_at - self._core.cycles) / CPU_HZ
+
+    def passing_bytes(self, delivered: int, waiting: int) -> int:
+        """How many more of a connection's bytes get through before the cable is pulled."""
+        if not self._quirks.is_to_come("pull-cable"):
+            return waiting
+        outage = self._quirks.get("pull-cable")
+        left: int = max(outage.after_bytes - delivered, 0)
+        if waiting > left and self._quirks.strikes("pull-cable"):
+            self._drop_link("pull-cable", outage.seconds)
+        return min(waiting, left)
+
+    def routes(
+        self, peer: IPv4Address, own: IPv4Address, mask: IPv4Address, gateway: IPv4Address
+    ) -> bool:
+        """Whether the next hop of a chip with these addresses is there, and leads to the peer."""
+
+        def is_in_subnet(address: IPv4Address) -> bool:
+            return not (int(address) ^ int(own)) & int(mask)
+
+        hop = peer if is_in_subnet(peer) else gateway
+        if not self._has_gateway:
+            return bool(self.server) or (not hop.is_unspecified and is_in_subnet(hop))
+        neighbours = IPv4Network((own, _BEHIND_GATEWAY.prefixlen), strict=False)
+        self._quirks.note("gateway", peer not in neighbours)
+        return hop in neighbours and hop != own and (hop == peer or self._router in (None, hop))
+
+    def _drop_link(self, quirk: str, seconds: float) -> None:
+        self._link_quirk, self._link_up_at = quirk, self._core.cycle_in(seconds)
+        for delay in (0, seconds):
+            self._core.after(delay, self.on_link_change)
 
     def arp_time(self) -> float | None:
         """How long the next hop takes to answer, if it does."""
@@ -65,7 +106,9 @@ class Lan:
     def answer_datagram(self, peer: Endpoint, request: bytes) -> Datagram | None:
         use = self._quirks.use
         if peer.port == _DHCP_PORT and self.carries_frame():
-            network = _SKETCH_NETWORK if self.server else _LOOPBACK
+            local = _BEHIND_GATEWAY if self._has_gateway else _LOOPBACK
+            network = _SKETCH_NETWORK if self.server else local
+            self._router = network[1]
             reply = dhcp.answer(request, network, use("lease", 86400), use("long-offer", False))
             if reply and not use("no-dhcp"):
                 return Datagram(Endpoint(network[1], _DHCP_PORT), reply, use("slow-dhcp", 0))

@@ -18,6 +18,11 @@ class Recurrence(NamedTuple):
     first: int
 
 
+class Outage(NamedTuple):
+    seconds: float
+    after_bytes: int
+
+
 def _seconds(text: str) -> float:
     number, scale = (text[:-2], 1000) if text.endswith("ms") else (text.removesuffix("s"), 1)
     if not 0 <= (seconds := float(number) / scale) <= 3600:
@@ -34,6 +39,11 @@ def _count(text: str) -> int:
 def _recurrence(text: str) -> Recurrence:
     period, has_first, first = text.partition("@")
     return Recurrence(_count(period), _count(first if has_first else period))
+
+
+def _outage(text: str) -> Outage:
+    time, has_place, place = text.partition("@")
+    return Outage(_seconds(time), _count(place) if has_place else 1000)
 
 
 def _phrases(text: str) -> list[str]:
@@ -55,6 +65,8 @@ def _one_of(*choices: str) -> Callable[[str], str]:
 QUIRKS = {
     "slow-reset": Quirk(_seconds, "0.56"),
     "late-link": Quirk(_seconds, "2"),
+    "pull-cable": Quirk(_outage, "3"),
+    "gateway": Quirk(),
     "slow-arp": Quirk(_seconds, "1.2"),
     "no-arp": Quirk(),
     "no-dhcp": Quirk(),
@@ -131,6 +143,10 @@ class Quirks:
         self._occasions[name] += 1
         return self.note(name, is_due)
 
+    def is_to_come(self, name: str) -> bool:
+        """Whether a quirk that counts its occasions can still strike."""
+        return self.is_counting and name in self._values and self._occasions_left(name) > 0
+
     def remaining(self) -> tuple[str, ...]:
         """The quirks, written so that a fresh board meets them as this one will from now on."""
         texts = []
@@ -146,6 +162,8 @@ class Quirks:
     def _occasions_left(self, name: str) -> int:
         """Up to and including the one at which it next strikes."""
         value, past = self._values[name], self._occasions[name]
+        if isinstance(value, Outage):
+            return 1 - past
         if not isinstance(value, Recurrence):
             return int(value) - past
         left = value.first - past

@@ -62,10 +62,11 @@ def test_dhcp_outlasts_a_switch_with_spanning_tree(tagrig, pytestconfig):
     assert tagrig.check(b"x").status == "ok"
 
 
-def test_a_fixed_address_outlasts_a_switch_with_spanning_tree(tmp_path):
+def test_a_fixed_address_outlasts_spanning_tree_and_uses_its_gateway(tmp_path):
     user = User(tmp_path)
     user.write("page.html", "<p>x")
-    user.tagrig("check", "page.html", "--quirk=late-link=33", "--board-ip=127.0.0.2/8").expect(0)
+    network = ["--quirk=late-link=33", "--quirk=gateway", "--board-ip=127.1.0.2/24"]
+    user.tagrig("check", "page.html", *network).expect(0)
 
 
 @pytest.mark.parametrize("quirk", ["long-offer", "slow-dhcp=4", "slow-dhcp=9", "no-send-ok"])
@@ -76,6 +77,24 @@ def test_awkward_dhcp_server(tagrig, pytestconfig, quirk):
     tagrig.restart()
     assert tagrig.virtual.struck() == {quirk.partition("=")[0]}
     assert tagrig.check(b"x").status == "ok"
+
+
+@pytest.mark.parametrize(("seconds", "attempts"), [(1, 1), (4, 3)])
+def test_a_pulled_cable_is_survived(tagrig, seconds, attempts):
+    tagrig.virtual.set_quirks(f"pull-cable={seconds}@9000")
+    result = tagrig.check(PAGE, idle=2)
+    assert (result.status, result.attempts) == ("ok", attempts)
+    assert result.board_time > seconds
+    assert tagrig.check(PAGE).board_time < 1
+
+
+@pytest.mark.tagrig_virtual("gateway")
+def test_the_lease_leads_through_a_gateway(tagrig, pytestconfig):
+    if pytestconfig.getoption("tagrig_board_ip"):
+        pytest.skip("the board has a fixed address")
+    tagrig.restart()
+    assert tagrig.check(PAGE, faults="redirect:1").attempts == 1
+    assert tagrig.virtual.struck() == {"gateway"}
 
 
 def test_unreachable_is_not_slowed_once_the_link_has_carried_a_frame(tagrig):

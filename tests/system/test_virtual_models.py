@@ -59,9 +59,10 @@ class Bus:
             self.frame(0xF0, *at.to_bytes(2), byte)
         self.wait(0.001)
 
-    def connect(self, source_port=50000):
+    def connect(self, source_port=50000, own="127.0.0.2", mask="255.0.0.0", gateway="0.0.0.0"):
         self.wait(0.25)
-        self.write(0x05, bytes([255, 0, 0, 0, 2, 0, 0, 0, 0, 1, 127, 0, 0, 2]))
+        own, mask, gateway = map(socket.inet_aton, (own, mask, gateway))
+        self.write(0x01, gateway + mask + bytes([2, 0, 0, 0, 0, 1]) + own)
         self.write(0x400, b"\x01")
         self.write(0x404, source_port.to_bytes(2))
         self.write(0x40C, bytes([127, 0, 0, 1]) + self.server.getsockname()[1].to_bytes(2))
@@ -132,6 +133,28 @@ def test_unanswered_arp(bus_with, quirk, then):
     bus.wait(1.8)
     assert (bus.read(STATE), bus.read(FLAGS)) == (CLOSED, TIMED_OUT)
     assert bus.connect() == then
+
+
+@pytest.mark.parametrize(
+    ("mask", "gateway", "state"),
+    [
+        ("255.255.255.0", "127.1.0.1", ESTABLISHED),
+        ("127.1.0.1", "255.255.255.0", ARP),
+        ("255.255.255.0", "0.0.0.0", ARP),
+        ("0.0.0.0", "127.1.0.1", ARP),
+        ("255.0.0.0", "127.1.0.1", ARP),
+    ],
+)
+def test_only_the_right_mask_and_gateway_lead_through_it(bus_with, mask, gateway, state):
+    assert bus_with("gateway").connect(own="127.1.0.2", mask=mask, gateway=gateway) == state
+
+
+def test_a_pulled_cable_holds_back_data_and_fin(bus_with):
+    bus = bus_with("pull-cable=2@3", chip="w5100s")
+    bus.receive(b"abcde", "fin")
+    for wait, size, state, link in [(1.99, 3, ESTABLISHED, 0), (0.02, 5, CLOSE_WAIT, 1)]:
+        bus.wait(wait)
+        assert (bus.read(RX_SIZE, 2), bus.read(STATE), bus.read(0x3C) & 1) == (size, state, link)
 
 
 def test_slow_arp(bus_with):

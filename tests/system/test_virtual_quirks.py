@@ -8,7 +8,7 @@ from rig.virtual import dhcp
 from rig.virtual.quirks import Quirks
 
 
-@pytest.mark.parametrize("text", ["reset=3", "lose-input=4", "lose-input=3@7"])
+@pytest.mark.parametrize("text", ["reset=3", "lose-input=4", "lose-input=3@7", "pull-cable"])
 @pytest.mark.parametrize("past", range(10))
 def test_the_remaining_quirks_strike_as_the_old_ones_would(text, past):
     old, name = Quirks([text, "busy=500ms"]), text.partition("=")[0]
