@@ -11,16 +11,18 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.faulty_clients import Client, stored
 from benchmarks.faulty_parser import Parser
-from rig.causes import likely_cause
+from benchmarks.mutants import STAGES, mutants, output_of
+from rig.causes import UNKNOWN, likely_cause
 from rig.codes import expected_codes, explain
 from rig.pages import SavedPage, decode_served, find_pages, load_page, served_page
 from rig.paths import bundled
-from rig.server import make_plan, parse_fault
+from rig.server import Exchange, Plan, make_plan, parse_fault
 
 # For each bug, the words of a right cause, and the faults that bring it out.
 _LOST, _DOUBLED = "a byte is lost", "a byte is doubled"
@@ -90,6 +92,14 @@ _UNCOVERED_IN_PARSERS = [
 UNCOVERED = dict.fromkeys(_UNCOVERED_IN_CLIENTS + _UNCOVERED_IN_PARSERS, ("(?!)", ""))
 COVERED = CLIENT_BUGS | PARSER_BUGS
 _PACKETS = ["", "", "segment:536", "segment:100-900", "segment:20-200", "burst:3000", "split"]
+_REPLIES = ["", "chunked", "chunked:300", "continue", "reset@{}%", "reset@{}% ignore-range"]
+# A mutant's cause is right if it blames the stage that was changed. The first match decides.
+_BLAMED = {
+    "storage": "sector|file's size|appending|output's end was written|output begins again",
+    "parser": "parser|reference|URL|comment|tag|script|content of|hash|` gave|read as|UTF-8|`&`",
+    "download": "",
+}
+_OR = "Or, with the same output"
 _RATES = [None, None, 2000, 20_000, 100_000]
 
 
@@ -97,7 +107,7 @@ class Result(NamedTuple):
     bug: str
     job: str
     page: SavedPage
-    cause: str | None
+    cause: str
     verdict: str
     seconds: float
 
@@ -107,14 +117,17 @@ def _printable_only(data: bytes) -> bytes:
     return re.sub(rb"<[^>]*>?|[\0-\x1f]", b"", data).upper()
 
 
+def _plan(page: SavedPage, faults: str, rng: random.Random) -> Plan:
+    words = f"{rng.choice(_PACKETS)} {faults.format(rng.randint(10, 90))}".split()
+    rate, seed = rng.choice(_RATES), rng.randrange(999)
+    return make_plan(page.body, page.charset, rate, map(parse_fault, words), seed)
+
+
 def _outcome(
     bug: str, faults: str, job: str, page: SavedPage, rng: random.Random
 ) -> Callable[[], str | None] | None:
     """The search for the cause, unless the bug does not show on this page."""
-    words = f"{rng.choice(_PACKETS)} {faults.format(rng.randint(10, 90))}".split()
-    plan = make_plan(
-        page.body, page.charset, rng.choice(_RATES), map(parse_fault, words), rng.randrange(999)
-    )
+    plan = _plan(page, faults, rng)
     client = Client(bug, plan, rng)
     reads = list(client.reads())
     if job != "codes":
@@ -150,26 +163,63 @@ def trials(
             elif bug == "read printed as a string":
                 page = served_page(page.body.replace(b". ", b".\0"), page.charset, page.name)
             if search := _outcome(bug, faults, job, page, rng):
-                started = time.process_time()
-                cause = search()
-                seconds = time.process_time() - started
-                if not cause or re.search("no cause is known|the file is empty", cause):
-                    verdict = "unknown"
-                else:
-                    verdict = "right" if re.search(words, cause) else "wrong"
-                yield Result(bug, job, page, cause, verdict, seconds)
+                yield _judged(bug, job, page, search, re.compile(words).search)
                 break
+
+
+def mutant_trials(stage: str, pages: Sequence[SavedPage], seed: int) -> Iterator[Result]:
+    """Each mutant on random pages and plans, until it gives a wrong output."""
+    for number, mutant in enumerate(mutants(stage)):
+        rng = random.Random(f"{seed} {stage} {number}")
+        for _ in range(6):
+            page = rng.choice(pages)
+            job = "parser" if stage == "parser" else rng.choice(["codes", "copy"])
+            setting = job, page, _plan(page, rng.choice(_REPLIES), rng), rng.randrange(999)
+            expected = page.body if job == "copy" else expected_codes(page.text)
+            broken = output_of(mutant, *setting)
+            if not broken or broken[0] == expected:
+                continue
+            if (sound := output_of(None, *setting)) and sound[0] == expected:
+                search = partial(_cause, page, job, *broken)
+                job = "copy" if job == "copy" else "codes"
+                yield _judged(mutant.change, job, page, search, partial(_blames, stage))
+                break
+
+
+def _cause(page: SavedPage, job: str, actual: bytes, exchanges: list[Exchange]) -> str | None:
+    if job == "copy":
+        return likely_cause(exchanges, page.body, actual)
+    return explain(page, expected_codes(page.text), actual, exchanges).cause
+
+
+def _blames(stage: str, cause: str) -> bool:
+    return any(
+        stage == next(blamed for blamed, words in _BLAMED.items() if re.search(words, each))
+        for each in cause.split(_OR)
+    )
+
+
+def _judged(
+    bug: str,
+    job: str,
+    page: SavedPage,
+    search: Callable[[], str | None],
+    is_right: Callable[[str], object],
+) -> Result:
+    started = time.process_time()
+    cause = search() or UNKNOWN
+    verdict = "unknown" if UNKNOWN in cause else "right" if is_right(cause) else "wrong"
+    return Result(bug, job, page, cause, verdict, time.process_time() - started)
 
 
 def _report(title: str, results: list[Result]) -> None:
     print(f"\n{title}")
     for each in results:
-        if each.verdict == "wrong" or (each.verdict == "unknown" and each.bug in COVERED):
-            print(f"  {each.verdict}: {each.bug} ({each.job}, {each.page.name}): {each.cause}")
+        print(f"  {each.verdict}: {each.bug} ({each.job}, {each.page.name}): {each.cause}")
     for job in ("codes", "copy", "function", None):
         verdicts = Counter(each.verdict for each in results if job in (each.job, None))
         print(f"{job or 'all':9} {verdicts.total():4} {dict(sorted(verdicts.items()))}")
-    print("with alternatives:", sum("same output" in (each.cause or "") for each in results))
+    print("with alternatives:", sum(_OR in each.cause for each in results))
     seconds = [each.seconds for each in results]
     near_100 = [each.seconds for each in results if len(each.page.body) < 150_000]
     print(
@@ -184,6 +234,9 @@ def main(seed: int = 2, count: int = 480) -> None:
     pages = [load_page(path) for path in find_pages([folder])]
     _report("Bugs that a hypothesis covers", list(trials(COVERED, pages, seed, count)))
     _report("Bugs that none covers", list(trials(UNCOVERED, pages, seed, count // 7)))
+    small = [page for page in pages if len(page.body) < 30_000]
+    for stage in STAGES:
+        _report(f"Mutants of the {stage}", list(mutant_trials(stage, small, seed)))
 
 
 if __name__ == "__main__":

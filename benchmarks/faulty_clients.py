@@ -9,7 +9,7 @@ from rig.server import Exchange, Plan
 from rig.server.exchange import Write
 from rig.server.request import Request
 from rig.server.responses import respond
-from rig.server.steps import steps_of
+from rig.server.steps import ENDINGS, steps_of
 
 _SEGMENT = 1460
 
@@ -23,6 +23,8 @@ def served(plan: Plan, attempt: int = 1, first: int = 0) -> Exchange:
         if step.data:
             exchange.sent += step.data
             exchange.writes.append(Write(0, len(exchange.sent), step.offset))
+        elif step.event in ENDINGS:
+            exchange.ending = step.event
     return exchange
 
 

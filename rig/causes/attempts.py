@@ -3,20 +3,24 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from rig.causes.download import Exchange
-from rig.causes.trial import Cause, Trial, in_bytes
+from rig.causes.download import Download, Exchange
+from rig.causes.trial import Cause, Hypothesis, Trial, in_bytes
 
 
 def attempts_joined(trial: Trial) -> Iterator[Cause]:
+    yield from trial.confirmed(error_bodies(trial.download))
     yield from trial.confirmed(_joined(trial))
 
 
-def _joined(trial: Trial) -> Iterator[tuple[str, bytes]]:
-    replies = [each for each in trial.download.replies if each.body]
-    for each in trial.download.exchanges:
+def error_bodies(download: Download) -> Iterator[Hypothesis]:
+    for each in download.exchanges:
         if each.body and each.status not in (200, 206):
             text = f"the body of a {each.status} reply was taken for the page; check the status"
-            yield from ((text, each.body), (text, each.body + trial.body))
+            yield from ((text, each.body), (text, each.body + download.body))
+
+
+def _joined(trial: Trial) -> Iterator[Hypothesis]:
+    replies = [each for each in trial.download.replies if each.body]
     if len(replies) < 2:
         return
     earlier, later, last = replies[0], replies[1], replies[-1]

@@ -5,7 +5,7 @@ from itertools import pairwise, product
 
 from rig.causes.edges import BUFFERS, RINGS
 from rig.causes.models import common_prefix
-from rig.causes.trial import Cause, Trial, in_bytes
+from rig.causes.trial import Cause, Hypothesis, Trial, in_bytes
 
 _ABOVE_ASCII = bytes(range(0x80, 0x100))
 _DROPPED = {
@@ -17,6 +17,9 @@ _DROPPED = {
     "every line break is dropped; is the body read by lines?": b"\r\n",
 }
 _SHORTEST_BLOCK, _MOST_PACKETS, _LONGEST_READ, _NEAR = 8, 4, 512, 64
+_WRAP = 1 << 16
+# Padding tiny packets to a large buffer would fill the memory.
+_MOST_PADDING = 1 << 25
 
 
 def bytes_dropped(trial: Trial) -> Iterator[Cause]:
@@ -50,7 +53,8 @@ def short_reads_padded(trial: Trial) -> Iterator[Cause]:
         return
     for size in BUFFERS:
         text = f"the whole buffer of {size} bytes is used after a short read; use read()'s count"
-        if trial.is_copy and len(trial.actual) % size:
+        is_too_much = size * len(download.packets.all) > _MOST_PADDING
+        if is_too_much or (trial.is_copy and len(trial.actual) % size):
             continue
         for reads in _reads(trial, size, window.stop + 2 * size):
             if trial.gets_further(_with_stale_bytes(reads, size)):
@@ -83,7 +87,9 @@ def packets_skipped(trial: Trial) -> Iterator[Cause]:
         index = edges.index(edge)
         others = edges[max(index - _MOST_PACKETS, 0) : index + _MOST_PACKETS + 1]
         jumps += [(edge, other, ", from one packet edge to another") for other in others]
-    for size in dict.fromkeys([1 << 16, *RINGS, *BUFFERS]):
+    for start, way in product(trial.window[-_NEAR:], (_WRAP, -_WRAP)):
+        jumps.append((start, start + way, ""))
+    for size in dict.fromkeys([_WRAP, *RINGS, *BUFFERS]):
         starts = {edge for edges in download.read_edges(size) for edge in edges(first, last)}
         jumps += [(edge, edge + way, "") for edge in sorted(starts) for way in (size, -size)]
     yield from trial.confirmed(_jumps(trial, jumps))
@@ -103,7 +109,7 @@ def block_anywhere(trial: Trial) -> Iterator[Cause]:
     yield from trial.confirmed(_jumps(trial, [(start, target, "") for start, target in jumps]))
 
 
-def _jumps(trial: Trial, jumps: list[tuple[int, int, str]]) -> Iterator[tuple[str, bytes]]:
+def _jumps(trial: Trial, jumps: list[tuple[int, int, str]]) -> Iterator[Hypothesis]:
     body = trial.body
     for start, target, hint in jumps:
         if 0 <= target < len(body) and target != start:
@@ -112,7 +118,7 @@ def _jumps(trial: Trial, jumps: list[tuple[int, int, str]]) -> Iterator[tuple[st
             text = (
                 f"a block of {in_bytes(high - low)} is {fault}: bytes {low} to {high} of the page"
             )
-            if abs(high - low - (1 << 16)) < _NEAR:
+            if abs(high - low - _WRAP) < _NEAR:
                 hint = "; has a count wrapped at 16 bits?"
             yield text + hint, body[:start] + body[target:]
 

@@ -23,11 +23,23 @@ class Exchange(Protocol):
     @property
     def status(self) -> int | None: ...
     @property
+    def ending(self) -> str | None: ...
+    @property
     def first(self) -> int: ...
     @property
     def body(self) -> bytes: ...
     @property
     def page(self) -> bytes: ...
+
+
+class Unparsed:
+    """An exchange as a client sees it that takes heads and framing for part of the body."""
+
+    status, first, ending = 200, 0, None
+
+    def __init__(self, reply: Exchange) -> None:
+        self.sent = self.body = self.page = bytes(reply.sent)
+        self.writes = [(time, on_wire, on_wire) for time, on_wire, _ in reply.writes]
 
 
 class Packet(NamedTuple):

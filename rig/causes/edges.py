@@ -14,6 +14,7 @@ RINGS = (8192, 4096, 2048)
 # Large sizes first: their edges are also those of their divisors.
 _ROUND_SIZES = {*range(16, 65, 4), *range(10, 101, 10), 96, 128, 192, 200, 250, 256, 500, 512, 1024}
 BUFFERS = sorted({2048, *_ROUND_SIZES, 31, 63, 99, 127, 255, 511}, reverse=True)
+EVERY_PACKET = "at every packet edge"
 _MARGIN, _BACKTRACKING, _MOST_COMBINATIONS = 64, 4, 100
 # Where edges lie closer than this, any slip at all would be at one.
 _SHORTEST_MEAN_PACKET = 4
@@ -66,7 +67,7 @@ BYTE_SLIPS = (
 def at_all_packets(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
     for packets in trial.download.cuttings:
         if len(packets.all) > 1:
-            yield from _at_all(trial, slips, packets.edges, "at every packet edge")
+            yield from _at_all(trial, slips, packets.edges, EVERY_PACKET)
 
 
 def at_ring_wraps(trial: Trial) -> Iterator[Cause]:
@@ -78,7 +79,7 @@ def at_ring_wraps(trial: Trial) -> Iterator[Cause]:
 
 
 def at_all_reads(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
-    for size in BUFFERS:
+    for size in _buffers(trial):
         for edges in trial.download.read_edges(size):
             yield from _at_all(trial, slips, edges, f"at the edge of every read of {size} bytes")
 
@@ -113,7 +114,7 @@ def at_some_reads(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[
         return any(trial.gets_further(edited(trial.body, [edit])) for edit in edits)
 
     for slip in filter(can_begin, slips):
-        for size in BUFFERS:
+        for size in _buffers(trial):
             struck = _trace(trial, slip, partial(edges, size))
             if len(struck) >= _FEWEST_FOR_A_BUFFER:
                 place = f"at the edges of packets and of reads of {size} bytes"
@@ -129,6 +130,16 @@ def edited(data: bytes, edits: Iterable[Edit]) -> bytes:
     return b"".join([*parts, data[done:]])
 
 
+def extents(body: bytes) -> list[tuple[int, int]]:
+    """The body's start and end are edges to some clients, and not to others."""
+    return [(first, len(body) - short) for first in (0, 1) for short in (0, 1)]
+
+
+def _buffers(trial: Trial) -> list[int]:
+    """A buffer that holds the whole page makes no edges of its own."""
+    return [size for size in BUFFERS if size < len(trial.body)]
+
+
 def _at_all(trial: Trial, slips: Sequence[Slip], edges: Edges, place: str) -> Iterator[Cause]:
     body, window = trial.body, trial.window
     if not edges(window.start, window.stop):
@@ -137,12 +148,10 @@ def _at_all(trial: Trial, slips: Sequence[Slip], edges: Edges, place: str) -> It
     def played(slip: Slip, first: int, last: int) -> bytes:
         return edited(body, (slip.edit(body, edge) for edge in edges(first, last)))
 
-    # The body's start and end are edges to some clients, and not to others.
-    extents = [(first, len(body) - short) for first in (0, 1) for short in (0, 1)]
     for slip in slips:
         nearby = {played(slip, max(window.start, low), window.stop + _MARGIN) for low in (0, 1)}
         if any(map(trial.gets_further, nearby)) and any(
-            _gives(trial, data) for data in {played(slip, *extent) for extent in extents}
+            _gives(trial, data) for data in {played(slip, *extent) for extent in extents(body)}
         ):
             yield Cause(slip.text.format(place))
 
@@ -199,5 +208,6 @@ def _run_lengths(trial: Trial, fit: Fit) -> set[int]:
         if run := _RUN.match(trial.actual, start, start + 18):
             rest, unit = trial.actual[start:], len(run[1])
             count = common_prefix(rest, rest[unit:]) // unit + 1
-            lengths |= {count, count - 1}
+            # A function may make several equal bytes of one, as hexadecimal does of 0xFF.
+            lengths |= {count, count - 1, count // 2}
     return lengths

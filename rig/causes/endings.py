@@ -3,11 +3,18 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from rig.causes.download import Download
 from rig.causes.edges import RINGS
 from rig.causes.trial import Cause, Trial, in_bytes
 
-_AT_EMPTY_BUFFER = "was an empty receive buffer taken for the end?"
-_AT_EITHER = f"{_AT_EMPTY_BUFFER[:-1]}, or unread data dropped when the server closed?"
+_AT_EMPTY_BUFFER = "was an empty receive buffer taken for the end"
+_AT_CLOSE = "unread data dropped when the server closed"
+_BREAKS: dict[str | None, str] = {
+    "close": "the connection ended",
+    "done": "the connection ended",
+    "reset": "the connection ended",
+    "hang": "the server fell silent",
+}
 _LOOSE_END = 32
 
 
@@ -19,28 +26,26 @@ def wrapped_lengths(length: int) -> dict[int, int]:
     return {stop: bits for stop, bits in stops.items() if stop < length}
 
 
-def empty_output(trial: Trial) -> Cause:
-    """Too many slips give no output for any of them to be named."""
-    questions = f"was it flushed and closed, or {_AT_EMPTY_BUFFER}"
-    if any(len(each) % (1 << 16) == 0 for each in (trial.body, trial.expected)):
-        questions = "has a count wrapped at 16 bits?"
-    return Cause(f"the output is cut short: the file is empty; {questions}")
+def broken_off(download: Download) -> dict[int, str]:
+    """Where the server broke off. A client that left of its own accord has another slip."""
+    return {
+        reply.first + len(reply.body): f"{event} there, and the part was taken for the whole page"
+        for reply in download.replies
+        if (event := _BREAKS.get(reply.ending))
+    }
 
 
 def cut_for_a_reason(trial: Trial) -> Iterator[Cause]:
     """At a place that the page or the server's faults single out."""
-    body, replies = trial.body, trial.download.replies
+    body = trial.body
     reasons = {
         stop: f"a count wrapped at {bits} bits" for stop, bits in wrapped_lengths(len(body)).items()
     }
     for byte, name in ((b"\0", "NUL"), (b"\xff", "0xFF")):
         reasons[body.find(byte)] = f"its first {name} byte was taken for the end"
-    for reply in replies:
-        broken = "the connection ended there, and the part was taken for the whole page"
-        reasons[reply.first + len(reply.body)] = broken
-    for length, reason in reversed(reasons.items()):
+    for length, reason in reversed((reasons | broken_off(trial.download)).items()):
         if length in trial.window and trial.gives(body[:length]):
-            yield _cut(trial, length, f": {reason}")
+            yield Cause(cut_text(body, length, f": {reason}"))
 
 
 def cut_anywhere(trial: Trial) -> Iterator[Cause]:
@@ -49,15 +54,23 @@ def cut_anywhere(trial: Trial) -> Iterator[Cause]:
     if len(trial.actual) - trial.first.agreed < _LOOSE_END:
         edges = trial.download.packets.edges(window.start, window.stop)
         for length in chain(reversed(edges), reversed(window)):
-            if trial.gives(body[:length]):
-                is_near_end = len(body) - length <= max(RINGS)
-                if length in edges:
-                    question = _AT_EITHER if is_near_end else _AT_EMPTY_BUFFER
-                    yield _cut(trial, length, f", at a packet edge; {question}")
-                else:
-                    yield _cut(trial, length, f"; {_AT_EITHER}" if is_near_end else "")
+            if not trial.gives(body[:length]):
+                continue
+            if length in edges:
+                yield Cause(cut_at_edge(body, length))
+            else:
+                question = f"; was {_AT_CLOSE}?" if _is_in_last_ring(body, length) else ""
+                yield Cause(cut_text(body, length, question))
 
 
-def _cut(trial: Trial, length: int, reason: str) -> Cause:
-    whole = in_bytes(len(trial.body))
-    return Cause(f"the output is cut short after {length} of the page's {whole}{reason}")
+def cut_at_edge(body: bytes, length: int) -> str:
+    other = f", or {_AT_CLOSE}" if _is_in_last_ring(body, length) else ""
+    return cut_text(body, length, f", at a packet edge; {_AT_EMPTY_BUFFER}{other}?")
+
+
+def cut_text(body: bytes, length: int, reason: str) -> str:
+    return f"the output is cut short after {length} of the page's {in_bytes(len(body))}{reason}"
+
+
+def _is_in_last_ring(body: bytes, length: int) -> bool:
+    return len(body) - length <= max(RINGS)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from rig.causes.download import Exchange, head_length, packets_of
+from rig.causes.download import Download, Exchange, head_length, packets_of
 from rig.causes.edges import BUFFERS
-from rig.causes.trial import Cause, Trial, in_bytes
+from rig.causes.trial import Cause, Hypothesis, Trial, in_bytes
 
 _FRAMING = re.compile(
     rb"(?P<end>\r\n)?(?P<size>[0-9A-Fa-f]+)(?P<extension>[^\r]*)(?P<line>\r\n)(?P<trailers>.*)",
@@ -20,6 +20,8 @@ _CHUNK_PARTS = {
     "the chunk sizes were left in the text": ("size", "extension", "line"),
 }
 _FEW_BYTES = 64
+HEAD_LEFT_IN = "the HTTP headers were left in the output; skip up to the first empty line"
+_INTERIM = "the HTTP headers were left in the output: a 1xx reply was taken for the last"
 
 
 def head_left_in(trial: Trial) -> Iterator[Cause]:
@@ -29,10 +31,9 @@ def head_left_in(trial: Trial) -> Iterator[Cause]:
     reply = download.replies[-1]
     sent, length = bytes(reply.sent), head_length(reply)
     head, before = sent[:length], trial.body[: reply.first]
-    whole = "the HTTP headers were left in the output; skip up to the first empty line"
     if len(download.exchanges) > 1:
         everything = b"".join(each.sent for each in download.exchanges)
-        yield from trial.confirmed([(whole, everything)])
+        yield from trial.confirmed([(HEAD_LEFT_IN, everything)])
     if len(before) not in trial.window:
         return
     final = head.rfind(b"\r\n\r\nHTTP/") + 4
@@ -42,9 +43,9 @@ def head_left_in(trial: Trial) -> Iterator[Cause]:
         if not trial.gets_further(before + head[start:] + trial.body[reply.first :]):
             continue
         if start == 0:
-            text = whole
+            text = HEAD_LEFT_IN
         elif start == final > 4:
-            text = "the HTTP headers were left in the output: a 1xx reply was taken for the last"
+            text = _INTERIM
         else:
             tail = in_bytes(length - start)
             text = f"the end of the HTTP headers ({tail}) was left in the output"
@@ -53,10 +54,20 @@ def head_left_in(trial: Trial) -> Iterator[Cause]:
             yield from trial.confirmed([(text, data), (text, data[: len(trial.body)])])
 
 
+def interim_taken_as_final(download: Download) -> Iterator[Hypothesis]:
+    for reply in download.replies[-1:]:
+        if (end := reply.sent.find(b"\r\n\r\nHTTP/", 0, head_length(reply))) > 0:
+            yield _INTERIM, bytes(reply.sent[end + 4 :])
+
+
 def chunks_left_in(trial: Trial) -> Iterator[Cause]:
-    for reply in trial.download.replies[-1:]:
-        before = trial.body[: reply.first]
-        yield from trial.confirmed((text, before + data) for text, data in _misframed(reply))
+    yield from trial.confirmed(misframed(trial.download))
+
+
+def misframed(download: Download) -> Iterator[Hypothesis]:
+    for reply in download.replies[-1:]:
+        before = download.body[: reply.first]
+        yield from ((text, before + data) for text, data in _misframed(reply))
 
 
 def start_eaten(trial: Trial) -> Iterator[Cause]:
@@ -80,13 +91,18 @@ def start_eaten(trial: Trial) -> Iterator[Cause]:
 
 
 def left_compressed(trial: Trial) -> Iterator[Cause]:
+    yield from trial.confirmed(compressed(trial.download))
+
+
+def compressed(download: Download) -> Iterator[Hypothesis]:
     text = "the body was compressed, and was taken as it came; check `Content-Encoding`"
-    for reply in trial.download.replies[-1:]:
-        if b"\r\ncontent-encoding:" in reply.sent[: head_length(reply)].lower():
-            yield from trial.confirmed([(text, reply.body)])
+    for reply in download.replies[-1:]:
+        has_coding = b"\r\ncontent-encoding:" in reply.sent[: head_length(reply)].lower()
+        if has_coding and reply.body not in reply.page:
+            yield text, reply.body
 
 
-def _misframed(reply: Exchange) -> Iterator[tuple[str, bytes]]:
+def _misframed(reply: Exchange) -> Iterator[Hypothesis]:
     sent, position = bytes(reply.sent), head_length(reply)
     raw, framings, chunks = sent[position:], [], []
     for start, end, on_wire in packets_of(reply):

@@ -5,6 +5,8 @@ from bisect import bisect_left
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from rig.causes.budget import Budget
+
 # A wrong byte can equal the right one by chance, so a slip may lie a few bytes before its sign.
 CHANCE = 4
 _LOOKAHEAD, _LOOSE_END, _GRAIN = 512, 32, 4
@@ -39,8 +41,8 @@ def common_prefix(one: bytes, other: bytes) -> int:
 class Model(ABC):
     """`since` is the fit of an input that was the same up to `since.start`."""
 
-    def __init__(self, actual: bytes) -> None:
-        self.actual = actual
+    def __init__(self, actual: bytes, budget: Budget) -> None:
+        self.actual, self.budget = actual, budget
 
     @abstractmethod
     def output(self, data: bytes) -> bytes | None: ...
@@ -65,13 +67,19 @@ class Copy(Model):
 
 
 class Function(Model):
-    """Any pure function. One that does not stream, such as a checksum, narrows nothing down."""
+    """Any pure function."""
 
-    def __init__(self, actual: bytes, transform: Callable[[bytes], bytes]) -> None:
-        super().__init__(actual)
+    def __init__(self, actual: bytes, budget: Budget, transform: Callable[[bytes], bytes]) -> None:
+        super().__init__(actual, budget)
         self._transform = transform
 
+    def streams(self, body: bytes, expected: bytes) -> bool:
+        """Whether a part of the input gives a part of the output, as a checksum does not."""
+        part = self.output(body[: len(body) * 7 // 8]) or b""
+        return common_prefix(part, expected) > _LOOSE_END
+
     def output(self, data: bytes) -> bytes | None:
+        self.budget.check()
         try:
             return self._transform(data)
         except Exception:  # The user's function was not written for damaged input.

@@ -1,14 +1,19 @@
 """The order in which slips are tried."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 
 from rig.causes import attempts, blocks, edges, endings, framing, storage
-from rig.causes.download import Download, Exchange
-from rig.causes.models import Copy, Function
-from rig.causes.trial import Cause, Family, OutOfTime, Trial
+from rig.causes.budget import Budget, OutOfTime, may_search
+from rig.causes.download import Download, Exchange, Unparsed
+from rig.causes.models import Copy, Function, Model
+from rig.causes.opaque import cause_among_few
+from rig.causes.trial import Cause, Family, Trial
+
+UNKNOWN = "none is known"
+_TRIES_OF_A_FUNCTION = 64
 
 
 class Freedom(Enum):
@@ -53,22 +58,6 @@ _OF_ANY_CLIENT: Families = {
     Freedom.BUFFER_AND_TIMING: (edges.at_some_reads,),
 }
 
-_is_skipped = ContextVar("is_skipped", default=False)
-
-
-@contextmanager
-def skipped() -> Iterator[None]:
-    """No cause is looked for in this thread: for checks whose message nobody will read."""
-    token = _is_skipped.set(True)
-    try:
-        yield
-    finally:
-        _is_skipped.reset(token)
-
-
-def is_skipped() -> bool:
-    return _is_skipped.get()
-
 
 def likely_cause(
     exchanges: Sequence[Exchange],
@@ -80,22 +69,43 @@ def likely_cause(
 
     Without `transform` the client should copy the body.
     """
-    if is_skipped():
+    if not may_search(body) or (expected := transform(body) if transform else body) == actual:
         return None
-    expected = transform(body) if transform else body
-    if expected == actual:
-        return None
-    model = Function(actual, transform) if transform and expected != body else Copy(actual)
-    cause = search(Trial(Download(body, exchanges), model, expected), {})
+    budget = Budget(body)
+    model: Model = Copy(actual, budget)
+    if transform and expected != body:
+        model = function = Function(actual, budget, transform)
+        try:
+            if not function.streams(body, expected):
+                return cause_among_few(
+                    exchanges, body, lambda data: model.output(data) == actual, _TRIES_OF_A_FUNCTION
+                )
+        except OutOfTime:
+            return None
+    cause = search(Download(body, exchanges), model, expected, {})
     return cause.text if cause else None
 
 
-def search(trial: Trial, more: Families) -> Cause | None:
+def cause_in_reply(reply: Exchange, actual: bytes) -> str | None:
+    """For a client that should copy all that the server sent."""
+    # What the client did not wait for was never sent, and is taken to be the page's rest.
+    unsent = reply.page[reply.first + len(reply.body) :] if reply.ending == "gone" else b""
+    sent = bytes(reply.sent) + unsent
+    if not may_search(sent) or sent == actual:
+        return None
+    download = Download(sent, [Unparsed(reply)])
+    cause = search(download, Copy(actual, Budget(sent)), sent, {})
+    return re.sub(r"the (?:page|body)\b", "the reply", cause.text) if cause else None
+
+
+def search(download: Download, model: Model, expected: bytes, more: Families) -> Cause | None:
     """The output cannot decide between slips of equal freedom, so all that give it are named."""
-    if not trial.actual:
-        return endings.empty_output(trial)
+    # Too many slips give no output for any of them to be named.
+    if not model.actual:
+        return None
     found: list[Cause] = []
     with suppress(OutOfTime):
+        trial = Trial(download, model, expected)
         for freedom in Freedom:
             for family in (*_OF_ANY_CLIENT[freedom], *more.get(freedom, ())):
                 if cause := next(family(trial), None):

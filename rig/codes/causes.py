@@ -1,24 +1,22 @@
 """The likely cause of wrong codes: the slips of any download, and those of a parser."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from rig.causes import edges
+from rig.causes.budget import Budget, may_search
 from rig.causes.download import Download, Exchange
 from rig.causes.edges import Edit, Slip
 from rig.causes.models import common_prefix
-from rig.causes.search import Freedom, is_skipped, search
-from rig.causes.trial import Cause, Family, Trial, in_bytes
+from rig.causes.search import UNKNOWN, Freedom, search
+from rig.causes.trial import Cause, Family, in_bytes
 from rig.codes.model import PLACE_LOST, RESTART, TAG_LOST, Oracle
-from rig.codes.oracle import HTTP
 from rig.codes.parser_slips import wrong_charset, wrong_rules
-from rig.codes.table import Code
 from rig.codes.table_slips import wrong_rows
+from rig.codes.url_slips import urls_cut
 from rig.pages import SavedPage
 
-_UNKNOWN = "no cause is known for this difference"
-_URL = re.compile(b"(?<=%c)([^%c]*)" % (Code.TAG_LINK1, Code.TAG_LINK2))
 _OPEN_REFERENCE = re.compile(rb"&#?[0-9A-Za-z]*\Z")
 _OPEN_URL = re.compile(rb"(?i)<a\s[^>]*href=[\"']?[^\"'>]*\Z")
 _LONGEST_REFERENCE, _LONGEST_TAG, _CONVINCING = 12, 2048, 12
@@ -68,9 +66,8 @@ def likely_cause(
     page: SavedPage, expected: bytes, actual: bytes, exchanges: Sequence[Exchange]
 ) -> Cause:
     """`expected` is the oracle's."""
-    if is_skipped():
-        return Cause(_UNKNOWN)
-    trial = Trial(Download(page.body, exchanges), Oracle(actual, page.charset), expected)
+    if not may_search(page.body):
+        return Cause(UNKNOWN)
     of_parsers: dict[Freedom, list[Family]] = {
         Freedom.NONE: [
             partial(wrong_charset, page.charset),
@@ -78,39 +75,22 @@ def likely_cause(
             partial(edges.at_all_packets, slips=_EDGE_SLIPS),
         ],
         Freedom.ONE_CHOICE: [
-            _urls_cut,
+            urls_cut,
             wrong_rows,
             partial(edges.at_some_packets, slips=_EDGE_SLIPS),
         ],
         Freedom.BUFFER_SIZE: [partial(edges.at_all_reads, slips=_EDGE_SLIPS)],
         Freedom.BUFFER_AND_TIMING: [partial(edges.at_some_reads, slips=_EDGE_SLIPS)],
     }
-    return search(trial, of_parsers) or Cause(_UNKNOWN + _extent(expected, actual))
-
-
-def _urls_cut(trial: Trial) -> Iterator[Cause]:
-    right, wrong = _URL.split(trial.expected), _URL.split(trial.actual)
-    if right[::2] != wrong[::2]:
-        return
-    urls = list(zip(right[1::2], wrong[1::2], strict=False))
-    cut = [(len(url), len(kept)) for url, kept in urls if kept != url]
-    if not cut or not all(url.startswith(kept) for url, kept in urls):
-        return
-    length, limit = cut[0]
-    text = f"a URL of {length} bytes was " + (f"cut after {limit}" if limit else "lost")
-    # A limit may count the scheme, which the codes shorten, or references as they are typed.
-    slack = 2 * len(HTTP)
-    if all(len(kept) == len(url) % 256 for url, kept in urls):
-        yield Cause(f"{text}; did a count wrap at 8 bits?")
-    elif limit and all(abs(len(kept) - min(len(url), limit)) <= slack for url, kept in urls):
-        if len(cut) > 1 or length - limit > 1:
-            yield Cause(text + ("; did a count wrap at 8 bits?" if limit in (255, 256) else ""))
-    elif all(not kept for _, kept in cut) and max(len(kept) for _, kept in urls) < min(cut)[0]:
-        yield Cause(f"{text}, as is every URL of {min(cut)[0]} bytes or more")
+    oracle = Oracle(actual, Budget(page.body), page.charset)
+    cause = search(Download(page.body, exchanges), oracle, expected, of_parsers)
+    return cause or Cause(UNKNOWN + _extent(expected, actual))
 
 
 def _extent(expected: bytes, actual: bytes) -> str:
     """What can be said of the whole difference, without blaming anything."""
+    if not actual:
+        return "; the file is empty, which many slips give: was it flushed and closed?"
     if expected.replace(b" ", b"") == actual.replace(b" ", b""):
         return "; only spaces differ"
     start = common_prefix(expected, actual)

@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
+from rig.causes.budget import Budget
 from rig.causes.models import CHANCE, Fit, Model, common_prefix
 from rig.codes.oracle import HTTP, Step, Writer, browser_nodes, expected_codes, steps
 from rig.codes.table import Code
@@ -23,8 +24,8 @@ _PIECES = [re.compile(rb"(?:%b){1,%d}" % (_CHARACTER, count), re.DOTALL) for cou
 
 
 class Oracle(Model):
-    def __init__(self, actual: bytes, charset: str) -> None:
-        super().__init__(actual)
+    def __init__(self, actual: bytes, budget: Budget, charset: str) -> None:
+        super().__init__(actual, budget)
         self.charset = charset
 
     def output(self, data: bytes) -> bytes:
@@ -36,6 +37,7 @@ class Oracle(Model):
         return bytes(writer.output)
 
     def fit(self, data: bytes, since: Fit) -> Fit:
+        self.budget.check()
         done, *spacing = since.state or (0,)
         writer = Writer("", bytearray(), *spacing)
         restarts = deque([(since.start, since.state or (0,))], maxlen=CHANCE + 2)

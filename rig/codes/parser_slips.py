@@ -148,8 +148,8 @@ def wrong_rules(trial: Trial) -> Iterator[Cause]:
         if found := next(filter(None, map(rule, near)), None):
             start = text[window.start : window.stop + 4096]
             rest = trial.body[window.start + len(start) :]
-            nearby = trial.body[: window.start] + _rewritten(start, rule) + rest
-            if trial.gets_further(nearby) and trial.gives(_rewritten(text, rule)):
+            nearby = trial.body[: window.start] + rewritten(start, rule) + rest
+            if trial.gets_further(nearby) and trial.gives(rewritten(text, rule)):
                 yield Cause(complaint, window.start + found[0])
 
 
@@ -165,7 +165,7 @@ def wrong_charset(charset: str, trial: Trial) -> Iterator[Cause]:
         yield Cause("the byte order mark was taken for a character")
 
 
-def _rewritten(text: str, rule: Rule) -> bytes:
+def rewritten(text: str, rule: Rule) -> bytes:
     lexer, parts, done = Lexer(text, jsp=False), [], 0
     while done < len(text):
         for node in lexer.with_raw_text(RAW_TEXT_TAGS):

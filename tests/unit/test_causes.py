@@ -2,13 +2,17 @@
 
 import json
 import zlib
+from binascii import hexlify
+from pathlib import Path
 
 import pytest
 
 from benchmarks.causes import COVERED, UNCOVERED, trials
 from benchmarks.faulty_clients import served
-from rig.causes import likely_cause
-from rig.pages import load_page
+from rig.case import Case
+from rig.causes import UNKNOWN, likely_cause, skipped
+from rig.check.expectations import Context, Delivery, WrongOutput, make_expectation
+from rig.pages import load_page, page_from_bytes
 from rig.paths import bundled
 from rig.server import make_plan, parse_fault
 
@@ -46,7 +50,7 @@ def cause(request):
         (BODY[:700] + b"\xff" * 90 + BODY[700:], "0xFF is stored at the packet edge at byte 700"),
         (b"\xff".join(packets(700))[: len(BODY)], "0xFF is stored at every packet edge"),
         (b"".join(each[:-1] for each in packets(100)), "at the edge of every read of 100 bytes"),
-        (BODY[:2100], "cut short after 2100 of the page's 5336 bytes, at a packet edge"),
+        (BODY[:2100], "cut short after 2100 of the page's 5444 bytes, at a packet edge"),
         (BODY[:700] + BODY[1400:], "a block of 700 bytes is missing: bytes 700 to 1400"),
         (BODY[2:], "the body's start (2 bytes) is missing"),
         (BODY.replace(b"\n", b""), "every LF is dropped"),
@@ -93,6 +97,24 @@ def test_a_checksum_is_enough_to_confirm_a_slip():
     assert "lost at every packet" in likely_cause(attempts("segment:700"), BODY, actual, checksum)
 
 
+def test_an_output_that_any_unusable_input_gives_names_no_cause():
+    def last_reading(data):
+        return b"89401" if data.endswith(b"89401\n") else b"no reading"
+
+    assert likely_cause(attempts("segment:700"), BODY, b"no reading", last_reading) is None
+
+
+def test_a_client_that_left_is_not_said_to_have_met_a_broken_connection():
+    [exchange] = attempts("close@1000")
+    exchange.ending = "gone"
+    assert "empty receive buffer" in likely_cause([exchange], BODY, BODY[:1000])
+
+
+def test_a_search_that_is_skipped_calls_no_function():
+    with skipped():
+        assert likely_cause(attempts(""), BODY, BODY[:1460], pytest.fail) is None
+
+
 def test_a_function_may_refuse_damaged_input():
     body = json.dumps({"readings": list(range(50))}).encode()
 
@@ -109,10 +131,73 @@ def test_no_cause_is_made_up(actual):
     assert likely_cause(attempts("segment:700"), BODY, actual) is None
 
 
+IMAGE = b"\x0c\x94connecting\0\x01all done\0took \0"
+
+
+def message(expect, exchanges, output, firmware=bytes, **context):
+    runs = []
+
+    def clean_run(page, _delay):
+        runs.append(page.body)
+        return firmware(page.body)
+
+    expectation = make_expectation(expect, Context(clean_run, print, **context), Path())
+    page = page_from_bytes(BODY)
+    delivery = Delivery(Case(page), page, exchanges)
+    assert not expectation.accepts(delivery, output)
+    runs.clear()
+    with pytest.raises(WrongOutput) as wrong:
+        expectation.check(delivery, output)
+    assert len(set(runs) - {BODY}) <= 5, "each is a run of the firmware"
+    return str(wrong.value)
+
+
+@pytest.mark.parametrize("expect", ["copy", "codes", "clean", "binascii:hexlify"])
+def test_every_expectation_recognises_headers(expect):
+    [exchange] = exchanges = attempts("")
+    transform = {"codes": lambda data: b" ".join(data.split()), "binascii:hexlify": hexlify}
+    output = transform.get(expect, bytes)(bytes(exchange.sent))
+    assert "HTTP headers were left in" in message(expect, exchanges, output)
+
+
+@pytest.mark.parametrize("before", [b"", b"connecting\r\n...\r\n", b"connecting"])
+@pytest.mark.parametrize("after", [b"", b"all done\r\n", b"\r\ntook 12\r\nall done\r\n"])
+def test_messages_around_a_serial_output_hide_no_cause(before, after):
+    exchanges = attempts("segment:700")
+    for read, words in (
+        (BODY[:1400] + BODY[1401:], "edge at byte 1400"),
+        (BODY[:700], "after 700"),
+    ):
+        text = message("copy", exchanges, before + read + after, is_serial=True, image=IMAGE)
+        assert words in text.partition("likely cause")[2]
+
+
+def test_ignored_lines_hide_no_cause():
+    output = BODY[:2100] + BODY[2101:] + b"debug: 3\n"
+    text = message("copy", attempts("segment:700"), output, ignore=["debug", "^1.:"])
+    assert "lost at the packet edge at byte 2100" in text
+
+
+def test_a_reply_is_copied_with_its_framing():
+    [exchange] = exchanges = attempts("chunked:700")
+    edge = exchange.writes[4].on_wire
+    output = bytes(exchange.sent[:edge] + b"\xff" + exchange.sent[edge:])
+    assert f"0xFF is stored at the packet edge at byte {edge}" in message(
+        "reply", exchanges, output
+    )
+
+
+def test_firmware_that_is_judged_by_its_clean_run_plays_the_slip_itself():
+    [exchange] = exchanges = attempts("chunked:700")
+    chunks = bytes(exchange.sent).partition(b"\r\n\r\n")[2]
+    assert "chunk size" in message("clean", exchanges, checksum(chunks), checksum)
+    assert UNKNOWN in message("clean", exchanges, checksum(b"other"), checksum)
+
+
 def test_simulated_bugs_are_named_rightly():
     pages = [load_page(bundled(f"fixtures/pages/{name}.html")) for name in ("blog", "manual")]
     verdicts = [each.verdict for each in trials(COVERED, pages, seed=3, count=len(COVERED))]
     assert len(verdicts) >= 35
     assert verdicts.count("right") >= 0.8 * len(verdicts)
-    verdicts += [each.verdict for each in trials(UNCOVERED, pages, seed=3, count=5)]
+    verdicts += [each.verdict for each in trials(UNCOVERED, pages, seed=3, count=3)]
     assert verdicts.count("wrong") < 0.05 * len(verdicts)

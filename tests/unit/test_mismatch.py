@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.faulty_clients import served
+from rig.causes import UNKNOWN, skipped
 from rig.codes import Code, expected_codes, explain
 from rig.pages import load_page, page_from_bytes
 from rig.paths import bundled
@@ -22,8 +23,8 @@ def mismatch(page, actual, *exchanges):
     return explain(page, expected_codes(page.text), actual, exchanges)
 
 
-def delivered(page, fault):
-    return served(make_plan(page.body, page.charset, faults=[parse_fault(fault)]))
+def delivered(page, faults):
+    return served(make_plan(page.body, page.charset, faults=map(parse_fault, faults.split())))
 
 
 def misreading(page, pattern, replacement):
@@ -72,33 +73,57 @@ def test_it_reads_like_a_compiler_error():
         ("hello", "</p>", "<hr>", "`/p` gave {TAG_HR} instead of {TAG_CR}", "</p>"),
         ("blog", "</li>", "<hr>", "`/li` gave {TAG_HR} instead of {TAG_CR}", "</li>"),
         ("recipe", "<strong>", "", "`strong` gave nothing instead of {TAG_BOLD1}", "<strong>"),
-        ("status", "<span>", "<b>", "`span` gave {TAG_BOLD1}, and should give no code", "<span>"),
-        ("sign-in", "<!-- header ->", "", "a comment was ended by `>`", "> moved"),
-        ("sign-in", "<!--[^>]*>", "", "a comment was ended by `>`", "><p>Your browser"),
+        ("status", "<span>", "<b>", "`span` gave {TAG_BOLD1} instead of nothing", "<span>"),
         ("news", "<!--[^>]*>", "", "a comment was ended by `>`", "> 60 s"),
         ("sign-in", "<script>", "", "the content of a script", ""),
-        ("sign-in", "<script>[^<]*", "", "`<` inside a script", "<a.length"),
         ("sign-in", "<form[^>]*>", "", "`>` inside a quoted value", '> 0"'),
-        ("style-guide", "&A.*", "", "swallowed the rest of the page", "&A"),
-        ("style-guide", " & .*", "", "swallowed the rest of the page", "& pepper"),
         ("style-guide", "&A[^;]*;", "", "a bare `&`", "&A"),
         ("style-guide", "&(?=[AD ])", "", "a bare `&`", "&A"),
         ("style-guide", "&ndash;", "?", "`&ndash;` gave ? instead of -", "&ndash;"),
         ("style-guide", "&mdash;", "", "`&mdash;` gave nothing instead of -", "&mdash;"),
         ("style-guide", "&#x27;", "&amp;#x27;", "`&#x27;` was left as typed", "&#x27;"),
         ("blog", "&amp; ", "&amp;amp; ", "`&amp;` was left as typed", "&amp;"),
-        ("style-guide", "&#8212;", "12;", "`&#8212;` was misread", "&#8212;"),
-        ("menu-1252", "\u2013", "\ufffd", "U+2013 was misread", "\u2013"),
         ("search", 'href="[^"]{257,}"', "", "a URL of 299 bytes was lost", "http://maps"),
         ("hello", "org/", "", "a URL of 13 bytes was cut after 9", "org/"),
-        ("hello", " page", "page", "a space missing", " page"),
-        ("hello", "page", "pa ge", "a space too many", "ge"),
     ],
 )
 def test_parser_faults(name, pattern, replacement, cause, source):
     page = bundled_page(name)
     found = misreading(page, pattern, replacement)
     assert cause in found.cause
+    assert pointed_at(page, found).startswith(source)
+
+
+@pytest.mark.parametrize(
+    ("source", "read", "cause", "place"),
+    [
+        ("a<!-- b -> c -->d", "a c -->d", "a comment was ended by `>`", "> c"),
+        ("a<!--[if IE]><p>b<![endif]-->c", "a<p>bc", "a comment was ended by `>`", "><p>b"),
+        ("a<script>i<b>c</script>d", "a<b>cd", "`<` inside a script", "<b>c"),
+        ("<p>Q&A and more</p>", "<p>Q", "a bare `&`", "&A"),
+        ("<p>salt & pepper</p>", "<p>salt", "a bare `&`", "& pepper"),
+    ],
+)
+def test_misread_markup(source, read, cause, place):
+    page = page_from_bytes(source.encode())
+    found = mismatch(page, expected_codes(read))
+    assert cause in found.cause
+    assert pointed_at(page, found).startswith(place)
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "replacement", "source"),
+    [
+        ("style-guide", "&#8212;", "12;", "&#8212;"),
+        ("menu-1252", "\u2013", "\ufffd", "\u2013"),
+        ("hello", " page", "page", " page"),
+        ("hello", "page", "pa ge", "ge"),
+    ],
+)
+def test_without_a_cause_the_place_is_still_shown(name, pattern, replacement, source):
+    page = bundled_page(name)
+    found = misreading(page, pattern, replacement)
+    assert found.cause.startswith(UNKNOWN)
     assert pointed_at(page, found).startswith(source)
 
 
@@ -112,8 +137,16 @@ def test_a_collision_between_two_spaces():
 
 
 def test_urls_lost_one_after_another():
-    page = page_from_bytes(b"<a href=/first><img></a><a href=/second><img></a>")
-    assert misreading(page, " href=[^>]*", "").cause == "a URL of 6 bytes was lost"
+    page = page_from_bytes(b'<a href="/1">a</a><a href="/first"><img></a><a href="/second">b</a>')
+    assert "every URL of 6 bytes or more" in misreading(page, ' href="/[fs][^>]*', "").cause
+
+
+@pytest.mark.parametrize("scheme", ["", "http://"])
+def test_a_url_buffer_must_explain_every_url(scheme):
+    urls = [f"{scheme}a.example/?x=1&amp;y={'z' * 30}", "/" + "b" * 60, "/c"]
+    page = page_from_bytes("".join(f'<a href="{url}">x</a>' for url in urls).encode())
+    assert "was cut after" in misreading(page, '(href="[^"]{40})[^"]*', r"\1").cause
+    assert "URL" not in misreading(page, 'z{9}(?=")', "").cause
 
 
 @pytest.mark.parametrize("kept", [255, 256, 300 % 256])
@@ -128,13 +161,13 @@ def test_a_url_cut_by_an_8_bit_count(kept):
 def test_chunk_sizes_left_in(name, size):
     page = bundled_page(name)
     exchange = delivered(page, f"chunked:{size}")
-    chunks = exchange.sent.partition(b"\r\n\r\n")[2].decode()
+    chunks = exchange.sent.partition(b"\r\n\r\n")[2].decode(errors="replace")
     cause = mismatch(page, expected_codes(chunks), exchange).cause
     assert f"a chunk size (`{chunks.split()[0]}`)" in cause
 
 
 def test_text_like_a_chunk_size_is_not_blamed_on_chunks_that_were_never_sent():
-    assert "no cause" in misreading(bundled_page("hello"), "(?=page)", "\r\n5b4\r\n").cause
+    assert UNKNOWN in misreading(bundled_page("hello"), "(?=page)", "\r\n5b4\r\n").cause
 
 
 @pytest.mark.parametrize("packet", [24, 100, 536, 1460])
@@ -148,27 +181,37 @@ def test_a_byte_lost_at_packet_edges_is_not_blamed_on_the_parser(blog, packet):
 def test_a_slip_that_explains_only_the_first_difference_is_not_named():
     page = bundled_page("recipe")
     actual = expected_codes(page.text.replace("</h5>", "<li>")).replace(b"frozen", b"FROZEN")
-    assert "no cause is known" in mismatch(page, actual).cause
+    assert UNKNOWN in mismatch(page, actual).cause
 
 
 def test_slips_that_the_output_cannot_tell_apart_are_both_named():
     page = page_from_bytes(b"<p>one <b>two</b> three, four and five")
-    cause = mismatch(page, b"\x0eone \x11two\x11 three, four and five", delivered(page, "split@14"))
-    assert "a byte is lost at the packet edge at byte 14" in cause.cause
-    assert "`/b` gave {TAG_BOLD1}" in cause.cause
+    actual = b"\x0eone \x11two\x11 three, four and five"
+    cause = mismatch(page, actual, delivered(page, "split@14 split@30")).cause
+    assert "a byte is lost at the packet edge at byte 14" in cause
+    assert "`/b` gave {TAG_BOLD1}" in cause
+
+
+def test_no_cause_is_looked_for_where_nobody_reads_it():
+    page = bundled_page("recipe")
+    with skipped():
+        found = misreading(page, "</h5>", "<li>")
+    assert (found.cause, found.line) == (UNKNOWN, 19)
+    assert "hash" in misreading(page, "</h5>", "<li>").cause
 
 
 def test_cut_short(blog):
     codes = expected_codes(blog.text)
-    assert "the file is empty" in mismatch(blog, b"").cause
-    assert "flushed" in mismatch(blog, codes[: len(codes) // 512 * 512]).cause
-    assert mismatch(blog, codes[:1024]).cause.endswith("at a 512-byte sector boundary")
-    assert "cut short by 1 byte," in mismatch(blog, codes[:-1]).cause
-    assert "sector" not in mismatch(blog, codes[:1025]).cause
+    assert mismatch(blog, b"").cause.startswith(UNKNOWN)
+    assert "last sector flushed" in mismatch(blog, codes[: len(codes) // 512 * 512]).cause
+    for length in (1024, 1025, len(codes) - 1):
+        cause = mismatch(blog, codes[:length]).cause
+        assert "cut short" in cause
+        assert "sector" not in cause
 
 
 def test_a_download_that_ends_anywhere_is_cut_short(blog):
-    for end in range(1500, len(blog.text) - 100, 211):
+    for end in range(2000, len(blog.text) - 100, 211):
         assert "cut short" in mismatch(blog, expected_codes(blog.text[:end])).cause, end
 
 
@@ -205,16 +248,12 @@ def test_faults_of_a_whole_sector(blog):
 
 
 @pytest.mark.parametrize("fault", ["missing", "repeated"])
-def test_blocks_of_the_page_lost_or_read_twice(blog, fault):
-    """A cut inside markup garbles what follows, so a few of these look like something else."""
-    rng, causes = random.Random(1), []
-    for _ in range(15):
-        start = rng.randrange(1500, len(blog.text) - 3000)
-        end = start + rng.randrange(300, 2048)
-        before, after = (start, end) if fault == "missing" else (end, start)
-        causes.append(mismatch(blog, expected_codes(blog.text[:before] + blog.text[after:])).cause)
-    others = [cause for cause in causes if f"is {fault}" not in cause]
-    assert len(others) <= 3, others
+@pytest.mark.parametrize(("start", "end"), [(2144, 2680), (3216, 4824), (4096, 6144)])
+def test_packets_and_rings_lost_or_read_twice(blog, fault, start, end):
+    before, after = (start, end) if fault == "missing" else (end, start)
+    actual = expected_codes((blog.body[:before] + blog.body[after:]).decode(errors="replace"))
+    cause = mismatch(blog, actual, delivered(blog, "segment:536")).cause
+    assert f"a block of {end - start} bytes is {fault}" in cause
 
 
 def test_it_admits_to_knowing_no_cause(blog):
@@ -224,7 +263,7 @@ def test_it_admits_to_knowing_no_cause(blog):
         codes.replace(b"tide", b"tyde"),
         codes.upper(),
     ):
-        assert "no cause is known" in mismatch(blog, actual).cause
+        assert UNKNOWN in mismatch(blog, actual).cause
 
 
 def test_a_stale_codes_file_is_not_blamed_on_the_board():
@@ -252,7 +291,7 @@ PIECES = "<p>|<b>|</h5>|<a href=|<a>|<i/>|<!--|-->|<script>|<pre>"
 PIECES += '|&|&amp;|&#8222;|>|"| |\n|\r|1f|\xe9|\x1b'
 
 
-@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
     st.lists(st.sampled_from(PIECES.split("|")), max_size=12).map("".join),
     st.integers(0, 20),

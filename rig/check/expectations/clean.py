@@ -11,8 +11,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from rig.board.prints import MARK, OwnWords, is_progress, numbers_in, shape_of
+from rig.causes import UNKNOWN, cause_among_few, likely_cause
 from rig.check.expectations.base import CannotJudge, Context, Delivery, Expectation, WrongOutput
 from rig.check.expectations.byte_diff import describe_difference, quoted, without_ignored
+from rig.check.expectations.serial_output import without_messages
 from rig.check.page_variants import variants_of
 from rig.errors import FirmwareError, UsageError
 from rig.pages import SavedPage
@@ -21,6 +23,8 @@ from rig.pages import SavedPage
 _DELAYS = (1.37, 0.137)
 _TIME_UNIT = re.compile(rb"\s*(?:[mu]?s|sec\w*|milli\w*|\w*/s\w*|\w*ps|\w+ per sec\w*)\b", re.I)
 _UNITS_A_SECOND = (1, 10, 100, 1000, 1_000_000)
+# Each hypothesis costs a run of the firmware.
+_HYPOTHESES = 4
 
 
 @dataclass
@@ -59,18 +63,45 @@ class CleanRun(Expectation):
                 "by it: give a page that the firmware understands, or another --output"
             )
 
-    def check(self, delivery: Delivery, output: bytes) -> None:
+    def accepts(self, delivery: Delivery, output: bytes) -> bool:
         page = delivery.page
         if self.holds_page and page.body not in output:
-            start = max(output.find(page.body[:16]), 0)
-            raise WrongOutput(describe_difference("the page", page.body, output[start:]))
-        clean = self._context.clean_run(page, 0)
-        if output == clean:
+            return False
+        return self._is_like(self._context.clean_run(page, 0), output, page)
+
+    def check(self, delivery: Delivery, output: bytes) -> None:
+        if self.accepts(delivery, output):
             return
-        reading = self._reading(page)
-        expected, actual = (b"".join(self._telling(each, reading)) for each in (clean, output))
-        if expected != actual:
-            raise WrongOutput(describe_difference("the clean run's", expected, actual))
+        page, context = delivery.page, self._context
+        if self.holds_page and page.body not in output:
+            output = without_messages(output, page.body, context.image)
+            text = describe_difference("the page", page.body, output)
+            cause = likely_cause(delivery.exchanges, page.body, output)
+        else:
+            clean = context.clean_run(page, 0)
+            expected, actual = (self._compared(each, page) for each in (clean, output))
+            text = describe_difference("the clean run's", expected, actual)
+            cause = self._cause(delivery, clean, output)
+        raise WrongOutput(f"{text}\n  likely cause: {cause or UNKNOWN}")
+
+    def _cause(self, delivery: Delivery, clean: bytes, output: bytes) -> str | None:
+        """Only the firmware knows what it makes of other input, so it plays the hypotheses."""
+        page = delivery.page
+        if clean == page.body:
+            return likely_cause(delivery.exchanges, page.body, output)
+
+        def gives(body: bytes) -> bool:
+            with contextlib.suppress(CannotJudge):
+                return self._is_like(self._context.clean_run(page.with_body(body), 0), output, page)
+            return False
+
+        return cause_among_few(delivery.exchanges, page.body, gives, _HYPOTHESES)
+
+    def _is_like(self, clean: bytes, output: bytes, page: SavedPage) -> bool:
+        return output == clean or self._compared(output, page) == self._compared(clean, page)
+
+    def _compared(self, output: bytes, page: SavedPage) -> bytes:
+        return b"".join(self._telling(output, self._reading(page)))
 
     def _lines(self, output: bytes) -> list[bytes]:
         lines = without_ignored(output, self._context.ignore).splitlines(keepends=True)

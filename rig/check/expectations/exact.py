@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from dataclasses import replace
 
-from rig.causes import likely_cause
+from rig.causes import UNKNOWN, likely_cause
 from rig.check.expectations.base import Delivery, Expectation, WrongOutput
 from rig.check.expectations.byte_diff import describe_difference, without_ignored
+from rig.check.expectations.serial_output import without_messages
 
 
 class Exact(Expectation):
@@ -19,18 +20,14 @@ class Exact(Expectation):
 
     def explain(self, delivery: Delivery, expected: bytes, output: bytes) -> WrongOutput:
         text = describe_difference(self.source, expected, output)
-        # A cause must explain every byte, which it cannot where some are dropped or foreign.
-        if self._context.is_serial or self._context.ignore:
-            return WrongOutput(text)
+        return WrongOutput(f"{text}\n  likely cause: {self.cause(delivery, output) or UNKNOWN}")
 
+    def cause(self, delivery: Delivery, output: bytes) -> str | None:
         def transform(body: bytes) -> bytes:
-            return self.expected(replace(delivery, page=delivery.page.with_body(body)))
+            expected = self.expected(replace(delivery, page=delivery.page.with_body(body)))
+            return without_ignored(expected, self._context.ignore)
 
-        is_copy = expected == delivery.page.body
-        cause = likely_cause(
-            delivery.exchanges, delivery.page.body, output, None if is_copy else transform
-        )
-        return WrongOutput(f"{text}\n  likely cause: {cause or 'none is known'}")
+        return likely_cause(delivery.exchanges, delivery.page.body, output, transform)
 
     def size(self, delivery: Delivery) -> int:
         return len(self.expected(delivery))
@@ -43,14 +40,9 @@ class Exact(Expectation):
         if not self.accepts(delivery, output):
             expected, output = self._compared(delivery, output)
             if self._context.is_serial:
-                output = output[_likely_start(expected, output) :]
+                output = without_messages(output, expected, self._context.image)
             raise self.explain(delivery, expected, output)
 
     def _compared(self, delivery: Delivery, output: bytes) -> tuple[bytes, bytes]:
         ignore = self._context.ignore
         return without_ignored(self.expected(delivery), ignore), without_ignored(output, ignore)
-
-
-def _likely_start(expected: bytes, output: bytes) -> int:
-    places = (output.find(expected[:length]) for length in (64, 16, 4))
-    return next((place for place in places if place >= 0), 0)

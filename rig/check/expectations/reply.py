@@ -1,5 +1,6 @@
 """`reply`: the output contains all that the server sent, headers too."""
 
+from rig.causes import cause_in_reply
 from rig.check.expectations.base import Delivery, WrongOutput
 from rig.check.expectations.byte_diff import without_ignored
 from rig.check.expectations.exact import Exact
@@ -28,7 +29,12 @@ class WholeReply(Exact):
         if not _was_left_early(delivery):
             return super().explain(delivery, expected, output)
         last = delivery.exchanges[-1]
-        return WrongOutput(f"it left after {len(last.body)} of the page's {len(last.page)} bytes")
+        text = f"it left after {len(last.body)} of the page's {len(last.page)} bytes"
+        cause = self.cause(delivery, output)
+        return WrongOutput(f"{text}\n  likely cause: {cause}" if cause else text)
+
+    def cause(self, delivery: Delivery, output: bytes) -> str | None:
+        return cause_in_reply(delivery.exchanges[-1], output) if delivery.exchanges else None
 
 
 def _was_left_early(delivery: Delivery) -> bool:
