@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from benchmarks.faulty_clients import Client, stored
 from benchmarks.faulty_parser import Parser
-from benchmarks.mutants import STAGES, mutants, output_of
+from benchmarks.mutated_clients import STAGES, mutants, output_of
 from rig.causes import UNKNOWN, likely_cause
 from rig.codes import expected_codes, explain
 from rig.pages import SavedPage, decode_served, find_pages, load_page, served_page

@@ -1,4 +1,4 @@
-"""A download and a card writer without bugs, in the manner of a sketch, for `mutants` to break."""
+"""A download and a card writer without bugs, in the manner of a sketch, to be mutated."""
 
 from collections.abc import Callable, Iterator
 
