@@ -38,12 +38,16 @@ class Observation:
 
 @dataclass(frozen=True)
 class Job:
-    """One download. Past `time_limit` seconds of the board's own time it counts as a hang."""
+    """One download. Past `time_limit` seconds of the board's own time it counts as a hang.
+
+    With `patience`, so does a silence of that many seconds after the server's last act.
+    """
 
     name: str
     plan: Plan
     policy: Policy
     time_limit: float
+    patience: float | None = None
 
 
 class Device(ABC):

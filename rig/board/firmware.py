@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from rig.board.build_errors import complaints
-from rig.board.images import image_sizes, is_elf
+from rig.board.images import flash_contents, image_sizes, is_elf
 from rig.board.incremental import IncrementalBuild
 from rig.board.process import run_tool
 from rig.board.project import Project
@@ -46,6 +46,11 @@ class Firmware:
     @property
     def model(self) -> str:
         return self.project.model
+
+    @property
+    def has_tagrig_library(self) -> bool:
+        """The linker keeps its greeting only if the sketch calls `poll`."""
+        return b",LIBRARY=TagRig," in flash_contents(self.image)
 
     def sizes(self) -> tuple[int, int]:
         """Bytes of flash and of static RAM; the latter is 0 for a HEX file."""

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import platformdirs
 
+from rig.paths import bundled
+
 DEBIAN_ARDUINO = Path("/usr/share/arduino/hardware/arduino/avr")
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".tpp", ".ipp", ".inc")
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".S", *HEADER_SUFFIXES)
@@ -32,6 +34,7 @@ def arduino_library_folders(sketch: Path) -> list[Path]:
         # Where the IDE 2 keeps the libraries that it comes with, Ethernet and SD among them.
         Path("~/.arduino15/libraries").expanduser(),
         Path("/usr/share/arduino/libraries"),
+        bundled("library"),
     ]
     return list(dict.fromkeys(folder.resolve() for folder in folders))
 

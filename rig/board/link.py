@@ -15,14 +15,14 @@ from rig.errors import BenchError, UsageError
 
 BAUD = 115200
 _LOG_LINES = 5000
-_MOST_PRINTS = 20_000
+_MOST_PRINTS, _LAST_PRINTS = 20_000, 200
 # ENQ, outside any frame, asks a running board to greet again.
 _ENQUIRY = b"\x05"
 
 
 class Link:
     def __init__(self, port: str, baud: int = BAUD) -> None:
-        self.port, self.baud = port, baud
+        self.port = port
         try:
             self._serial = serial.serial_for_url(
                 port, baudrate=baud, timeout=0.05, exclusive=True, do_not_open=True
@@ -32,12 +32,23 @@ class Link:
         if not port.startswith("rfc2217://"):
             self._serial.write_timeout = 5
         self.can_reset = not port.startswith("socket://")
+        # The end of what came outside the frames since the last reset.
+        self.last_prints = b""
         self._return_deadline = 0.0
         self._keep_print: Callable[[bytes], None] = lambda text: None
         self._decoder = frames.Decoder()
         self._received: deque[Frame] = deque()
         self._log: deque[str] = deque(maxlen=_LOG_LINES)
         self._log_start = time.monotonic()
+
+    @property
+    def baud(self) -> int:
+        return int(self._serial.baudrate)
+
+    @baud.setter
+    def baud(self, baud: int) -> None:
+        with self._port_errors():
+            self._serial.baudrate = baud
 
     def reset(self) -> None:
         """Open the port afresh, which resets the board."""
@@ -51,7 +62,7 @@ class Link:
             with contextlib.suppress(OSError):
                 self._serial.dtr = True
             self._serial.reset_input_buffer()
-        self._decoder = frames.Decoder()
+        self._decoder, self.last_prints = frames.Decoder(), b""
         self._received.clear()
         self._note("* reset")
 
@@ -120,6 +131,7 @@ class Link:
                 self._note(f"< {item}")
             else:
                 self._keep_print(item)
+                self.last_prints = (self.last_prints + item)[-_LAST_PRINTS:]
                 self._note(f"? {item[:200]!r}")
 
     def _open(self) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import math
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from rig.board.frames import Frame
@@ -21,6 +21,8 @@ SILENCE = 2.0
 TRIES = 4
 # DHCP may take 80 s.
 SET_UP_TIME = 120.0
+# For a sketch's `setup`, in which the stock library waits 60 s for DHCP.
+START_TIME = 70.0
 _ENQUIRY_TIME = 1.0
 
 Progress = Callable[[int], None]
@@ -45,6 +47,8 @@ class Greeting:
     capabilities: frozenset[str]
     without: frozenset[str] = frozenset()
     file_name: str | None = None
+    # Set if the firmware is a sketch with the TagRig library.
+    library: str | None = None
 
     @classmethod
     def from_frame(cls, frame: Frame) -> "Greeting":
@@ -55,6 +59,7 @@ class Greeting:
             frozenset(field("CAN", "").split("+")),
             frozenset(field("WITHOUT", "").lower().split("+")),
             field("FILE"),
+            field("LIBRARY"),
         )
 
 
@@ -71,15 +76,16 @@ class Board:
     def can(self, capability: str) -> bool:
         return self.greeting is not None and capability in self.greeting.capabilities
 
-    def reset(self) -> Greeting | None:
-        """Reset the board and wait, sending nothing, for its greeting."""
+    def reset(self, start_time: float = 0) -> Greeting | None:
+        """Reset the board and wait for its greeting, `start_time` longer than usual."""
         self.greeting, self._has_answered = None, False
         self.link.reset()
         self._await_greeting(GREETING_TIME)
-        if self.greeting is None:
-            # No bootloader waits this long, so the board may have run on without a reset.
-            self.link.ask_for_greeting()
-            self._await_greeting(_ENQUIRY_TIME)
+        for _ in range(1 + math.ceil(start_time / _ENQUIRY_TIME)):
+            if self.greeting is None:
+                # No bootloader waits this long, so the board may have run on without a reset.
+                self.link.ask_for_greeting()
+                self._await_greeting(_ENQUIRY_TIME)
         return self.greeting
 
     def _await_greeting(self, seconds: float) -> None:
@@ -91,8 +97,22 @@ class Board:
 
     def ask(self, kind: str, **fields: object) -> Mapping[str, str]:
         """Send a request that is safe to repeat, such as SET or CARD; return its answer."""
+        return self._ask(kind, fields, self._tries(kind))
+
+    def hold(self) -> Mapping[str, str]:
+        """Have a sketch set its own work aside. It answers only once its `loop` comes round."""
+        try:
+            return self._ask("HOLD", {}, range(math.ceil(START_TIME / SILENCE)))
+        except BoardLost as error:
+            raise BoardLost(
+                f"the sketch greeted, but then did not call poll() for {START_TIME:g} s"
+            ) from error
+
+    def _ask(
+        self, kind: str, fields: Mapping[str, object], tries: Iterable[int]
+    ) -> Mapping[str, str]:
         deadline = time.monotonic() + SET_UP_TIME
-        for _ in self._tries(kind):
+        for _ in tries:
             for frame in self._answers(self._request(kind, fields), deadline):
                 if frame.kind == "ERROR":
                     raise status_error(frame.fields.get("STATUS", ""))
@@ -190,7 +210,8 @@ class Board:
     ) -> Frame | None:
         """Add a range's sound blocks to `blocks`; return the closing frame if it came."""
         request = self._request("READ", {"AT": offset, "N": length})
-        for frame in self._answers(request, time.monotonic() + wall_limit(read_time(length))):
+        deadline = time.monotonic() + wall_limit(read_time(length, self.link.baud))
+        for frame in self._answers(request, deadline):
             if frame.kind in ("END", "ERROR"):
                 return frame
             if frame.kind == "DATA" and frame.payload:
@@ -241,9 +262,9 @@ class Board:
                 return
 
 
-def read_time(size: int) -> float:
+def read_time(size: int, baud: int) -> float:
     """Seconds to read `size` bytes of the card over the serial line, with room to spare."""
-    return size / 8000
+    return size / min(baud / 14.4, 8000)
 
 
 def wall_limit(board_seconds: float) -> float:

@@ -6,10 +6,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from rig.board.device import Device, Job, Observation
 from rig.board.firmware import Firmware
 from rig.board.network import mac_address
+from rig.board.patience import Patience
 from rig.board.platform import Platform
+from rig.board.ports import is_pseudo_terminal
 from rig.board.protocol import (
     GREETING_TIME,
     SET_UP_TIME,
+    START_TIME,
     VERSION,
     Board,
     Greeting,
@@ -23,7 +26,7 @@ from rig.errors import BenchError, RigError
 from rig.server import Policy
 from rig.server.running import Server
 
-REVIVE_TIME = POWER_CYCLE_TIME + 2 * (2 * GREETING_TIME + SET_UP_TIME)
+REVIVE_TIME = POWER_CYCLE_TIME + 2 * (2 * GREETING_TIME + START_TIME + SET_UP_TIME)
 # What the protocol expects of firmware unless it, or the user, says otherwise.
 PROMISES = ("atomic", "redirects", "progress")
 
@@ -47,6 +50,8 @@ class ProtocolDevice(Device):
         self._set_fields = {"MAC": mac_address(platform.identity), **addresses}
         self._given_up: BenchError | None = None
         self._last_file: CardFile | None = None
+        # How much later than other firmware this one may greet.
+        self.start_time = 0.0
 
     @property
     def build_id(self) -> str | None:
@@ -82,7 +87,7 @@ class ProtocolDevice(Device):
             )
 
     def greet(self) -> Greeting:
-        if greeting := self.board.reset():
+        if greeting := self.board.reset(self.start_time):
             return greeting
         raise self._silent()
 
@@ -93,6 +98,11 @@ class ProtocolDevice(Device):
                 f"the firmware speaks protocol version {self.board.greeting.version!r}, "
                 f"and this tagrig speaks {VERSION}"
             )
+        if self.board.can("HOLD"):
+            self.start_time, own_address = START_TIME, self.board.hold().get("IP")
+            # The virtual board reaches loopback, whatever address its sketch has taken.
+            if not is_pseudo_terminal(self.platform.port):
+                self.address = own_address or self.address
         if self.board.can("SET"):
             answer = self.board.ask("SET", **self._set_fields)
             self.address, self.chip = answer.get("IP", self.address), answer.get("CHIP")
@@ -140,9 +150,10 @@ class ProtocolDevice(Device):
                 has_struck = bool(job.plan.faults and playing.timeline)
                 return (has_struck or not self.promises("progress")) and clock() < job.time_limit
 
+            waiting = Patience(playing, clock, job.patience).wait_on if job.patience else may_wait
             try:
                 with self.platform.link.keeping_prints(seen.prints, clock):
-                    seen.reply = self.get(resolve(playing.url), seen.placement, job, may_wait)
+                    seen.reply = self.get(resolve(playing.url), seen.placement, job, waiting)
             finally:
                 seen.warnings += playing.warnings
 
@@ -165,7 +176,8 @@ class ProtocolDevice(Device):
 
     def read_output(self, limit: int) -> CardFile | None:
         """The first `limit` bytes of the file that the firmware stores."""
-        with self._talking(read_time(limit)), self._console.progress("card", None) as progress:
+        seconds = read_time(limit, self.platform.link.baud)
+        with self._talking(seconds), self._console.progress("card", None) as progress:
             file = self.board.read_file(limit, progress)
         self._last_file = file if limit else self._last_file
         return file
@@ -196,7 +208,7 @@ class ProtocolDevice(Device):
                 f"the last upload to {self.platform.port} was broken off, so its firmware may be "
                 "half-written; run once without --no-flash"
             )
-        if self._first_greeting() is None:
+        if self._first_greeting(self.start_time) is None:
             raise self._silent()
 
     def _reason_to_flash(self, firmware: Firmware) -> str | None:
@@ -210,23 +222,30 @@ class ProtocolDevice(Device):
         is_current = greeting.build_id == firmware.build_id
         return None if is_current else f"has build {greeting.build_id or 'unknown'}"
 
-    def _first_greeting(self) -> Greeting | None:
+    def _first_greeting(self, start_time: float = 0) -> Greeting | None:
         # An earlier run may have left the board locked up, and then its bootloader is deaf too.
-        if self.board.reset() is None and self.platform.can_cycle_power:
+        if self.board.reset(start_time) is None and self.platform.can_cycle_power:
             self._console.say(
                 f"the board on {self.platform.port} gave no greeting: cycling its power"
             )
             self.platform.cycle_power()
-            self.board.reset()
+            self.board.reset(start_time)
         return self.board.greeting
 
     def _silent(self) -> BenchError:
         link = self.platform.link
         limit = "" if link.can_reset else " A socket:// port cannot reset the board."
+        advice = (
+            f"The sketch must get through setup() and call poll(), at {link.baud} baud (--baud)."
+            if self.start_time
+            else f"Its firmware must speak tagrig's serial protocol at {link.baud} baud (--baud); "
+            "name any other, and a slow starter with the TagRig library, with --sketch."
+        )
+        last_line = link.last_prints.strip().rpartition(b"\n")[2].decode("latin-1")
         return BenchError(
-            f"the board on {link.port} is silent: no greeting within {GREETING_TIME:g} s of a "
-            f"reset.{limit} Its firmware must speak tagrig's serial protocol at {link.baud} baud "
-            "(--baud); test any other with --sketch."
+            f"the board on {link.port} is silent: no greeting within "
+            f"{GREETING_TIME + self.start_time:g} s of a reset.{limit} {advice}"
+            + (f" It last printed {last_line!a}." if last_line else "")
         )
 
     def _restart_by_power(self) -> None:

@@ -5,14 +5,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 
+from rig.board.aim import VIRTUAL_AIM, aim_macros
 from rig.board.device import Device
+from rig.board.firmware import Firmware
 from rig.board.inputs import Inputs, pin_levels, typed_lines
+from rig.board.link import BAUD
 from rig.board.network import address_fields
 from rig.board.platform import Platform
+from rig.board.protocol import START_TIME
 from rig.board.protocol_device import ProtocolDevice
+from rig.board.sketch import serial_speed
 from rig.board.sketch_device import SketchDevice
 from rig.check.connecting import build_firmware
 from rig.check.judge import Judge
+from rig.check.library_judge import LibraryJudge
 from rig.check.protocol_judge import LINK_TIME, ProtocolJudge
 from rig.check.sketch_judge import SketchJudge
 from rig.console import Console
@@ -35,7 +41,14 @@ class Setup:
 
 
 def set_up_device(setup: Setup) -> tuple[Device, Judge]:
-    return (_sketch if setup.settings.sketch else _protocol_firmware)(setup)
+    settings = setup.settings
+    if not settings.sketch:
+        firmware = None if settings.no_flash else build_firmware(settings, setup.console.say)
+        return _protocol_firmware(setup, firmware)
+    # Only its image tells whether a sketch has the library, and so whether it must be aimed.
+    firmware = build_firmware(settings, setup.console.say, VIRTUAL_AIM)
+    _follow_sketchs_baud(setup, firmware)
+    return (_protocol_firmware if firmware.has_tagrig_library else _sketch)(setup, firmware)
 
 
 def protocol_device(setup: Setup) -> ProtocolDevice:
@@ -70,40 +83,59 @@ def host_address(settings: Settings, platform: Platform, board_address: str | No
         time.sleep(0.25)
 
 
-def _protocol_firmware(setup: Setup) -> tuple[Device, Judge]:
+def aim_at_server(setup: Setup) -> dict[str, str]:
+    """The macros for a sketch on a connected board. The server then stays on its port."""
+    board_ip = setup.settings.board_ip
+    return aim_macros(*setup.serve(str(board_ip.ip) if board_ip else None).fix_address())
+
+
+def _protocol_firmware(setup: Setup, firmware: Firmware | None) -> tuple[Device, Judge]:
     settings = setup.settings
     if given := [key.replace("_", "-") for key in _FOR_SKETCHES if getattr(settings, key)]:
-        raise UsageError(f"--{given[0]} is for a --sketch")
+        raise UsageError(f"--{given[0]} is for a --sketch without the TagRig library")
     device = protocol_device(setup)
-    firmware = None if settings.no_flash else build_firmware(settings, setup.console.say)
-    device.install(firmware, settings.bootloader)
+    if firmware and firmware.has_tagrig_library:
+        device.start_time = START_TIME
+    device.install(None if settings.no_flash else firmware, settings.bootloader)
     configure(device, settings)
-    return device, ProtocolJudge(device, settings, setup.console)
+    greeting = device.board.greeting
+    if greeting and firmware and settings.no_flash:
+        if greeting.build_id == firmware.build_id:
+            device.firmware = firmware
+        else:
+            setup.console.announce(
+                f"the board has build {greeting.build_id}, and the sketch is {firmware.build_id}"
+            )
+    judge = LibraryJudge if greeting and greeting.library else ProtocolJudge
+    return device, judge(device, settings, setup.console)
 
 
-def _sketch(setup: Setup) -> tuple[Device, Judge]:
+def _sketch(setup: Setup, firmware: Firmware) -> tuple[Device, Judge]:
     settings, platform = setup.settings, setup.platform
     for file in settings.card_file:
         if not file.is_file():
             raise UsageError(f"there is no card file {file}")
-    macros = {}
     if not platform.is_virtual:
         _check_for_real_board(settings, platform)
-        host, port = setup.serve(
-            str(settings.board_ip.ip) if settings.board_ip else None
-        ).fix_address()
-        macros = {"TAGRIG_HOST": f'"{host}"', "TAGRIG_PORT": str(port)}
-        macros["TAGRIG_IP"] = host.replace(".", ", ")
+        firmware = build_firmware(settings, setup.console.say, aim_at_server(setup))
     pins = tuple(level for text in settings.pin for level in pin_levels(text))
     inputs = Inputs(tuple(typed_lines(settings.send)), pins, settings.card_file)
     device = SketchDevice(
         platform, setup.allow, setup.console, inputs, settings.patience, settings.must_succeed
     )
-    # Also with --no-flash: the image tells the sketch's own words from the page's.
-    firmware = build_firmware(settings, setup.console.say, macros)
     device.install(None if settings.no_flash else firmware, settings.bootloader)
+    # Also with --no-flash: the image tells the sketch's own words from the page's.
     device.firmware = firmware
     return device, SketchJudge(device, settings, setup.console)
+
+
+def _follow_sketchs_baud(setup: Setup, firmware: Firmware) -> None:
+    settings = setup.settings
+    is_given = "--baud" in settings.bench_options or "baud" in settings.keys_in_file
+    if settings.baud == BAUD and not is_given and (baud := serial_speed(firmware.project)):
+        if baud != BAUD and not setup.platform.is_virtual:
+            setup.console.say(f"listening at the sketch's {baud} baud; --baud overrides that")
+        setup.platform.link.baud = baud
 
 
 def _check_for_real_board(settings: Settings, platform: Platform) -> None:

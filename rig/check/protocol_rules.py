@@ -7,6 +7,7 @@ from rig.board.requests import CardFile, Placement, Reply
 from rig.board.statuses import GOOD, status_error
 from rig.case import Case
 from rig.check import notes
+from rig.check.deliveries import circumstances, delivered_bodies, excuse_unseen_reset
 from rig.check.expectations import Expectation, WrongOutput, delivery_of
 from rig.errors import BenchError, FirmwareError
 from rig.server import Exchange, Plan, allowed_outcomes
@@ -17,13 +18,16 @@ _EXCESS = 4096
 
 @dataclass(frozen=True)
 class Contract:
-    """What the firmware promises. Without `retries` it may give up, under any status."""
+    """What the firmware promises. Without `retries` it may give up, under any status, where one
+    attempt cannot succeed; without `succeeds`, anywhere.
+    """
 
     retries: bool = True
     stamps: bool = True
     atomic: bool = True
     redirects: bool = True
     file_name: str = "PAGE.TAG"
+    succeeds: bool = True
 
 
 class Rules:
@@ -47,13 +51,18 @@ class Rules:
                 unseen = allowed_outcomes(plan, policy)
                 self._errors |= unseen.errors
                 allowed.bodies |= unseen.bodies
+        bodies = sorted(allowed.bodies, reverse=True)
+        if exchanges is not None and not contract.retries:
+            # It may wait longer, or try more often, than those rules would.
+            bodies = [("ok", body) for body in delivered_bodies(exchanges)]
         is_redirected = any(fault.name == "redirect" for fault in case.faults)
-        self._may_give_up = (bool(self._errors) and not contract.retries) or (
-            is_redirected and not contract.redirects
+        self._may_give_up = (
+            not contract.succeeds
+            or (bool(self._errors) and not contract.retries)
+            or (is_redirected and not contract.redirects)
         )
         self._deliveries = [
-            (status, delivery_of(case, body, exchanges or []))
-            for status, body in sorted(allowed.bodies, reverse=True)
+            (status, delivery_of(case, body, exchanges or [])) for status, body in bodies
         ]
 
     @property
@@ -97,6 +106,8 @@ class Rules:
     def _check_new_file(self, file: CardFile, seen: Observation) -> None:
         reply = seen.reply
         assert reply
+        if not self._deliveries and seen.exchanges is not None and not self._contract.retries:
+            raise FirmwareError(f"it claimed success{circumstances(seen.exchanges)}")
         if not self._deliveries:
             raise FirmwareError(
                 f"the board reports {reply.status} after {reply.body_bytes} bytes; {self._allows()}"
@@ -106,9 +117,14 @@ class Rules:
             (status, each) for status, each in self._deliveries if accepts(each, file.codes)
         ]
         if not matching:
+            if not self._contract.succeeds:
+                excuse_unseen_reset(seen.exchanges or ())
             raise self._wrong_output(reply, file, seen)
         if self._contract.retries and reply.status not in {status for status, _ in matching}:
             raise FirmwareError(f"the board reports {reply.status}; {self._allows()}")
+        if not self._contract.succeeds:
+            # A sketch counts nothing itself.
+            return
         sizes = [len(each.page.body) for _, each in matching]
         body_size = reply.body_bytes if reply.body_bytes in sizes else sizes[0]
         if wrong := notes.on_counts(reply, body_size, file.size):
@@ -122,7 +138,11 @@ class Rules:
         except WrongOutput as wrong:
             mismatch = wrong.mismatch and replace(wrong.mismatch, actual_length=file.size)
             found = notes.on_wrong_codes(reply, len(nearest.page.body), file.size, seen.timeline)
-            return WrongOutput("\n  note: ".join([str(mismatch or wrong), *found]), mismatch)
+            text = "\n  note: ".join([str(mismatch or wrong), *found])
+            if not self._contract.succeeds:
+                claim = f"it claimed success{circumstances(seen.exchanges or ())}"
+                text = claim + (":\n" if mismatch else ", but ") + str(mismatch or wrong)
+            return WrongOutput(text, mismatch)
         raise AssertionError("an expectation must reject what it does not accept")
 
     def _allows(self) -> str:

@@ -8,12 +8,16 @@ import click
 
 from rig import options
 from rig.bench import Bench
+from rig.board.aim import aim_macros
 from rig.check.connecting import build_firmware
 from rig.check.devices import protocol_device
 from rig.commands.parameters import shared
 from rig.commands.starter import make_starter
 from rig.console import Console
+from rig.errors import UsageError
 from rig.settings import load_settings
+
+_AIM = [option for option in options.BENCH if option.name in ("host-ip", "http-port")]
 
 
 @click.command()
@@ -27,13 +31,21 @@ def build(**given: Any) -> None:
 
 
 @click.command()
-@shared(options.PORT, options.BAUD, *options.BUILD)
+@shared(options.PORT, options.BAUD, *options.BUILD, *_AIM)
 def flash(**given: Any) -> None:
-    """Build the firmware and upload it, whatever the board has."""
+    """Build the firmware and upload it, whatever the board has.
+
+    With --host-ip and --http-port, a sketch is aimed at that server, for runs with --no-flash.
+    """
     with contextlib.closing(Bench(load_settings(given))) as bench:
         setup = bench.take_board()
-        built = build_firmware(setup.settings, setup.console.say)
-        if setup.settings.sketch:
+        settings, macros = setup.settings, {}
+        if settings.host_ip and settings.http_port:
+            macros = aim_macros(str(settings.host_ip), settings.http_port)
+        elif given["host_ip"] or given["http_port"]:
+            raise UsageError("to aim a sketch, give both --host-ip and --http-port")
+        built = build_firmware(settings, setup.console.say, macros)
+        if settings.sketch or built.has_tagrig_library:
             setup.platform.upload(built)
         else:
             protocol_device(setup).upload(built)
@@ -42,7 +54,12 @@ def flash(**given: Any) -> None:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=Path)
-def init(folder: Path) -> None:
+@click.option("--library", is_flag=True, help="A small sketch with the TagRig library instead.")
+def init(folder: Path, library: bool) -> None:
     """Start a project of your own: the firmware, pages and a test."""
-    make_starter(folder)
+    make_starter(folder, library)
     click.echo(f"{folder} is ready: edit src/, and run pytest there")
+    if library:
+        click.echo(
+            "It needs Arduino's Ethernet and SD libraries: from the IDE, or by `pio pkg install`"
+        )

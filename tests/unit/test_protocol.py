@@ -21,6 +21,8 @@ HELLO = "0000,HELLO,V=1,BUILD=AB,CAN=SET+AGAIN"
 class Line:
     """Gives each request the next of `answers`: frames, without id if it is the request's."""
 
+    baud = 115200
+
     def __init__(self, greeting, answers):
         self.sent, self._answers, self._waiting = [], deque(answers), deque()
         self._greeting = greeting

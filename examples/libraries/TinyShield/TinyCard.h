@@ -1,5 +1,5 @@
 // One file on an EMPTY FAT32 SDHC card, so that the examples build without Arduino's SD library.
-// It refuses a card that holds any file, and so cannot be used twice without emptying the card.
+// It refuses a card that holds any other file.
 #pragma once
 
 #include <Arduino.h>
@@ -10,6 +10,7 @@ class TinyFile : public Print {
   // `name` is padded as in the directory: "DATA    TXT". Call TinyClient::begin first.
   bool create(const char* name) {
     this->name = name;
+    size = 0;
     if (!startCard() || !load(0)) return false;
     uint32_t volume = field(454);
     if (!load(volume) || memcmp(sector + 82, "FAT32", 5) || field(44) != ROOT) return false;
@@ -17,9 +18,10 @@ class TinyFile : public Print {
     fat = volume + uint16_t(field(14));
     fatSectors = field(36);
     root = fat + 2 * fatSectors;
-    if (!load(fat) || field(4 * FIRST) || !load(root)) return false;
-    // The first entry may be the volume's label.
-    return !sector[ENTRY] && (!sector[0] || sector[11] == 8);
+    if (!load(fat)) return false;
+    bool isFree = !field(4 * FIRST);
+    if (!load(root) || sector[entry() + ENTRY]) return false;
+    return sector[entry()] ? isListed() : isFree;
   }
 
   // Starts the file again.
@@ -34,11 +36,11 @@ class TinyFile : public Print {
   bool close() {
     if ((size % 512 && !store(dataSector(size))) || !load(fat)) return false;
     uint8_t clusters = (size + 512L * clusterSectors - 1) / (512L * clusterSectors);
-    for (uint8_t i = 0; i < clusters; i++) {
-      field(4 * (FIRST + i)) = i + 1 < clusters ? FIRST + i + 1 : 0x0FFFFFFF;
+    for (uint8_t i = 0; i < 128 - FIRST; i++) {
+      field(4 * (FIRST + i)) = i + 1 < clusters ? FIRST + i + 1 : i < clusters ? 0x0FFFFFFF : 0;
     }
     if (!store(fat) || !store(fat + fatSectors) || !load(root)) return false;
-    uint8_t entry = sector[11] == 8 ? ENTRY : 0;
+    uint8_t entry = this->entry();
     memcpy(sector + entry, name, 11);
     sector[entry + 11] = 0x20;
     sector[entry + 26] = size ? FIRST : 0;
@@ -46,14 +48,31 @@ class TinyFile : public Print {
     return store(root);
   }
 
+  // For reading the file as it was last closed. False if there is none.
+  bool open() {
+    if (!load(root) || !isListed()) return false;
+    size = field(entry() + 28);
+    position = 0;
+    return true;
+  }
+
+  int read() {
+    if (position == size || (position % 512 == 0 && !load(dataSector(position)))) return -1;
+    return sector[position++ % 512];
+  }
+
  private:
   enum { SELECT = 4, ROOT = 2, FIRST = 3, ENTRY = 32 };
 
   uint8_t sector[512], clusterSectors;
-  uint32_t fat, fatSectors, root, size = 0, hertz = 250000;
+  uint32_t fat, fatSectors, root, size = 0, position, hertz = 250000;
   const char* name;
 
   uint32_t& field(uint16_t offset) { return *reinterpret_cast<uint32_t*>(sector + offset); }
+
+  // Both are for the root's sector, whose first entry may be the volume's label.
+  uint8_t entry() { return sector[11] == 8 ? ENTRY : 0; }
+  bool isListed() { return !memcmp(sector + entry(), name, 11); }
 
   uint32_t dataSector(uint32_t offset) { return root + clusterSectors + offset / 512; }
 
