@@ -23,7 +23,7 @@ def all_files(image):
     with tempfile.TemporaryDirectory() as folder:
         mtool("mcopy", image, "-s", "::*", folder)
         files = (path for path in Path(folder).rglob("*") if path.is_file())
-        return {path.name: path.read_bytes() for path in files}
+        return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def other_files(image):

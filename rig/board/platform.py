@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
+from rig.board.card_changes import CardChanges
 from rig.board.firmware import Firmware
 from rig.board.inputs import Inputs
 from rig.board.link import Link
+from rig.board.requests import CardFile
 from rig.server import Exchange, Plan
 from rig.server.lock_step import BoardEvent, Stepper
 from rig.server.running import Server, Serving
@@ -84,6 +86,17 @@ class Platform(ABC):
     def card_files(self) -> dict[str, bytes]:
         """The files on the card by their paths, if the card can be read from here."""
         return {}
+
+    def card_file(self, path: str) -> CardFile | None:
+        return None
+
+    def take_card_changes(self) -> CardChanges:
+        """What the firmware has done to the card since the last call, as far as can be seen."""
+        return CardChanges()
+
+    def renew_card(self) -> None:
+        """Put in a card like the one that a run starts with, if that can be done from here."""
+        return
 
     def take_violations(self) -> list[Violation]:
         return []

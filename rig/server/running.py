@@ -41,6 +41,10 @@ class Server:
         self.host, self._listener = host, Listener(host, port)
         self._numbers = itertools.cycle(range(1000, 10000))
 
+    @property
+    def port(self) -> int:
+        return self._listener.port
+
     def fix_address(self) -> tuple[str, int]:
         """Stay on the present port from now on, for a client that is aimed at it beforehand."""
         self._listener.is_any_port = False

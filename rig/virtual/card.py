@@ -26,6 +26,7 @@ class Card:
         self._image: int | None = None
         self._sectors = self._sector = 0
         self.written_sectors: list[int] = []
+        self._overwritten: dict[int, bytes] = {}
         core.hook("card_command", lambda at: self._command(ctypes.string_at(at, 6)))
         core.hook("card_next_block", self._next_block)
         core.hook("card_block_start", self._block_starts)
@@ -41,8 +42,13 @@ class Card:
     def reseat(self) -> None:
         self._type = self._quirks.use("card-type", "sdhc" if self._sectors > 1 << 22 else "v2")
         self._core["card_present"] = not self._quirks.use("no-card")
-        self.written_sectors = []
+        self.written_sectors, self._overwritten = [], {}
         self.power_on()
+
+    def take_overwritten(self) -> dict[int, bytes]:
+        """What each sector that was written since the last call held before."""
+        taken, self._overwritten = self._overwritten, {}
+        return taken
 
     def power_on(self) -> None:
         self._core.c.card_power_on()
@@ -177,6 +183,9 @@ class Card:
         elif self._quirks.use("write-protected"):
             self._status = _WRITE_PROTECT_VIOLATION
         else:
+            if self._sector not in self._overwritten:
+                old = os.pread(self._image, SECTOR, self._sector * SECTOR)
+                self._overwritten[self._sector] = old
             os.pwrite(self._image, block[:SECTOR], self._sector * SECTOR)
             self.written_sectors.append(self._sector)
             self._core.event("card-write", b"%d" % self._sector)

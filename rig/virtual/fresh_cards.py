@@ -11,17 +11,20 @@ from rig.virtual.images import make_card, mtool
 _PIECE = 1 << 20
 
 
-def fresh_card(folder: Path, layout: str, files: Sequence[Path]) -> Path:
-    """An image in the folder with these files in its root. It replaces the one before."""
+def fresh_card(folder: Path, layout: str, files: Sequence[Path], image: Path | None = None) -> Path:
+    """An image with these files in its root, which replaces the one before.
+
+    The folder keeps the templates, and by default the image.
+    """
     _check(files)
-    template, image = folder / f"template-{layout}.img", folder / "fresh.img"
+    template, image = folder / f"template-{layout}.img", image or folder / f"fresh-{layout}.img"
     if not template.exists():
         make_card(folder / "unfinished.img", layout).replace(template)
     image.unlink(missing_ok=True)
     _copy_sparse(template, image)
     if files:
         # With their own dates, so that two cards are alike.
-        mtool("mcopy", image, "-m", "-s", *(file.absolute() for file in files), "::")
+        mtool("mcopy", image, "-m", "-o", "-s", *(file.absolute() for file in files), "::")
     return image
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rig.errors import BenchError
+from rig.virtual.fat.volume import Snapshot
 from rig.virtual.partitions import (
     BASIC_DATA,
     EFI_SYSTEM,
@@ -21,10 +22,10 @@ from rig.virtual.partitions import (
     SECTOR,
     Entry,
     GptEntry,
-    data_partitions,
     write_gpt,
     write_table,
 )
+from rig.virtual.past import give_a_past
 
 __all__ = [
     "LAYOUTS",
@@ -87,12 +88,7 @@ def write_card(path: Path, layout: Layout) -> Path:
 def volume_offset(image: Path) -> int:
     """The byte at which the first partition with a FAT volume starts; 0 if there is none."""
     with image.open("rb") as file:
-        for start in data_partitions(file):
-            file.seek(start * SECTOR)
-            boot = file.read(SECTOR)
-            if boot[54:59] == b"FAT16" or boot[82:87] == b"FAT32":
-                return start * SECTOR
-    return 0
+        return Snapshot(file).volume_start() * SECTOR
 
 
 def mtool(name: str, image: Path, *arguments: object) -> bytes:
@@ -156,6 +152,12 @@ def _overwrite(sector: int, content: bytes, offset: int = 0) -> Callable[[Path],
     return prepare
 
 
+def _used(layout: Layout) -> Layout:
+    return replace(
+        layout, prepare=lambda image: give_a_past(lambda name, *rest: mtool(name, image, *rest))
+    )
+
+
 def _bare(megabytes: int, fat: int = 16, cluster: int = 1) -> Layout:
     return Layout(megabytes * _MB, [Volume(0, megabytes * _MB, fat, cluster)])
 
@@ -194,11 +196,12 @@ def _hybrid(first: int, sectors: int) -> Layout:
 
 # docs/cards.md describes each. The volume label takes one entry of the root directory.
 LAYOUTS = {
-    "fat32": _as_sold(4096, 32, 64),
-    "fat32-bare": _bare(34, 32),
-    "fat16": _as_sold(64, 16, 4),
-    "fat16-bare": _bare(4),
-    "64k-clusters": _as_sold(8192, 32, 128),
+    "fat32": _used(_as_sold(4096, 32, 64)),
+    "fat32-bare": _used(_bare(34, 32)),
+    "fat16": _used(_as_sold(64, 16, 4)),
+    "fat16-bare": _used(_bare(4)),
+    "64k-clusters": _used(_as_sold(8192, 32, 128)),
+    "blank": _as_sold(64, 16, 4),
     "full": replace(_bare(4), prepare=_fill),
     "fragmented": replace(_bare(4), prepare=_fragment),
     "full-root": replace(_bare(4), prepare=lambda image: _add_files(image, [9] * 511)),

@@ -1,25 +1,28 @@
 """The virtual board as a platform: a board on a serial port that can also be looked into."""
 
 import contextlib
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 
+from rig.board.card_changes import CardChanges
 from rig.board.firmware import Firmware
 from rig.board.inputs import Inputs
 from rig.board.platform import Say, Violation, Watch
 from rig.board.real import RealPlatform
+from rig.board.requests import CardFile
 from rig.board.upload_mark import UploadMark
-from rig.errors import BenchError, FirmwareError
 from rig.server import Plan
 from rig.server.lock_step import ServerSide, Step, Stepper
 from rig.server.running import Server, Serving
 from rig.virtual.board import VirtualBoard
-from rig.virtual.images import mtool
+from rig.virtual.fat.audit import audit
+from rig.virtual.fat.files import read_files
+from rig.virtual.fresh_cards import fresh_card
+from rig.virtual.past import OTHER_FILES
 from rig.virtual.pins import PinChange
+from rig.virtual.quirks import Quirks
 
 
 class VirtualPlatform(RealPlatform):
@@ -71,15 +74,18 @@ class VirtualPlatform(RealPlatform):
         return serving
 
     def card_files(self) -> dict[str, bytes]:
-        with tempfile.TemporaryDirectory() as folder:
-            try:
-                if mtool("mdir", self.board.card, "-a", "-b", "::").strip():
-                    mtool("mcopy", self.board.card, "-s", "-n", "::*", folder)
-            except BenchError as error:
-                if self.board.written_sectors():
-                    raise FirmwareError(f"the firmware has damaged the card: {error}") from error
-            files = (path for path in Path(folder).rglob("*") if path.is_file())
-            return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+        files = read_files(self.board.card).items()
+        return {path: file.codes for path, file in files if path not in OTHER_FILES}
+
+    def card_file(self, path: str) -> CardFile | None:
+        return next(iter(read_files(self.board.card, path).values()), None)
+
+    def take_card_changes(self) -> CardChanges:
+        return audit(self.board.card, self.board.take_overwritten())
+
+    def renew_card(self) -> None:
+        card, layout = self.board.card, Quirks(self.board.quirks).get("card", "fat32")
+        self.board.insert_card(fresh_card(card.parent, layout, (), card))
 
     def take_violations(self) -> list[Violation]:
         return [Violation(each.text, each.is_forgiven) for each in self.board.take_violations()]

@@ -101,11 +101,12 @@ IN_DOUBT = {
 def test_only_the_volume_that_a_pc_shows_is_written_to(tagrig, tmp_path, name):
     card = write_card(tmp_path / "card.img", SOUND[name])
     add_file(card, "OTHER.TXT", b"keep me" * 300)
+    others = other_files(card)
     tagrig.virtual.insert_card(card)
     assert tagrig.check(NEW).codes == page_file(card)
     volume = SOUND[name].volumes[-1]
     assert all(0 < at - volume.first < volume.sectors for at in tagrig.virtual.written_sectors())
-    assert other_files(card) == {"OTHER.TXT": b"keep me" * 300}
+    assert other_files(card) == others
     assert_sound(card)
 
 
