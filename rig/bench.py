@@ -1,6 +1,7 @@
 """One check: serve, download, read back, compare. The command and the plugin both come here."""
 
 import contextlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any, Self
@@ -12,18 +13,19 @@ from rig.board.protocol import Board
 from rig.board.protocol_device import REVIVE_TIME, ProtocolDevice
 from rig.board.real import UPLOAD_TIME
 from rig.board.requests import Reply, Target
-from rig.case import Case
+from rig.case import MAX_BEFORE, Case
 from rig.check.connecting import take_board
 from rig.check.devices import Setup, host_address, set_up_device
 from rig.check.expectations import CannotJudge, WrongOutput
 from rig.check.judge import Judge
+from rig.check.lead_up import with_lead_up
 from rig.check.protocol_judge import ProtocolJudge
 from rig.check.replay import replay_command
 from rig.check.story import story_of
 from rig.check.violations import Violations
-from rig.console import Console
+from rig.console import Console, QuietConsole
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
-from rig.pages import page_from_bytes
+from rig.pages import page_from_bytes, printable
 from rig.result import Result
 from rig.server import Plan
 from rig.server.running import Server
@@ -49,6 +51,10 @@ class Bench:
         self._server: Server | None = None
         # Set if the downloads that come before any check have failed. Each check then fails so.
         self._stuck: Result | None = None
+        # The last downloads, and the quirks that they were made with.
+        self._history: deque[Case] = deque(maxlen=MAX_BEFORE)
+        self._history_quirks: tuple[str, ...] = ()
+        self._spare: Bench | None = None
 
     def __enter__(self) -> Self:
         self.allow(BUILD_TIMEOUT + UPLOAD_TIME + REVIVE_TIME)
@@ -120,27 +126,96 @@ class Bench:
         """Reset the board, and give it its addresses again."""
         self._device.restart()
 
+    def renew(self) -> None:
+        """Make the board as it is when a run begins. A real board keeps what is on its card."""
+        self.platform.renew_card()
+        self._device.restart()
+        self._judge.start_over()
+        self._history.clear()
+        self._stuck = None
+
+    @property
+    def knows_any_page(self) -> bool:
+        """Whether any page can be judged, and not only those that the user has given."""
+        return self._judge.knows_any_page
+
+    @contextlib.contextmanager
+    def reading_the_image(self) -> Iterator[None]:
+        """Inside, checks take the output from the virtual card, not through the serial line."""
+        before, self._judge.may_read_image = self._judge.may_read_image, True
+        try:
+            yield
+        finally:
+            self._judge.may_read_image = before
+
+    def second_bench(self, quirks: tuple[str, ...] | None = None) -> "Bench":
+        """Another virtual board with this firmware, to be entered. Nobody watches it."""
+        settings = replace(self.settings, trace=None, profile=False, gdb=False, artifacts=None)
+        quirks = settings.quirk if quirks is None else quirks
+        return Bench(replace(settings, quirk=quirks, http_port=0, bootloader=False), QuietConsole())
+
     def run(self, case: Case, with_replay: bool = True) -> Result:
         """Check one case. Only bad input, or a bench that cannot start it, raises an error."""
         plan = case.plan()
+        self._get_ready(case)
+        quirks = self.platform.coming_quirks()
+        if quirks != self._history_quirks:
+            self._history.clear()
+        earlier, self._history_quirks = tuple(self._history), quirks
+        result = self._stuck or self._check_before(case) or self._check(case, plan)
+        if result.passed or not with_replay:
+            return result
+        if result.verdict == "failed" and earlier and not self._stuck:
+            case, note = with_lead_up(case, earlier, self._fails_afresh)
+            result = replace(result, message=result.message + f"\n  note: {note}" * bool(note))
+        options, keys = self.settings.bench_options, self.settings.keys_in_file
+        return replace(result, replay=replay_command(case, options, quirks, keys), case=case)
+
+    def _get_ready(self, case: Case) -> None:
         try:
             if not self._stuck:
                 self.ready(case)
         except FirmwareError:
             if not self._stuck:
                 raise
-        quirks = self.platform.coming_quirks()
-        result = self._stuck or self._check(case, plan)
-        if result.passed or not with_replay:
-            return result
-        options, keys = self.settings.bench_options, self.settings.keys_in_file
-        return replace(result, replay=replay_command(case, options, quirks, keys))
+
+    def _check_before(self, case: Case) -> Result | None:
+        """The result of the first of the case's earlier downloads that does not pass."""
+        for number, earlier in enumerate(() if self._judge.starts_afresh else case.before, 1):
+            if not (result := self._check(earlier, earlier.plan())).passed:
+                place = f"download {number} of {len(case.before) + 1}, {printable(earlier.id)}"
+                return replace(result, message=f"in {place}: {result.message}")
+            self._get_ready(case)
+        return None
+
+    def _fails_afresh(self, case: Case) -> bool:
+        bench = self._fresh_bench()
+        bench._judge.may_read_image = self._judge.may_read_image
+        return bench.run(case, with_replay=False).verdict == "failed"
+
+    def _fresh_bench(self) -> "Bench":
+        """A second virtual board, so that the first stays as the failure left it."""
+        if not self.virtual:
+            self.renew()
+            return self
+        if self._spare and self._spare.virtual:
+            self._spare.virtual.set_quirks(*self._history_quirks)
+            self._spare.renew()
+        else:
+            second = self.second_bench(self._history_quirks)
+            self._spare = self._resources.enter_context(second)
+            self._spare.allow = lambda seconds: self.allow(seconds)
+        return self._spare
 
     def _check(self, case: Case, plan: Plan) -> Result:
         seen = Observation()
         seen.warnings += [*case.page.warnings, *plan.warnings]
         if case.quirks and not self.platform.is_virtual:
             seen.warnings.append(f"a real board cannot be given the quirks of {case.page.name}")
+        if not self._judge.starts_afresh:
+            self._history.append(replace(case, before=(), saved_as=None))
+        elif case.before:
+            seen.warnings.append(f"a sketch starts afresh, so only the last of {case.id} is run")
         outcome: str | None = None
         problem: RigError | None = None
         with self.platform.with_quirks(case.quirks):

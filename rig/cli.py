@@ -15,6 +15,7 @@ _MODULE_OF_COMMAND = {
     "survey": "surveying",
     "check": "checking",
     "sweep": "checking",
+    "fuzz": "fuzzing",
     "record": "recording",
     "fetch": "bench",
     "doctor": "bench",

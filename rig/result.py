@@ -6,11 +6,12 @@ from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from rig.board.requests import Reply
+from rig.case import Case
 from rig.errors import BenchError, FirmwareError
 
 VERSION = 1
 Verdict = Literal["passed", "failed", "error"]
-_OWN_FILES = ("codes", "timeline", "serial_log", "prints")
+_NOT_IN_JSON = ("codes", "timeline", "serial_log", "prints", "case")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Result(Reply, _Check):
     output_name: str | None = "PAGE.TAG"
     story: tuple[str, ...] = field(default=(), repr=False)
     prints: bytes = field(default=b"", repr=False)
+    # What `replay` runs.
+    case: Case | None = field(default=None, repr=False)
 
     @property
     def output(self) -> bytes | None:
@@ -75,7 +78,7 @@ class Result(Reply, _Check):
 
     def to_json(self) -> dict[str, Any]:
         """All but the output, the timeline, the serial log and the prints."""
-        plain = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _OWN_FILES}
+        plain = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _NOT_IN_JSON}
         return {"version": VERSION, **plain, "throughput": self.throughput}
 
     def save(self, folder: Path) -> None:

@@ -15,6 +15,19 @@ Passing = Literal["right", "gave-up", "skipped"]
 class Judge(ABC):
     # The output's file on the card; None for the serial line.
     output_name: str | None
+    # Whether the output may be taken from the virtual card's image, which is quicker than asking.
+    may_read_image = False
+    # Whether each check begins with a reset and a fresh card.
+    starts_afresh = False
+
+    @property
+    @abstractmethod
+    def knows_any_page(self) -> bool:
+        """Whether it knows the right output for a page that the firmware has never seen."""
+
+    def start_over(self) -> None:
+        """Forget the downloads so far: board and card are as new."""
+        return
 
     @abstractmethod
     def prepare(self, server: Server, first: Case | None, seen: Observation) -> None:

@@ -4,21 +4,24 @@ import contextlib
 import hashlib
 import secrets
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from ipaddress import IPv4Address
 
 from rig.board.device import Job, Observation
 from rig.board.protocol_device import ProtocolDevice
-from rig.board.requests import Placement, Target
+from rig.board.requests import CardFile, Placement, Target, resolve
 from rig.board.statuses import GOOD, status_error
 from rig.case import Case, policy_of
 from rig.check import notes
+from rig.check.card_watch import CardWatch
 from rig.check.expectations import CannotJudge, make_expectation
 from rig.check.expectations.base import Context
 from rig.check.expectations.clean import CleanRun
 from rig.check.judge import Judge, Passing, delayed, is_skipped
 from rig.check.protocol_rules import Contract, Rules, check_fresh
+from rig.check.request_rules import broken_on_a_calm_line, broken_rules, unsafe_resumes
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
 from rig.pages import SavedPage, page_from_bytes
@@ -31,6 +34,10 @@ _TRIAL_POLICY = Policy(idle=3.0, attempts=3)
 # After a reset, a switch with spanning tree blocks the board's port for 30 s.
 LINK_TIME = 35.0
 _ANY_SIZE = 2**31 - 1
+# They delay a connection, or hide it from the server.
+_UNCALM_FAULTS = ("refuse", "latency", "loss")
+_SPOILED_CARD = ("bad_filesystem", "bad_partitions", "bad_file")
+_DEAD_PART = ("no_shield", "chip_fault", "no_card", "card_error")
 
 
 class ProtocolJudge(Judge):
@@ -56,11 +63,25 @@ class ProtocolJudge(Judge):
         self._restarts_seen = device.restarts
         self._repeats: Counter[bytes] = Counter()
         self._is_clean_run_checked = False
+        self._card = CardWatch(self._platform, [name.lstrip("/")], self._contract.atomic)
+        # Whether the card's image shows the file that the firmware gives; None until it is tried.
+        self._image_agrees: bool | None = None
+
+    @property
+    def knows_any_page(self) -> bool:
+        return not isinstance(self._expectation, CleanRun)
+
+    def start_over(self) -> None:
+        self._server = None
+        self._repeats.clear()
 
     def prepare(self, server: Server, first: Case | None, seen: Observation) -> None:
+        if self._card.mend():
+            self._device.restart()
         if self._server is None:
             self._server = server
-            self._try_download(server, seen)
+            with self._card.watching(seen.warnings):
+                self._try_download(server, seen)
         elif self._settings.board_ip and self._restarts_seen != self._device.restarts:
             # An answer of 404 shows the link, and leaves the card as it is.
             with contextlib.suppress(FirmwareError):
@@ -71,21 +92,28 @@ class ProtocolJudge(Judge):
             self._is_clean_run_checked = True
 
     def check(self, server: Server, case: Case, plan: Plan, seen: Observation) -> Passing:
+        with self._card.watching(seen.warnings), self._blaming_for_the_bench():
+            return self._check(server, case, plan, seen)
+
+    def _check(self, server: Server, case: Case, plan: Plan, seen: Observation) -> Passing:
         device, contract = self._device, self._contract
+        reads_image = self.may_read_image and self._does_image_agree()
         rules = Rules(case, plan, contract, self._expectation)
         seen.placement = self._placement(plan)
         if not contract.stamps:
             self._download_tiny_page(Observation())
         if rules.may_fail and contract.atomic:
-            seen.before = device.present_output()
+            seen.before = self._file_in_image() if reads_image else device.present_output()
         device.download(server, Job(case.page.name, plan, case.policy, rules.time_limit), seen)
         assert seen.reply
         rules = Rules(case, plan, contract, self._expectation, seen.exchanges)
         rules.check_reply(seen)
         # Any other expectation may need a clean run to tell its size, and that replaces the file.
         is_exact = self._settings.expects_codes and case.own_codes() is None
-        seen.after = device.read_output(rules.read_limit(seen) if is_exact else _limit(plan, seen))
+        limit = rules.read_limit(seen) if is_exact else _limit(plan, seen)
+        seen.after = self._file_in_image() if reads_image else device.read_output(limit)
         rules.check_card(seen)
+        self._check_requests(server, case, seen)
         if is_skipped(case, seen):
             return "skipped"
         return "right" if seen.reply.status in GOOD else "gave-up"
@@ -104,6 +132,49 @@ class ProtocolJudge(Judge):
         for note in (*reply.warnings, *self._device.take_retries()):
             self._console.say(note)
         return check_fresh(file, reply, placement, self._contract).codes
+
+    def _check_requests(self, server: Server, case: Case, seen: Observation) -> None:
+        exchanges = seen.exchanges or []
+        if not self._contract.retries:
+            seen.warnings += unsafe_resumes(exchanges)
+            return
+        host = resolve(f"http://{server.host}:{server.port}").host
+        found = [*broken_rules(exchanges, host, case.policy)]
+        is_calm = self._platform.is_virtual and not self._platform.struck_quirks()
+        if is_calm and not any(fault.name in _UNCALM_FAULTS for fault in case.faults):
+            found += broken_on_a_calm_line(exchanges, case.policy)
+        if found:
+            raise FirmwareError(f"the download ended as it should, but {found[0]}")
+
+    @contextlib.contextmanager
+    def _blaming_for_the_bench(self) -> Iterator[None]:
+        """The first download has shown a sound bench. Some things only firmware changes."""
+        try:
+            yield
+        except BenchError as error:
+            status, is_virtual = error.board_status, self._platform.is_virtual
+            if status in _SPOILED_CARD and not is_virtual:
+                reason = "the card was sound when this run began, so the firmware has damaged it"
+            elif status in _DEAD_PART and is_virtual and not self._has_quirks():
+                reason = "the virtual shield and card are sound, so the cause is in the firmware"
+            else:
+                raise
+            raise FirmwareError(f"the board reports {status}, but {reason}") from error
+
+    def _has_quirks(self) -> bool:
+        return bool(self._platform.coming_quirks() or self._platform.struck_quirks())
+
+    def _does_image_agree(self) -> bool:
+        """Firmware may keep its file elsewhere, or give it in another form."""
+        if self._image_agrees is None and (in_image := self._file_in_image()):
+            given = self._device.present_output()
+            self._image_agrees = given is not None and given.codes == in_image.codes
+            self._image_agrees &= not self._contract.stamps or given == in_image
+        return bool(self._image_agrees)
+
+    def _file_in_image(self) -> CardFile | None:
+        file = self._platform.card_file(self._contract.file_name.lstrip("/"))
+        return file if self._contract.stamps else file and replace(file, stamp=None)
 
     def _placement(self, plan: Plan) -> Placement:
         placement = Placement.fresh()
@@ -149,7 +220,8 @@ class ProtocolJudge(Judge):
         if struck := self._platform.struck_quirks():
             cause = f"The likely cause is the hardware's quirk: {', '.join(sorted(struck))}."
         elif self._platform.is_virtual or self._device.is_lost:
-            return FirmwareError(f"{problem}\nThe likely cause is the firmware.")
+            blamed = FirmwareError(f"{problem}\nThe likely cause is the firmware.")
+            return blamed.named(error.outcome)
         elif board_ip and IPv4Address(host) not in board_ip.network and not self._settings.gateway:
             cause = (
                 f"The server is on {host}, outside the board's subnet {board_ip.network}: "

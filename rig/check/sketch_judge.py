@@ -10,12 +10,14 @@ from rig.board.prints import OwnWords
 from rig.board.requests import CardFile, Reply
 from rig.board.sketch_device import SketchDevice
 from rig.case import Case
+from rig.check.card_watch import CardWatch
 from rig.check.expectations import CannotJudge, make_expectation
 from rig.check.expectations.base import Context
 from rig.check.expectations.byte_diff import quoted
 from rig.check.expectations.clean import CleanRun
 from rig.check.judge import Judge, Passing, delayed, is_skipped
 from rig.check.learning import echo_of, has_failed, learn_endings
+from rig.check.request_rules import unsafe_resumes
 from rig.check.sketch_output import SketchRun
 from rig.check.sketch_rules import SketchRules, check_alive, last_word
 from rig.console import Console
@@ -35,6 +37,8 @@ _CHOICES = {
 
 
 class SketchJudge(Judge):
+    starts_afresh = True
+
     def __init__(self, device: SketchDevice, settings: Settings, console: Console) -> None:
         self._device, self._settings, self._console = device, settings, console
         self.output_name = (settings.output or "").removeprefix("card:").lstrip("/") or None
@@ -48,6 +52,10 @@ class SketchJudge(Judge):
         if settings.expect:
             # A wrong name should not have to wait for the clean run.
             make_expectation(settings.expect, self._context(), settings.folder)
+
+    @property
+    def knows_any_page(self) -> bool:
+        return self._rules is not None and not isinstance(self._rules.expectation, CleanRun)
 
     def prepare(self, server: Server, first: Case | None, seen: Observation) -> None:
         """The rig's own page comes first: what it shows holds for any page, so also in a replay."""
@@ -68,6 +76,11 @@ class SketchJudge(Judge):
         assert self._rules
         run = self._run(case, plan, seen)
         seen.reply = _reply_of(run, None, len(case.page.body))
+        seen.warnings += unsafe_resumes(run.watch.exchanges)
+        # Before the rules, whose clean runs take another card.
+        check_alive(run.watch)
+        own = [self.output_name or "", *self._given_files]
+        CardWatch(self._device.platform, own).check(seen.warnings)
         outcome = self._rules.outcome(case, run)
         seen.reply = _reply_of(run, outcome, len(case.page.body))
         return "skipped" if is_skipped(case, seen) else outcome

@@ -3,6 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,12 @@ from rig import options
 from rig.bench import Bench
 from rig.board.statuses import GOOD
 from rig.case import Case, collect_cases, folder_name, load_pages
-from rig.check.replay import save_case
 from rig.commands.parameters import as_json, shared
+from rig.commands.shrinking import shrink_and_save, shrink_budget
 from rig.pages import printable
-from rig.paths import cache_folder, is_bundled_copy
 from rig.result import VERSION, Result
 from rig.search import sweep as sweeps
 from rig.search.explore import explored_cases
-from rig.search.reducing import reduce_failure
 from rig.server import format_rate
 from rig.settings import load_settings
 
@@ -40,9 +39,12 @@ _settings = shared(
 @_pages
 @click.option("--explore", metavar="N", type=click.IntRange(1), help="Try N seeded random plans.")
 @click.option("--shrink", is_flag=True, help="Stop at a failure, reduce it, and save it as a case.")
+@shrink_budget
 @as_json
 @_settings
-def check(explore: int | None, shrink: bool, as_json: bool, **given: Any) -> None:
+def check(
+    explore: int | None, shrink: bool, shrink_budget: float, as_json: bool, **given: Any
+) -> None:
     """Download pages on the board and compare its output with what is expected.
 
     Without pages, the bundled ones. Without --rate: max, 20k, and 300 for pages under 2 KB.
@@ -53,7 +55,7 @@ def check(explore: int | None, shrink: bool, as_json: bool, **given: Any) -> Non
     cases = itertools.chain(listed, itertools.islice(explored, explore))
     results: list[Result] = []
     saved: dict[str, str] = {}
-    with Bench(settings) as bench:
+    with Bench(settings) as bench, bench.reading_the_image() if explore else nullcontext():
         try:
             for case, result in _run_all(bench, cases, explore or len(listed)):
                 results.append(result)
@@ -62,7 +64,9 @@ def check(explore: int | None, shrink: bool, as_json: bool, **given: Any) -> Non
                         _line(case, result, bool(settings.sketch)) + _failure(result)
                     )
                 if shrink and result.verdict == "failed" and not bench.is_stuck:
-                    saved = _shrink(bench, case, result, as_json)
+                    if shrunk := _shrink(bench, case, result, shrink_budget):
+                        saved = {"shrunk": str(shrunk[0])}
+                        (bench.console.say if as_json else bench.console.print)(shrunk[1])
                     break
         finally:
             if as_json:
@@ -140,29 +144,8 @@ def _failure(result: Result) -> str:
     return "" if result.passed else f"\n{result.explanation}"
 
 
-def _shrink(bench: Bench, case: Case, failure: Result, as_json: bool) -> dict[str, str]:
-    bench.console.say(f"shrinking {printable(case.id)}")
-    if (smallest := reduce_failure(bench, case, failure)) is None:
+def _shrink(bench: Bench, case: Case, failure: Result, budget: float) -> tuple[Path, str] | None:
+    source = case.saved_as or case.page.path
+    if not (shrunk := shrink_and_save(bench, failure.case or case, failure, budget, source)):
         bench.console.say("nothing was saved: the case does not fail again")
-        return {}
-    path = _save_anywhere(bench, smallest, case.saved_as or case.page.path)
-    summary = (
-        f"shrunk to {len(smallest.page.body)} bytes, {smallest.id}; saved as {printable(str(path))}"
-    )
-    if as_json:
-        bench.console.say(summary)
-    else:
-        click.echo(f"{summary}\n{bench.run(smallest, with_replay=False).message}")
-    return {"shrunk": str(path)}
-
-
-def _save_anywhere(bench: Bench, case: Case, source: Path | None) -> Path:
-    """Beside its source if that can be written, else here, else in the cache."""
-    stem = folder_name(Path(case.page.name).stem)
-    is_own = source and not is_bundled_copy(source) and source.parent != cache_folder("replays")
-    for folder in dict.fromkeys([source.parent if source and is_own else Path(), Path()]):
-        try:
-            return save_case(case, folder, stem)
-        except OSError as error:
-            bench.console.say(f"cannot save the case in {folder.absolute()}: {error.strerror}")
-    return save_case(case, cache_folder("replays"), stem)
+    return shrunk

@@ -10,7 +10,6 @@ from typing import Any
 
 from rig.bench import Bench
 from rig.case import Case, policy_of
-from rig.console import QuietConsole
 from rig.errors import RigError
 from rig.pages import SavedPage
 from rig.result import Result
@@ -109,7 +108,7 @@ def _run_together(
 
     def help_out() -> None:
         # A board that does not start leaves its share to the others.
-        with contextlib.suppress(RigError), Bench(bench.settings, QuietConsole()) as other:
+        with contextlib.suppress(RigError), bench.second_bench() as other:
             other.ready(first)
             while run_next(other):
                 pass

@@ -1,5 +1,7 @@
 """Shrinking, against bugs that a function stands in for."""
 
+from dataclasses import replace
+
 from rig.case import Case
 from rig.pages import page_from_bytes
 from rig.search.shrink import shrink
@@ -63,3 +65,41 @@ def test_ten_times_the_page_takes_few_more_tries():
         return len(tried)
 
     assert tries(50_000) < 2 * tries(5_000)
+
+
+def counting(fails):
+    def counted(case):
+        counted.tries += 1
+        return fails(case)
+
+    counted.tries = 0
+    return counted
+
+
+def test_a_bug_of_size_alone_is_bisected():
+    fails = counting(lambda case: len(case.page.body) >= 65_536)
+    assert len(shrink(case_of(numbered_page(118_000), "split"), fails).page.body) == 65_536
+    assert fails.tries < 30
+
+
+def test_a_bug_of_size_and_content_takes_a_bounded_number_of_tries():
+    fails = counting(lambda case: case.page.body.count(b"<li>") >= 2000)
+    smallest = shrink(case_of(numbered_page(118_000)), fails)
+    assert smallest.page.body.count(b"<li>") == 2000
+    assert fails.tries < 120
+
+
+def test_a_bug_at_every_sectors_edge_ends_at_the_first():
+    def fails(case):
+        return len(case.page.body) % 512 == 0 and len(case.page.body) > 0
+
+    assert len(shrink(case_of(numbered_page(8192)), fails).page.body) == 512
+
+
+def test_only_the_earlier_download_that_matters_stays_and_it_is_shrunk_too():
+    def fails(case):
+        return b"\n" in case.page.body and any(b"<pre>" in e.page.body for e in case.before)
+
+    before = (case_of(FILLER), case_of(FILLER + b"<pre>", "chunked"), case_of(b"x"))
+    smallest = shrink(replace(case_of(b"<b>\n</b>", "split"), before=before), fails)
+    assert smallest == replace(case_of(b"\n"), before=(case_of(b"<pre>"),))

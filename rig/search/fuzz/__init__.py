@@ -1,0 +1,1 @@
+"""Coverage-guided testing of a firmware image on virtual boards."""
