@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rig.case.own_codes import own_codes
@@ -10,6 +10,7 @@ from rig.codes import expected_codes, format_codes
 from rig.errors import UsageError
 from rig.pages import SavedPage
 from rig.server import Fault, Plan, Policy, format_rate, make_plan
+from rig.server.networks import network_named
 
 MAX_BEFORE = 8
 
@@ -43,6 +44,15 @@ class Case:
         return "-".join(
             [self.page.name, format_rate(self.rate), *faults, *self.quirks, *seed, *after]
         )
+
+    def on_network(self, name: str | None) -> "Case":
+        """With the network's faults beneath its own, and no faster than the network."""
+        if not name:
+            return self
+        rate, faults = network_named(name)
+        added = (fault for fault in faults if fault not in self.faults)
+        rate = min(rate, self.rate or rate)
+        return replace(self, rate=rate, faults=(*added, *self.faults), saved_as=None)
 
     def plan(self) -> Plan:
         page = self.page

@@ -11,7 +11,7 @@ from rig.pages import CASE_SUFFIX, SavedPage
 from rig.paths import cache_folder
 from rig.server import Policy, format_rate
 from rig.server.sample_page import sample_named
-from rig.settings.values import NO_QUIRK
+from rig.settings.values import NO_NETWORK, NO_QUIRK
 
 
 def replay_command(
@@ -37,6 +37,7 @@ def replay_command(
         for key in ("idle", "attempts"):
             if (value := getattr(case.policy, key)) != getattr(Policy, key) or key in keys_in_file:
                 words += [f"--{key}", f"{value:.12g}"]
+        words += ["--network", NO_NETWORK] * ("network" in keys_in_file)
         quirks = (*quirks, *case.quirks)
     quirks = quirks or [NO_QUIRK] * ("quirk" in keys_in_file)
     options = [*bench_options, *(f"--quirk={quirk}" for quirk in quirks)]

@@ -7,16 +7,22 @@ from rig.case import Case, policy_of
 from rig.pages import SavedPage
 from rig.result import VERSION, Result
 from rig.server import format_rate
+from rig.server.networks import NETWORKS
 from rig.settings import Settings
 
 DEFAULT_RATES = (5e3, 10e3, 20e3, 50e3, 100e3, 150e3, 200e3, 300e3, 500e3, None)
 # Below this size the commit, not the transfer, sets the achieved rate.
 _TELLING_SIZE = 16_000
 _KEEPING_UP = 0.9
+# They are the line that is being measured. Any other fault only hides its speed.
+_NETWORK_FAULTS = {str(fault) for network in NETWORKS.values() for fault in network.faults}
 
 
 def sweep_cases(pages: Sequence[SavedPage], settings: Settings) -> list[Case]:
-    rates = sorted(set(settings.rate or DEFAULT_RATES), key=lambda rate: rate or float("inf"))
+    offered = settings.rate or DEFAULT_RATES
+    if settings.network and offered == ((most := NETWORKS[settings.network].rate),):
+        offered = (*(rate for rate in DEFAULT_RATES if rate and rate < most), most)
+    rates = sorted(set(offered), key=lambda rate: rate or float("inf"))
     return [
         Case(page, rate, settings.fault, settings.seed, policy_of(settings))
         for page in pages
@@ -67,7 +73,7 @@ def _telling(results: Sequence[Result]) -> list[Result]:
         if result.passed
         and result.throughput
         and result.page_bytes >= _TELLING_SIZE
-        and not result.faults
+        and _NETWORK_FAULTS.issuperset(result.faults)
     ]
 
 

@@ -9,6 +9,11 @@ from typing import NamedTuple
 from rig.server.head import Head
 from rig.server.request import Request
 
+# The most that one Ethernet packet carries, and the least that a client is taken to have room for.
+SEGMENT, SMALLEST_WINDOW = 1460, 512
+# That of the stock Ethernet library.
+USUAL_WINDOW = 2048
+
 
 class Mark(NamedTuple):
     """An event of the schedule, at the offsets that `find` gives for the head or for the body."""
@@ -25,6 +30,9 @@ class Validator(NamedTuple):
     name: str
     value: str
     is_strong: bool = True
+
+
+NO_VALIDATOR = Validator("", "", False)
 
 
 def strong_etag(body: bytes) -> Validator:
@@ -45,6 +53,10 @@ class Behaviour:
     compress: Callable[[bytes], bytes] | None = None
     validator: Callable[[bytes], Validator] = strong_etag
     honours_range: bool = True
+    honours_if_range: bool = True
+    range_edits: list[Callable[[range], range]] = field(default_factory=list)
+    # In a 206.
+    repeats_etag: bool = True
 
     # Before the page. Each Location is a format of {host}, {path}, {name} and {query}.
     refusal_time: float | None = None
@@ -53,6 +65,8 @@ class Behaviour:
     # In place of the page: bytes that are not HTTP, or a head with no body.
     raw_reply: bytes | None = None
     bare_head: Head | None = None
+    # The body of redirects and errors.
+    error_page: bytes = b""
 
     # Framing.
     head_edits: list[Callable[[Head], None]] = field(default_factory=list)
@@ -68,6 +82,9 @@ class Behaviour:
     burst_size: int | None = None
     jitter: float | None = None
     last_event: str = "done"
+    last_wait: float = 0
+    round_trip: float = 0
+    window: int = SMALLEST_WINDOW
 
     # The endings that the bytes and their timing do not imply: the error in which a sound board
     # must end at the redirects, or once it has the page's head.
@@ -75,6 +92,11 @@ class Behaviour:
     page_error: str | None = None
     # It may also start over where it could resume.
     may_start_over: bool = False
+
+    @property
+    def redirect_wait(self) -> float:
+        """How long a client waits for each redirect."""
+        return 2 * self.round_trip
 
     @property
     def is_markup(self) -> bool:

@@ -20,7 +20,11 @@ class BoardConnection(Connection):
     """Here a byte is acknowledged when it has entered the Ethernet chip's ring."""
 
     wake_at: int | None = None
-    _in_chip = 0
+    _in_chip = _ring = 0
+
+    @property
+    def window(self) -> int:
+        return self._ring
 
     @property
     def acknowledged(self) -> int:
@@ -34,9 +38,9 @@ class BoardConnection(Connection):
             finally:
                 self.wake_at = None
 
-    def note_acknowledged(self, count: int) -> None:
-        self._in_chip = count
-        if self.wake_at is not None and count >= self.wake_at:
+    def note(self, board: BoardSide) -> None:
+        self._in_chip, self._ring = board.acknowledged, board.window
+        if self.wake_at is not None and self._in_chip >= self.wake_at:
             self._woken.set()
 
     def _leave_registry(self) -> None:
@@ -66,7 +70,7 @@ class _Selector(selectors.DefaultSelector):
         self.last_step = self._stepper(until, sides)
         for port, board in self.last_step.connections.items():
             if port in self._connections:
-                self._connections[port].note_acknowledged(board.acknowledged)
+                self._connections[port].note(board)
         return []
 
     def _has_caught_up(self, port: int, board: BoardSide) -> bool:

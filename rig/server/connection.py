@@ -9,10 +9,14 @@ import sys
 import termios
 from typing import cast
 
+from rig.server.behaviour import USUAL_WINDOW
+
 _SEND_BUFFER = 16384
 _LINGER_TIME = 30.0
 _FIRST_POLL, _LONGEST_POLL = 0.001, 0.05
 _SO_NWRITE = 0x1024
+# The socket option that tells of a connection, and where in its answer the peer's window stands.
+_TCP_INFO, _WINDOW_AT = (0x106, 28) if sys.platform == "darwin" else (11, 228)
 _HALF_CLOSE_TIME, _WATCH_INTERVAL, _LONGEST_SILENCE = 0.25, 1.0, 60.0
 
 
@@ -69,6 +73,14 @@ class Connection(asyncio.Protocol):
         else:
             (in_kernel,) = struct.unpack("i", fcntl.ioctl(self._socket, termios.TIOCOUTQ, bytes(4)))
         return self.written - self.unsent - int(in_kernel)
+
+    @property
+    def window(self) -> int:
+        """How many bytes the peer last said that it has room for. Linux tells since 5.4."""
+        if self._transport.is_closing():
+            raise ConnectionResetError
+        told = self._socket.getsockopt(socket.IPPROTO_TCP, _TCP_INFO, _WINDOW_AT + 4)
+        return int.from_bytes(told[_WINDOW_AT:], sys.byteorder) or USUAL_WINDOW
 
     async def wait_until_acknowledged(self, count: int) -> None:
         waited = 0.0

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from rig.server.connection import Connection
 from rig.server.exchange import Exchange, Write
 from rig.server.pace import Pace
-from rig.server.steps import ENDINGS, Step
+from rig.server.step import ENDINGS, Step
 from rig.server.timeline import Timeline
 
 # The most that may be unacknowledged: more would hide a stall in the kernel's backlog.

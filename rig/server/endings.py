@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from rig.server.exchange import Exchange
 from rig.server.responses import Response
-from rig.server.steps import ENDINGS, Step, steps_of
+from rig.server.step import ENDINGS, Step
+from rig.server.steps import steps_of
 
 SECTOR = 512
 # What a busy board may not have read yet: twice the bundled firmware's ring.
@@ -37,6 +38,10 @@ class Ending(NamedTuple):
 def margin(limit: float) -> float:
     """How far a board's timing of `limit` seconds may be off."""
     return _MARGIN + _RELATIVE_MARGIN * limit
+
+
+def may_time_out(silence: float, idle: float) -> bool:
+    return silence > max(idle - margin(idle), idle / 2)
 
 
 def busy_time(received: int) -> float:
@@ -83,7 +88,7 @@ class Reading:
         self._silence += math.inf if step.event == "hang" else step.wait
         if self._needed is None:
             self.seconds += min(step.wait, idle)
-            if self._silence > max(idle - margin(idle), idle / 2):
+            if may_time_out(self._silence, idle):
                 if self._has_head:
                     self._silent_offsets.append(self._offset)
                 else:
@@ -167,6 +172,7 @@ def _rejection(response: Response, stored: Stored) -> Ending | None:
         return Ending("http_status", stored if status >= 500 or status in (408, 429) else None)
     if status == 206 and (
         response.length not in (None, response.end - response.first)
+        or (response.first, response.is_short) != (stored.offsets.start, False)
         or stored.whole_length not in (None, len(response.body))
         or stored.validator != (response.validator and response.validator.value)
     ):

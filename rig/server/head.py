@@ -10,18 +10,30 @@ DATE = "Thu, 01 Jan 2026 00:00:00 GMT"
 
 @dataclass
 class Head:
+    """A tuple among the `fields` is sent as one line for each of its values."""
+
     status: int
     fields: dict[str, object]
     interim: bytes = b""
-    status_line: str = "HTTP/1.1 {status} {reason}"
-    spell: Callable[[str, object], str] = "{}: {}".format
+    version: str = "1.1"
+    status_line: str = "HTTP/{version} {status} {reason}"
+    spell_name: Callable[[str], str] = str
+    field_line: str = "{name}: {value}"
+    line_end: str = "\r\n"
 
     def __bytes__(self) -> bytes:
         reason = reasons.get(self.status, "Error")
-        lines = [self.status_line.format(status=self.status, reason=reason)]
-        lines += [self.spell(name, value) for name, value in self.fields.items()]
-        return self.interim + "\r\n".join([*lines, "", ""]).encode("latin-1", "replace")
+        text = self.status_line.format(version=self.version, status=self.status, reason=reason)
+        text += self.line_end
+        for name, values in self.fields.items():
+            for value in values if isinstance(values, tuple) else [values]:
+                text += self._line(name, value)
+        return self.interim + (text + self.line_end).encode("latin-1", "replace")
 
     @property
     def date_line(self) -> bytes:
-        return f"{self.spell('Date', DATE)}\r\n".encode()
+        return self._line("Date", DATE).encode()
+
+    def _line(self, name: str, value: object) -> str:
+        line = self.field_line.format(name=self.spell_name(name), value=value)
+        return f"{line}\n".replace("\n", self.line_end)

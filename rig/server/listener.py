@@ -8,8 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 
 from rig.errors import BenchError
-
-_ETHERNET_SEGMENT = 1460
+from rig.server.behaviour import SEGMENT
 
 
 class Listener:
@@ -58,7 +57,7 @@ class Listener:
         self._socket = socket.socket()
         # Loopback's 64 KB segments and a small send buffer would stall on delayed ACKs.
         with contextlib.suppress(OSError):
-            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, _ETHERNET_SEGMENT)
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, SEGMENT)
         # Until it listens, a socket with SO_REUSEADDR would let another server take its port.
         with self._explaining():
             try:

@@ -31,6 +31,8 @@ class BoardSide:
     sent: int
     acknowledged: int
     is_open: bool
+    # The size of the chip's receive ring.
+    window: int = 2048
 
 
 @dataclass(frozen=True)

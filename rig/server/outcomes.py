@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from rig.errors import UsageError
 from rig.server.behaviour import Behaviour
-from rig.server.endings import SECTOR, Ending, Reading, Stored, busy_time, margin
+from rig.server.endings import SECTOR, Ending, Reading, Stored, busy_time, margin, may_time_out
 from rig.server.exchange import Exchange
 from rig.server.plan import Plan
 from rig.server.request import Request
@@ -159,8 +159,14 @@ class _Download:
         """How the attempt can end, from each start. Adds its longest time to the limit."""
         plan, idle = self._plan, self._policy.idle
         self._outcomes.time_limit += idle + _LONGEST_PAUSE + _SLOW_WRITE * _WRITES_AROUND_PAGE
-        if behaviour.redirect_error:
-            return {stored: {Ending(behaviour.redirect_error)} for stored in starts}
+        self._outcomes.time_limit += len(behaviour.locations) * min(behaviour.redirect_wait, idle)
+        is_slow = behaviour.locations and may_time_out(behaviour.redirect_wait, idle)
+        on_the_way = {
+            stored: {Ending("timeout", stored), Ending("timeout", Stored())} if is_slow else set()
+            for stored in starts
+        }
+        if error := behaviour.redirect_error:
+            return {stored: {Ending(error), *on_the_way[stored]} for stored in starts}
         seen = self._seen[number][-1] if self._seen else None
         parts = {stored: _distinct_starts(stored, behaviour) for stored in starts}
         readings, starts_over = {}, False
@@ -181,7 +187,7 @@ class _Download:
                 1 / _SLOWEST_BOARD + _SLOW_WRITE / SECTOR
             )
         return {
-            stored: set().union(*(readings[part].endings for part in parts[stored]))
+            stored: on_the_way[stored].union(*(readings[part].endings for part in parts[stored]))
             for stored in starts
         }
 
@@ -193,6 +199,8 @@ def _distinct_starts(stored: Stored, behaviour: Behaviour) -> set[Stored]:
     offsets, page = stored.offsets, behaviour.page
     marks = (mark for mark in behaviour.marks if not mark.is_in_head and mark.event != "split")
     edges = {1, len(page), *(offset + 1 for mark in marks for offset in mark.find(page))}
+    if behaviour.range_edits:
+        edges.add(len(page) - 1)
     inside = sorted({offsets.start, offsets.stop, *(edge for edge in edges if edge in offsets)})
     return {
         stored._replace(offsets=range(start, stop)) if start else Stored()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from rig.errors import UsageError
-from rig.server.behaviour import Behaviour
+from rig.server.behaviour import SMALLEST_WINDOW, Behaviour
 from rig.server.faults import KINDS, Fault
 from rig.server.faults.kind import PlacedKind
 from rig.server.request import Request
@@ -21,10 +21,11 @@ class Plan:
     content_type: str | None = None
 
     def behaviour(
-        self, attempt: int, request: Request | None = None
+        self, attempt: int, request: Request | None = None, window: int = SMALLEST_WINDOW
     ) -> tuple[Behaviour, tuple[Fault, ...]]:
         """How the server treats this request, and the attempt's faults that do not apply to it."""
         behaviour, skipped = self._sound_behaviour(attempt, request or Request()), []
+        behaviour.window = max(window, SMALLEST_WINDOW)
         for fault in self._faults_of(attempt):
             if fault.effect.applies_to(behaviour):
                 fault.effect.apply(behaviour)

@@ -10,7 +10,8 @@ from rig.server.exchange import Exchange
 from rig.server.plan import Plan
 from rig.server.request import Request
 from rig.server.responses import redirect, respond
-from rig.server.steps import Step, steps_of
+from rig.server.step import Step
+from rig.server.steps import steps_of
 from rig.server.timeline import Timeline
 
 
@@ -39,13 +40,17 @@ class Playback:
         hops = self._next_hop if self._next_hop and request.query == f"hop={self._next_hop}" else 0
         self._attempt += not hops
         exchange.attempt = attempt = self._attempt
-        behaviour, exchange.skipped = self._plan.behaviour(attempt, request)
+        behaviour, exchange.skipped = self._plan.behaviour(attempt, request, connection.window)
         delivery = Delivery(connection, exchange, self.timeline)
         delivery.record("request")
+        if behaviour.round_trip:
+            self.timeline.amend(window=behaviour.window)
         self._next_hop = hops + 1 if hops < len(behaviour.locations) else None
         if hop := self._next_hop:
             response = redirect(behaviour, hop, host)
-            steps = iter([Step("redirect", 0, 0, response.dated_head, True), Step("done", 0, 0)])
+            data = response.dated_head + response.body[: response.end]
+            whole = Step("redirect", behaviour.redirect_wait, 0, data, True)
+            steps = iter([whole, Step("done", 0, 0)])
         else:
             response = respond(behaviour)
             steps = steps_of(response, self._plan.rate)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from rig.server.behaviour import Behaviour, Validator
+from rig.server.behaviour import NO_VALIDATOR, Behaviour, Validator
 from rig.server.head import Head
 
 _REDIRECT_CODES = (302, 301, 307, 303, 308)
@@ -26,10 +26,16 @@ class Response:
     length: int | None = 0
     validator: Validator | None = None
     is_chunked: bool = False
+    # A 206 that ends before the part that was asked for does.
+    is_short: bool = False
+
+    @property
+    def before_date(self) -> int:
+        return len(self.head.removesuffix(b"\n").removesuffix(b"\r"))
 
     @property
     def dated_head(self) -> bytes:
-        return self.head[:-2] + self.date_line + self.head[-2:]
+        return self.head[: self.before_date] + self.date_line + self.head[self.before_date :]
 
     @property
     def last_chunk(self) -> bytes:
@@ -67,7 +73,8 @@ def respond(behaviour: Behaviour) -> Response:
     if behaviour.raw_reply is not None:
         return Response(behaviour, None, behaviour.raw_reply)
     if behaviour.bare_head:
-        return _without_body(behaviour, behaviour.bare_head)
+        is_error = behaviour.bare_head.status >= 400
+        return (_with_error_page if is_error else _without_body)(behaviour, behaviour.bare_head)
     if behaviour.request.version == "0.9":
         page = behaviour.page
         return Response(behaviour, 200, b"", body=page, end=len(page), length=None)
@@ -84,31 +91,38 @@ def redirect(behaviour: Behaviour, hop: int, host: str) -> Response:
         host=host, path=path, name=path.rpartition("/")[2], query=f"?hop={hop}"
     )
     status = _REDIRECT_CODES[(hop - 1) % len(_REDIRECT_CODES)]
-    return _without_body(behaviour, Head(status, {"Location": location, "Content-Length": 0}))
+    return _with_error_page(behaviour, Head(status, {"Location": location, "Content-Length": 0}))
 
 
 def _with_page(behaviour: Behaviour) -> Response:
     body = behaviour.compress(behaviour.page) if behaviour.compress else behaviour.page
     asked, validator = behaviour.request.fields, behaviour.validator(body)
     unwanted = asked.get("if-none-match", "")
-    if unwanted == "*" or validator.value.removeprefix("W/") in unwanted:
-        return _without_body(behaviour, Head(304, {validator.name: validator.value}))
+    version: dict[str, object] = {validator.name: validator.value} if validator.name else {}
+    if unwanted == "*" or (version and validator.value.removeprefix("W/") in unwanted):
+        return _without_body(behaviour, Head(304, version))
 
     charset = f"; charset={behaviour.charset}" if behaviour.charset else ""
     fields: dict[str, object] = {"Content-Type": behaviour.media_type + charset}
     if behaviour.content_encoding:
         fields["Content-Encoding"] = behaviour.content_encoding
-    fields[validator.name] = validator.value
+    fields |= version
 
-    status, first, end = 200, 0, len(body)
+    status, first, end, is_short = 200, 0, len(body), False
     if behaviour.honours_range:
         fields["Accept-Ranges"] = "bytes"
         is_same = asked.get("if-range") in (None, validator.is_strong and validator.value)
-        if is_same and (part := behaviour.request.range_in(len(body))) is not None:
+        part = behaviour.request.range_in(len(body))
+        if (is_same or not behaviour.honours_if_range) and part is not None:
             if not part:
                 fields = {"Content-Range": f"bytes */{len(body)}", "Content-Length": 0}
                 return _without_body(behaviour, Head(416, fields))
-            status, first, end = 206, part.start, part.stop
+            asked_end = part.stop
+            for edit in behaviour.range_edits:
+                part = edit(part)
+            status, first, end, is_short = 206, part.start, part.stop, part.stop < asked_end
+            if not behaviour.repeats_etag and fields.pop("ETag", None):
+                validator = NO_VALIDATOR
             fields["Content-Range"] = f"bytes {first}-{end - 1}/{len(body)}"
 
     length = None
@@ -124,7 +138,17 @@ def _with_page(behaviour: Behaviour) -> Response:
         length=length,
         validator=validator,
         is_chunked=bool(behaviour.chunk_sizes),
+        is_short=is_short,
     )
+
+
+def _with_error_page(behaviour: Behaviour, head: Head) -> Response:
+    if not (page := behaviour.error_page):
+        return _without_body(behaviour, head)
+    fields = head.fields | {"Content-Type": "text/html", "Content-Length": len(page)}
+    response = _without_body(behaviour, replace(head, fields=fields))
+    size = 0 if behaviour.request.method == "HEAD" else len(page)
+    return replace(response, body=page, end=size, length=size)
 
 
 def _without_body(behaviour: Behaviour, head: Head) -> Response:

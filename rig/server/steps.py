@@ -2,39 +2,28 @@
 
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from rig.server.behaviour import Mark
 from rig.server.responses import Response
+from rig.server.round_trips import in_round_trips
+from rig.server.step import ENDINGS, Step
 
+__all__ = ["ENDINGS", "Step", "steps_of"]
 _STEP_TIME, _LARGEST_WRITE = 0.01, 4096
 # Longer than a board takes to poll, so that it sees two pieces as two.
 _SEPARATION = 0.002
 _UNTHROTTLED_BURST_GAP = 0.05
-ENDINGS = ("reset", "close", "hang", "done")
 
 _Marks = deque[tuple[int, Mark]]
-
-
-class Step(NamedTuple):
-    """Wait, then act. `offset` is how far the body has been written once the step is done.
-
-    `head` and `write` send `data`, on a schedule that does not drift. The others first wait until
-    all is acknowledged: `stall` and `delay` then only wait, and the `ENDINGS` end the response.
-    `is_whole` tells that, after this step, a correct client believes it has the whole response.
-    """
-
-    event: str
-    wait: float
-    offset: int
-    data: bytes = b""
-    is_whole: bool = False
 
 
 def steps_of(response: Response, rate: float | None) -> Iterator[Step]:
     head_left, last_chunk_left = len(response.dated_head), len(response.last_chunk)
     offset, promised = response.first, response.promised_end
-    for step in _Schedule(response, rate).steps():
+    steps, behaviour = _Schedule(response, rate).steps(), response.behaviour
+    if behaviour.round_trip:
+        steps = in_round_trips(steps, offset, behaviour.round_trip, behaviour.window)
+    for step in steps:
         if step.event == "head":
             head_left -= len(step.data)
         elif offset == response.end:
@@ -46,6 +35,7 @@ def steps_of(response: Response, rate: float | None) -> Iterator[Step]:
             is_whole = step.event in ("close", "done")
         else:
             is_whole = offset >= promised
+        is_whole &= not response.is_short
         yield step._replace(is_whole=True) if is_whole and not head_left else step
         if step.event in ENDINGS:
             return
@@ -74,7 +64,7 @@ class _Schedule:
                 yield from self._send("body", data, self._offset, marks)
             else:
                 yield from self._send("framing", data, 0, deque())
-        yield Step(response.behaviour.last_event, 0, self._offset)
+        yield Step(response.behaviour.last_event, response.behaviour.last_wait, self._offset)
 
     def _marks(self, part: bytes, span: range, in_head: bool) -> _Marks:
         marks = (mark for mark in self._response.behaviour.marks if mark.is_in_head == in_head)
@@ -85,7 +75,8 @@ class _Schedule:
     def _send_head(self) -> Iterator[Step]:
         """The Date rides with the byte after it, so it moves no cut or pause of a saved case."""
         head, date = self._response.head, self._response.date_line
-        marks, before_date = self._marks(head, range(len(head) + 1), in_head=True), len(head) - 2
+        marks = self._marks(head, range(len(head) + 1), in_head=True)
+        before_date = self._response.before_date
         for step in self._send("head", memoryview(head), 0, marks):
             data = step.data
             if 0 <= before_date < len(data):
@@ -99,8 +90,11 @@ class _Schedule:
             mark = marks.popleft()[1]
             if mark.event == "split":
                 self._must_separate = True
-            else:
-                yield Step(mark.event, mark.wait, self._offset)
+                continue
+            if mark.event == "loss" and self._rate:
+                # What was sent behind the lost packet comes with it, in a burst.
+                self._lateness += min(mark.wait, self._response.behaviour.window / self._rate)
+            yield Step(mark.event, mark.wait, self._offset)
 
     def _send(self, part: str, data: memoryview, position: int, marks: _Marks) -> Iterator[Step]:
         yield from self._strike(marks, position)

@@ -24,3 +24,7 @@ class Timeline:
         if len(self.entries) < _MOST_ENTRIES:
             entry = {"attempt": attempt, "event": event, "offset": offset, "acked": acknowledged}
             self.entries.append({"time": round(time, 6), **entry})
+
+    def amend(self, **facts: int) -> None:
+        """Add to the last entry."""
+        self.entries[-1].update(facts)

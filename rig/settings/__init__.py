@@ -11,6 +11,7 @@ from rig import options
 from rig.board.link import BAUD
 from rig.errors import UsageError
 from rig.server import Fault, Policy
+from rig.server.networks import NETWORKS
 from rig.settings.file import find_settings_file
 from rig.settings.values import convert
 
@@ -63,6 +64,7 @@ class Settings:
     send: tuple[str, ...] = ()
     pin: tuple[str, ...] = ()
     card_file: tuple[Path, ...] = ()
+    # Its rate and faults are in `rate` and `fault`.
     network: str | None = None
     coverage: Path | None = None
     profile: bool = False
@@ -110,6 +112,9 @@ def load_settings(given: Mapping[str, Any], start: Path | None = None) -> Settin
     keys = frozenset(from_file).union(*boards.values())
     common |= {"keys_in_file": keys, "folder": folder}
     explicit = convert(given, "", Path.cwd(), boards)
+    if explicit.get("network"):
+        common.pop("rate", None)
+    explicit |= _network_values(common | explicit)
     bench_options = _as_options(given)
 
     def named(name: str) -> Settings:
@@ -132,6 +137,14 @@ def load_settings(given: Mapping[str, Any], start: Path | None = None) -> Settin
         )
     _check_distinct(fitting, where)
     return replace(settings, shelf=fitting)
+
+
+def _network_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A network is short for a rate and faults. Those that are named beside it come out on top."""
+    if not (name := values.get("network")):
+        return {}
+    rate, faults = NETWORKS[name]
+    return {"rate": values.get("rate") or (rate,), "fault": (*faults, *values.get("fault", ()))}
 
 
 def _check_distinct(boards: Iterable[Settings], where: str) -> None:

@@ -13,11 +13,13 @@ from rig.board.models import MODELS, SHIELDS
 from rig.board.protocol_device import PROMISES
 from rig.errors import UsageError
 from rig.server import Policy, parse_fault, parse_rate
+from rig.server.networks import NETWORKS
 from rig.server.outcomes import LONGEST_IDLE, SHORTEST_IDLE
 from rig.virtual.quirks import Quirks
 
 # As the only quirk, it overrides those of the settings file.
 NO_QUIRK = "none"
+NO_NETWORK = "none"
 
 
 def convert(
@@ -37,6 +39,7 @@ def convert(
         "power_cycle": _command,
         "rate": parse_rate,
         "fault": parse_fault,
+        "network": _network,
         "seed": lambda text: _number(int, text, 0, 2**63),
         "idle": lambda text: _seconds(text, SHORTEST_IDLE, LONGEST_IDLE),
         "patience": lambda text: _seconds(text, 0.1, 3600),
@@ -128,6 +131,10 @@ def _quirk(text: str) -> str:
     if text != NO_QUIRK:
         Quirks([text])
     return text
+
+
+def _network(text: str) -> str | None:
+    return None if (name := _choice(text.lower(), [*NETWORKS, NO_NETWORK])) == NO_NETWORK else name
 
 
 def _host_address(text: str) -> IPv4Address:

@@ -21,6 +21,8 @@ from rig.server.request import Request
 class Client:
     """Stands in for a connection whose peer takes `speed` bytes a second."""
 
+    window = 2048
+
     def __init__(self, speed=1e12):
         self.speed, self.written, self.writes, self.ending = speed, 0, [], None
 

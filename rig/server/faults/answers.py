@@ -18,8 +18,8 @@ class Status(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.bare_head = Head(self.value, {"Content-Length": 0})
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f":{parts.one_of(404, 408, 416, 429, 500, 503)}"
 
 
@@ -35,8 +35,7 @@ class NoContent(Kind):
     """A 204 has no body, whatever its head says, so the client must not wait for one."""
 
     example = "no-content:chunked"
-    parse_value = values.one_of("length", "chunked")
-    default_value = "length"
+    choices = ("length", "chunked")
 
     def applies_to(self, behaviour: Behaviour) -> bool:
         oldest = "1.1" if self.value == "chunked" else self.oldest_http
@@ -48,7 +47,3 @@ class NoContent(Kind):
         is_chunked = self.value == "chunked"
         name, value = ("Transfer-Encoding", "chunked") if is_chunked else ("Content-Length", 5)
         behaviour.bare_head, behaviour.last_event = Head(204, {name: value}), "hang"
-
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
-        return f":{parts.one_of('length', 'chunked')}"

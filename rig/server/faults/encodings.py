@@ -6,7 +6,6 @@ from functools import partial
 import webencodings
 
 from rig.server.behaviour import Behaviour
-from rig.server.faults import values
 from rig.server.faults.kind import Kind, RandomParts
 
 
@@ -22,17 +21,11 @@ class Gzip(Kind):
 class HarmlessEncoding(Kind):
     """Misconfigured servers send these, and browsers ignore them."""
 
-    _VALUES = ("identity", "none", "UTF-8")
     example = "content-encoding:none"
-    parse_value = values.one_of(*_VALUES)
-    default_value = "none"
+    choices = ("none", "identity", "UTF-8")
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.content_encoding = self.value
-
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
-        return f":{parts.one_of(*HarmlessEncoding._VALUES)}"
 
 
 def _label(text: str) -> str:
@@ -68,8 +61,8 @@ class Charset(Kind):
         others = [label for label in labels if label != own] or labels
         behaviour.charset = behaviour.generator("charset").choice(others)
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return parts.one_of("", "", ":none")
 
 

@@ -5,6 +5,7 @@ import re
 from rig.server.behaviour import Behaviour
 from rig.server.faults import values
 from rig.server.faults.kind import Kind, RandomParts
+from rig.server.head import Head
 
 _USUAL_CHUNKS = "1-999"
 
@@ -19,8 +20,8 @@ class Chunked(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.chunk_sizes = self.value
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f":{parts.sizes()}"
 
 
@@ -40,6 +41,21 @@ class Trailers(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.chunk_sizes = behaviour.chunk_sizes or values.sizes(_USUAL_CHUNKS)
         behaviour.trailers = b"X-Trailer: <b>not text</b>\r\n"
+
+
+class BothLengths(Kind):
+    """Chunks count, whatever length the head claims beside them (RFC 9112, 6.3)."""
+
+    example = "chunked-length"
+    oldest_http = "1.1"
+
+    def apply(self, behaviour: Behaviour) -> None:
+        def add_length(head: Head) -> None:
+            if "Transfer-Encoding" in head.fields:
+                head.fields["Content-Length"] = len(behaviour.page) // 2
+
+        behaviour.chunk_sizes = behaviour.chunk_sizes or values.sizes(_USUAL_CHUNKS)
+        behaviour.head_edits.append(add_length)
 
 
 class NoLength(Kind):
@@ -65,6 +81,6 @@ class WrongLength(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.length_error = self.value
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f":{parts.one_of('+', '-')}{parts.generator.randint(1, 600)}"

@@ -8,7 +8,7 @@ from rig.server.faults.kind import Kind
 from rig.server.head import Head
 
 
-class _HeadKind(Kind):
+class HeadKind(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.head_edits.append(self.edit)
 
@@ -16,7 +16,7 @@ class _HeadKind(Kind):
     def edit(self, head: Head) -> None: ...
 
 
-class Continue(_HeadKind):
+class Continue(HeadKind):
     example = "continue"
     oldest_http = "1.1"
 
@@ -26,7 +26,7 @@ class Continue(_HeadKind):
         )
 
 
-class LongHeader(_HeadKind):
+class LongHeader(HeadKind):
     example = "long-header:5000"
     parse_value = values.size
     default_value = "3000"
@@ -37,25 +37,24 @@ class LongHeader(_HeadKind):
         head.fields = {"X-Filler": filler[: self.value].strip(), **head.fields}
 
 
-class OddCase(_HeadKind):
+class OddCase(HeadKind):
     example = "odd-case"
 
     def edit(self, head: Head) -> None:
-        def spell(name: str, value: object) -> str:
-            is_caseless = name.endswith(("Encoding", "Type"))
-            return f"{name.swapcase()}:\t {str(value).upper() if is_caseless else value} "
+        head.spell_name, head.field_line = str.swapcase, "{name}:\t {value} "
+        for name, value in head.fields.items():
+            if name.endswith(("Encoding", "Type")):
+                head.fields[name] = str(value).upper()
 
-        head.spell = spell
 
-
-class OddStatus(_HeadKind):
+class OddStatus(HeadKind):
     example = "odd-status"
 
     def edit(self, head: Head) -> None:
-        head.status_line = "HTTP/1.1  {status}"
+        head.status_line = "HTTP/{version}  {status}"
 
 
-class PaddedLength(_HeadKind):
+class PaddedLength(HeadKind):
     example = "padded-length"
 
     def edit(self, head: Head) -> None:

@@ -16,8 +16,8 @@ class Stall(PlacedKind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.marks.append(self.mark("stall", self.value))
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f"@{parts.place()}:{parts.pause()}"
 
 
@@ -59,8 +59,8 @@ class Delay(PlacedKind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.marks.append(self.mark("delay", self.value))
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f":{parts.pause()}"
 
 
@@ -73,6 +73,6 @@ class Refuse(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.refusal_time = self.value
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f":{parts.one_of(1, 2.5, 6)}s"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from rig.server.behaviour import Behaviour, Mark
-from rig.server.faults.values import LONGEST_TIME, offset_of
+from rig.server.faults.values import LONGEST_TIME, offset_of, one_of
 
 # So that no plan takes long on a real board.
 _MOST_PIECES = 1500
@@ -49,11 +49,17 @@ class Kind(ABC):
     takes_place: ClassVar[Literal["needed", "optional", "none"]] = "none"
     parse_value: ClassVar[Callable[[str], Any] | None] = None
     default_value: ClassVar[str | None] = None
+    # In place of those two, the words that its value may be. The first is the default.
+    choices: ClassVar[tuple[str, ...]] = ()
     # A trait of the server, which would mean nothing on the first attempt alone.
     is_lasting: ClassVar[bool] = False
     oldest_http: ClassVar[str] = "1.0"
     # How often exploration picks it.
     weight: ClassVar[float] = 1
+
+    def __init_subclass__(cls) -> None:
+        if cls.choices:
+            cls.parse_value, cls.default_value = one_of(*cls.choices), cls.choices[0]
 
     @abstractmethod
     def apply(self, behaviour: Behaviour) -> None:
@@ -66,10 +72,10 @@ class Kind(ABC):
     def is_in_head(self) -> bool:
         return "head" in (self.place or "")
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         """What follows the name: `@WHERE:VALUE`, or less."""
-        return ""
+        return f":{parts.one_of(*cls.choices)}" if cls.choices else ""
 
 
 class PlacedKind(Kind):
@@ -87,6 +93,6 @@ class PlacedKind(Kind):
     def mark(self, event: str, wait: float = 0) -> Mark:
         return Mark(event, lambda part: [offset_of(self.place, len(part))], self.is_in_head, wait)
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f"@{parts.place()}"

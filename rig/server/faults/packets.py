@@ -22,8 +22,8 @@ class Jitter(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.jitter = self.value
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f":{parts.one_of(5, 50)}ms"
 
 
@@ -36,8 +36,8 @@ class Burst(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.burst_size = self.value
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f":{parts.one_of(700, 3000, 9000)}"
 
 
@@ -50,8 +50,8 @@ class Segment(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.segment_sizes = self.value
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f":{parts.sizes()}"
 
 
@@ -68,8 +68,8 @@ class Split(PlacedKind):
 
         behaviour.marks.append(self.mark("split") if self.place else Mark("split", inside_each))
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return ""
 
 

@@ -46,6 +46,6 @@ class Redirect(Kind):
         if self.value > _MOST_FOLLOWED:
             behaviour.redirect_error = "too_many_redirects"
 
-    @staticmethod
-    def random_form(parts: RandomParts) -> str:
+    @classmethod
+    def random_form(cls, parts: RandomParts) -> str:
         return f":{parts.one_of(1, 2, _MOST_FOLLOWED, _MOST_FOLLOWED + 1, *_NAMED)}"

@@ -2,13 +2,48 @@
 
 from rig.server.faults.answers import NoContent, NotHttp, Status
 from rig.server.faults.encodings import Charset, Gzip, HarmlessEncoding
-from rig.server.faults.framing import Chunked, Extensions, NoLength, Trailers, WrongLength
+from rig.server.faults.framing import (
+    BothLengths,
+    Chunked,
+    Extensions,
+    NoLength,
+    Trailers,
+    WrongLength,
+)
+from rig.server.faults.habits import ErrorPage, KeepOpen, OldServer
 from rig.server.faults.heads import Continue, LongHeader, OddCase, OddStatus, PaddedLength
 from rig.server.faults.interruptions import Close, Delay, Hang, Refuse, Reset, Stall
 from rig.server.faults.kind import Kind
+from rig.server.faults.lines import Latency, Loss, Window
 from rig.server.faults.packets import Burst, Jitter, Segment, Split
+from rig.server.faults.ranges import (
+    BareRange,
+    IgnoreIfRange,
+    IgnoreRange,
+    RangeFromZero,
+    ShortRange,
+)
 from rig.server.faults.redirects import Redirect
-from rig.server.faults.versions import Change, IgnoreRange, LastModified, WeakEtag
+from rig.server.faults.spelling import (
+    BareLineFeeds,
+    Decoys,
+    Folded,
+    HeaderCase,
+    HeaderOrder,
+    HeaderSpace,
+    ManyHeaders,
+    Reason,
+    RepeatedLength,
+    TypeParameters,
+)
+from rig.server.faults.versions import (
+    Change,
+    LastModified,
+    NoValidator,
+    OddEtag,
+    UnstableEtag,
+    WeakEtag,
+)
 
 # docs/faults.md has a row for each.
 KINDS: dict[str, type[Kind]] = {
@@ -18,6 +53,9 @@ KINDS: dict[str, type[Kind]] = {
     "hang": Hang,
     "refuse": Refuse,
     "delay": Delay,
+    "latency": Latency,
+    "window": Window,
+    "loss": Loss,
     "jitter": Jitter,
     "burst": Burst,
     "segment": Segment,
@@ -25,14 +63,25 @@ KINDS: dict[str, type[Kind]] = {
     "chunked": Chunked,
     "extensions": Extensions,
     "trailers": Trailers,
+    "chunked-length": BothLengths,
     "no-length": NoLength,
     "length": WrongLength,
     "status": Status,
     "not-http": NotHttp,
     "no-content": NoContent,
     "redirect": Redirect,
+    "error-page": ErrorPage,
+    "keep-open": KeepOpen,
+    "http-10": OldServer,
     "ignore-range": IgnoreRange,
+    "ignore-if-range": IgnoreIfRange,
+    "range-from-zero": RangeFromZero,
+    "short-range": ShortRange,
+    "bare-range": BareRange,
     "weak-etag": WeakEtag,
+    "odd-etag": OddEtag,
+    "unstable-etag": UnstableEtag,
+    "no-validator": NoValidator,
     "last-modified": LastModified,
     "change": Change,
     "charset": Charset,
@@ -40,7 +89,17 @@ KINDS: dict[str, type[Kind]] = {
     "gzip": Gzip,
     "continue": Continue,
     "long-header": LongHeader,
+    "content-type": TypeParameters,
     "odd-case": OddCase,
     "odd-status": OddStatus,
     "padded-length": PaddedLength,
+    "repeated-length": RepeatedLength,
+    "header-case": HeaderCase,
+    "header-space": HeaderSpace,
+    "reason": Reason,
+    "folded": Folded,
+    "bare-lf": BareLineFeeds,
+    "decoy-headers": Decoys,
+    "many-headers": ManyHeaders,
+    "header-order": HeaderOrder,
 }

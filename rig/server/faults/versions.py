@@ -1,10 +1,10 @@
-"""Faults that stand in the way of resuming: ranges, validators and a page that changes."""
+"""Faults that stand in the way of resuming: validators, and a page that changes."""
 
 import re
 import zlib
 from email.utils import formatdate, parsedate_to_datetime
 
-from rig.server.behaviour import Behaviour, Validator, strong_etag
+from rig.server.behaviour import NO_VALIDATOR, Behaviour, Validator, strong_etag
 from rig.server.faults.kind import Kind
 from rig.server.head import DATE
 
@@ -15,15 +15,6 @@ _JSON_TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)(\s*+:)?|[0-9]+', re.DOTALL)
 _ESCAPE_OR_TEXT = re.compile(rb"\\u.{4}|\\.|([^\\]+)", re.DOTALL)
 
 
-class IgnoreRange(Kind):
-    example = "ignore-range"
-    is_lasting = True
-    weight = 2
-
-    def apply(self, behaviour: Behaviour) -> None:
-        behaviour.honours_range = False
-
-
 class WeakEtag(Kind):
     example = "weak-etag"
     is_lasting = True
@@ -31,6 +22,41 @@ class WeakEtag(Kind):
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.validator = lambda body: Validator("ETag", f"W/{strong_etag(body).value}", False)
+
+
+class OddEtag(Kind):
+    """A client may resume by it, and need not."""
+
+    example = "odd-etag:unquoted"
+    choices = ("unquoted", "long")
+    is_lasting = True
+
+    def apply(self, behaviour: Behaviour) -> None:
+        def etag(body: bytes) -> Validator:
+            # Versions differ only at the end, which a small buffer loses.
+            digest = strong_etag(body).value.strip('"')
+            return Validator("ETag", digest if self.value == "unquoted" else f'"{digest:0>100}"')
+
+        behaviour.validator, behaviour.may_start_over = etag, True
+
+
+class UnstableEtag(Kind):
+    """As from several machines behind one address, each of which makes its own."""
+
+    example = "unstable-etag"
+    is_lasting = True
+
+    def apply(self, behaviour: Behaviour) -> None:
+        salt = behaviour.generator("etag").randbytes(8)
+        behaviour.validator = lambda body: strong_etag(salt + body)
+
+
+class NoValidator(Kind):
+    example = "no-validator"
+    is_lasting = True
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.validator = lambda body: NO_VALIDATOR
 
 
 class LastModified(Kind):
