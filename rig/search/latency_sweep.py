@@ -29,7 +29,7 @@ class LatencyPoint(NamedTuple):
         return self.window and self.window / self.latency
 
 
-def latency_cases(pages: Sequence[SavedPage], settings: Settings) -> list[Case]:
+def sweep_cases(pages: Sequence[SavedPage], settings: Settings) -> list[Case]:
     """Only the largest page: the more windows it fills, the less the first one counts."""
     page = max(pages, key=lambda page: len(page.body))
     rate = settings.rate[0] if settings.rate else None

@@ -183,7 +183,7 @@ def test_a_sweep_over_latency_names_each_window_once():
         facts = {"body_bytes": window, "transfer_time": latency, "timeline": [{"window": window}]}
         return replace(passed, **facts, **changes)
 
-    cases = latency_sweep.latency_cases([sample_page()], Settings())
+    cases = latency_sweep.sweep_cases([sample_page()], Settings())
     results = [result(cases[-1], verdict="failed"), *map(result, cases[:-1])]
     rows = [row.split() for row in latency_sweep.conclusion(results).splitlines()]
     assert rows[0] == ["round", "trip", "window", "2048", "window", "4096"]
