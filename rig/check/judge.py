@@ -21,9 +21,9 @@ class Judge(ABC):
     starts_afresh = False
 
     @property
-    @abstractmethod
     def knows_any_page(self) -> bool:
         """Whether it knows the right output for a page that the firmware has never seen."""
+        return False
 
     def start_over(self) -> None:
         """Forget the downloads so far: board and card are as new."""

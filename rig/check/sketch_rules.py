@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from rig.board.endings import Endings
 from rig.board.sketch_watch import Message, SketchWatch
 from rig.case import Case
+from rig.check.deliveries import circumstances, delivered_bodies, excuse_unseen_reset
 from rig.check.expectations import CannotJudge, Delivery, Expectation, WrongOutput, delivery_of
 from rig.check.expectations.byte_diff import quoted
 from rig.check.judge import Passing
 from rig.check.sketch_output import SketchRun
 from rig.errors import FirmwareError
-from rig.server import Exchange
 
 
 @dataclass(frozen=True)
@@ -62,14 +62,10 @@ class SketchRules:
         return self.endings.is_unusual(watch.messages[-1].text) and not is_waiting
 
     def _wrong(self, case: Case, run: SketchRun) -> Exception:
-        watch, last = run.watch, run.watch.exchanges[-1]
-        if last.ending == "reset" and _is_unframed(last):
-            return CannotJudge("the stock library cannot tell a reset from the end of such a reply")
+        watch = run.watch
+        excuse_unseen_reset(watch.exchanges)
         claim = f"it printed {quoted(watch.done.text)}" if watch.done else "it ended as usual"
-        if last.status not in (200, 204, 206):
-            claim += f" after HTTP {last.status}" if last.status else " after no HTTP reply"
-        elif not last.looks_complete and last.ending != "gone":
-            claim += f" after a reply that broke off at byte {last.first + len(last.body)}"
+        claim += circumstances(watch.exchanges)
         try:
             self.expectation.check(_deliveries(case, run)[0], run.outputs(self.output_name)[-1])
         except WrongOutput as wrong:
@@ -108,21 +104,9 @@ def last_word(watch: SketchWatch) -> Message | None:
 
 
 def _deliveries(case: Case, run: SketchRun) -> list[Delivery]:
-    """What a client may rightly take for the page; first, what it most likely did."""
-    exchanges, bodies = run.watch.exchanges, []
-    for each in reversed(exchanges):
-        if each.status in (200, 204, 206):
-            if each.looks_complete or (each.ending == "reset" and _is_unframed(each)):
-                bodies.append(each.page[: each.first] + each.body)
-            bodies.append(each.page)
-    return [
-        delivery_of(case, body, exchanges) for body in dict.fromkeys(bodies or [case.page.body])
-    ]
-
-
-def _is_unframed(exchange: Exchange) -> bool:
-    response = exchange.response
-    return bool(response and exchange.body and response.length is None and not response.is_chunked)
+    exchanges = run.watch.exchanges
+    bodies = delivered_bodies(exchanges) or [case.page.body]
+    return [delivery_of(case, body, exchanges) for body in bodies]
 
 
 def _is_open(watch: SketchWatch) -> bool:
