@@ -7,6 +7,7 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 from matplotlib import style
@@ -14,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullLocator
 
-from rig.report.record import Night, SweepPoint
+from rig.report.record import LatencyPoint, Night, SweepPoint
 
 _BLUE, _GREY, _RED = "#2563a8", "#8a929c", "#c0362c"
 _SERIES = (_BLUE, "#1d8a7a", "#8256b0")
@@ -116,7 +117,29 @@ def sweep_chart(points: Sequence[SweepPoint]) -> str:
     return _data_url(axes)
 
 
-def trend_chart(nights: Sequence[Night], series: dict[str, list[float | None]]) -> str:
+def latency_chart(points: Sequence[LatencyPoint]) -> str:
+    """A line for each window, beside what that window allows: one of it in each round trip."""
+    axes = _axes(5.0, 2.5, left=0.65)
+    latencies = sorted({point.latency for point in points})
+    for colour, window in zip(cycle(_SERIES), sorted({point.window or 0 for point in points})):
+        own = [point for point in points if point.window == window]
+        speeds = _gaps([point.achieved for point in own])
+        label = f"window of {window:,} bytes"
+        axes.plot([point.latency for point in own], speeds, marker=".", color=colour, label=label)
+        axes.plot(latencies, [window / each for each in latencies], color=colour, linestyle=":")
+    axes.plot([], [], color=_GREY, linestyle=":", label="a window each round trip")
+    axes.set(xscale="log", yscale="log", xlabel="round trip", ylabel="achieved, bytes a second")
+    axes.set_ylim(top=2 * max(point.achieved or 0 for point in points))
+    axes.set_xticks(latencies, [f"{each * 1000:g} ms" for each in latencies])
+    axes.minorticks_off()
+    axes.yaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.legend(loc="lower left", fontsize=8)
+    return _data_url(axes)
+
+
+def trend_chart(
+    nights: Sequence[Night], series: dict[str, list[float | None]], top: float = 0
+) -> str:
     """One step a night, so that several runs in a day stay apart."""
     axes = _axes(5.0, 2.5, left=0.65, bottom=0.3)
     for colour, (label, values) in zip(_SERIES, series.items(), strict=False):
@@ -130,7 +153,7 @@ def trend_chart(nights: Sequence[Night], series: dict[str, list[float | None]]) 
         return nights[int(place)].started.strftime("%H:%M" if one_day else "%d %b")
 
     highest = max(value or 0 for values in series.values() for value in values)
-    axes.set(xlim=(-0.5, len(nights) - 0.5), ylim=(0, 1.25 * highest or 1))
+    axes.set(xlim=(-0.5, len(nights) - 0.5), ylim=(0, top or 1.25 * highest or 1))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     axes.xaxis.set_major_formatter(FuncFormatter(date))
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))

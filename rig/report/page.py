@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from datetime import UTC
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -14,6 +15,15 @@ from rig.report.runs import Run
 # Every failure of the last night is shown in full; of earlier ones, this many a section.
 _EARLIER_IN_FULL = 10
 _LONGEST_MESSAGE = 6_000
+
+Series = dict[str, list[float | None]]
+"""A figure for each night, by its unit."""
+
+
+class Trend(NamedTuple):
+    title: str
+    latest: str
+    chart: str
 
 
 def render(runs: Sequence[Run], damaged: dict[str, str]) -> str:
@@ -33,6 +43,7 @@ def render(runs: Sequence[Run], damaged: dict[str, str]) -> str:
     recent = comparable[-history.RECENT_NIGHTS :]
     verdicts = history.recent_verdicts(recent)
     last = runs[-1].night
+    latencies = [each for each in last.latency if each.window and each.latency and each.achieved]
     with charts.chart_style():
         return environment.get_template("report.html").render(
             night=last,
@@ -46,18 +57,19 @@ def render(runs: Sequence[Run], damaged: dict[str, str]) -> str:
                 history.Failure(outcome, run, run)
                 for run in reversed(recent[:-1])
                 for outcome in run.night.having("failed")
-                if outcome.stage == "explore"
+                if outcome.stage in ("explore", "fuzz")
             ],
             in_full=_EARLIER_IN_FULL,
             sweep_chart=charts.sweep_chart(last.sweep) if last.sweep else None,
+            latency_chart=charts.latency_chart(latencies) if latencies else None,
             trends=_trends([run.night for run in comparable]),
+            coverage_trends=_coverage_trends([run.night for run in comparable]),
         )
 
 
-def _trends(nights: Sequence[Night]) -> list[tuple[str, str, str]]:
-    """The title, latest figures and chart of each trend that has any figure."""
+def _trends(nights: Sequence[Night]) -> list[Trend]:
     benches = [night.bench or BenchFacts() for night in nights]
-    trends: dict[str, dict[str, list[float | None]]] = {
+    trends: dict[str, Series] = {
         "Throughput": {"bytes a second": [night.top_rate for night in nights]},
         "Flash": {"bytes": [bench.flash for bench in benches]},
         "RAM": {
@@ -66,19 +78,33 @@ def _trends(nights: Sequence[Night]) -> list[tuple[str, str, str]]:
         },
     }
     return [
-        (title, _latest(series), charts.trend_chart(nights, series))
+        Trend(title, _latest(series), charts.trend_chart(nights, series))
         for title, series in trends.items()
         if any(map(any, series.values()))
     ]
 
 
-def _latest(series: dict[str, list[float | None]]) -> str:
+def _coverage_trends(nights: Sequence[Night]) -> list[Trend]:
+    lines: Series = {"% of the lines": [night.percent_covered for night in nights]}
+    branches: Series = {"branches": [night.fuzzing and night.fuzzing.branches for night in nights]}
+    return [
+        Trend(title, _latest(series, digits), charts.trend_chart(nights, series, top))
+        for title, series, digits, top in (
+            ("Run by the suite and the survey", lines, 1, 104),
+            ("Reached by fuzzing", branches, 0, 0),
+        )
+        if any(map(any, series.values()))
+    ]
+
+
+def _latest(series: Series, digits: int = 0) -> str:
     parts = []
     for unit, (*earlier, value) in series.items():
         if value is not None:
             before = next((each for each in reversed(earlier) if each is not None), value)
-            change = round(value - before)
-            parts.append(f"{value:,.0f} {unit}" + (f" ({change:+,})" if change else ""))
+            change = round(value - before, digits)
+            figure = f"{value:,.{digits}f} {unit}".replace(" %", "%")
+            parts.append(figure + (f" ({change:+,.{digits}f})" if change else ""))
     return ", ".join(parts) or "not measured on the last night"
 
 

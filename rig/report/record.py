@@ -16,7 +16,7 @@ from rig.report.atomic import write_atomically
 
 VERSION = 1
 RESULTS = "results.json"
-Stage = Literal["suite", "survey", "sweep", "explore", "night"]
+Stage = Literal["suite", "survey", "sweep", "latency", "explore", "fuzz", "night"]
 Verdict = Literal["passed", "failed", "error", "skipped"]
 
 
@@ -26,7 +26,7 @@ class DamagedRecord(ValueError):
 
 @dataclass
 class Outcome:
-    """A test, a swept rate, an explored plan, or (stage `night`) a step that could not run."""
+    """A test, a check of a later stage, or (stage `night`) a step that could not run."""
 
     id: str
     stage: Stage
@@ -48,6 +48,31 @@ class SweepPoint:
     offered: float | None
     achieved: float
     passed: bool
+
+
+@dataclass
+class LatencyPoint:
+    """`window` is in bytes, and `latency` is the round trip in seconds."""
+
+    window: int | None
+    latency: float
+    achieved: float | None
+    passed: bool
+
+
+@dataclass
+class CoveredFile:
+    name: str
+    lines_run: int
+    lines: int
+
+
+@dataclass
+class Fuzzing:
+    cases: int
+    branches: int
+    # The cases of the corpus that reach them.
+    kept: int
 
 
 @dataclass
@@ -94,6 +119,14 @@ class Night:
     peak_stack: int | None = None
     notes: list[str] = field(default_factory=list)
     survey: list[SurveyRow] = field(default_factory=list)
+    latency: list[LatencyPoint] = field(default_factory=list)
+    coverage: list[CoveredFile] = field(default_factory=list)
+    fuzzing: Fuzzing | None = None
+
+    @property
+    def percent_covered(self) -> float | None:
+        lines = sum(file.lines for file in self.coverage)
+        return 100 * sum(file.lines_run for file in self.coverage) / lines if lines else None
 
     def having(self, verdict: Verdict) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.verdict == verdict]
