@@ -4,52 +4,12 @@
 #define TAGRIG_BUILD_ID "manual"
 #endif
 
-using tagrig::Answer;
-using tagrig::code;
+using tagrig::Name;
 
 namespace {
 
 const uint8_t ENQUIRY = 0x05;
-const uint16_t PROGRESS_INTERVAL = 500;
-
-// Is given the whole file, and sends the range that the request names. The request's text, which
-// a READ does not use, is its buffer.
-class RangeSender : public Print {
- public:
-  RangeSender(Print& line, tagrig::Request& request) : line(line), request(request) {}
-
-  size_t write(uint8_t byte) override {
-    if (size++ >= request.offset + held && request.count) {
-      request.text[held++] = byte;
-      if (!--request.count || held == sizeof request.text) sendBlock();
-    }
-    // Passing over the rest of a large file must not look like a hang.
-    const uint16_t now = millis();
-    if (uint16_t(now - reportedAt) >= PROGRESS_INTERVAL) {
-      reportedAt = now;
-      Answer(line, request.id, F("PROGRESS")).end();
-    }
-    return 1;
-  }
-
-  void sendBlock() {
-    if (!held) return;
-    Answer data(line, request.id, F("DATA"));
-    data.field(F(",AT="), request.offset);
-    data.field(F(",N="), held);
-    data.endWithBlock(request.text, held);
-    request.offset += held;
-    held = 0;
-  }
-
-  uint32_t size = 0;
-
- private:
-  Print& line;
-  tagrig::Request& request;
-  uint8_t held = 0;
-  uint16_t reportedAt = millis();
-};
+const uint16_t BYTES_A_PROGRESS = 1024;
 
 }  // namespace
 
@@ -59,86 +19,106 @@ void TagRig::begin(IPAddress ownAddress) {
 
 bool TagRig::poll() {
   if (!hasGreeted) greet();
-  while (stream.available() > 0) {
-    const uint8_t byte = stream.read();
+  for (int byte; (byte = stream.read()) >= 0;) {
     if (byte == ENQUIRY) greet();
-    if (request.take(byte)) answer();
+    if (request.take(byte)) answerRequest();
   }
   return isHeld;
 }
 
 void TagRig::greet() {
   hasGreeted = true;
-  Answer hello(stream, 0,
-               F("HELLO,V=1,LIBRARY=TagRig,BUILD=" TAGRIG_BUILD_ID
-                 ",CAN=HOLD+AGAIN,WITHOUT=REDIRECTS+PROGRESS"));
-  if (promise != KEEPS_OLD_FILE) hello.print(F("+ATOMIC"));
-  hello.end();
+  answer.begin(0, F("HELLO,V=1,LIBRARY=TagRig,BUILD=" TAGRIG_BUILD_ID
+                    ",CAN=HOLD+AGAIN,WITHOUT=REDIRECTS+PROGRESS"));
+  if (promise != KEEPS_OLD_FILE) answer.print(F("+ATOMIC"));
+  answer.end();
 }
 
-void TagRig::answer() {
+void TagRig::answerRequest() {
   isHeld = true;
   switch (request.kind) {
-    case code("HOLD"):
+    case Name::Hold:
       return answerHold();
-    case code("GET"):
+    case Name::Get:
       return answerGet();
-    case code("AGAIN"):
+    case Name::Again:
       return answerAgain();
-    case code("READ"):
+    case Name::Read:
       return answerRead();
     default:
-      return refuse(F("bad_request"));
+      return answerWith(F("ERROR,STATUS=bad_request"));
   }
 }
 
 void TagRig::answerHold() {
   // A new run's ids may begin anywhere.
   lastGet.id = 0;
-  Answer ok(stream, request.id, F("OK"));
+  beginAnswer(F("OK"));
   for (uint8_t i = 0; address[0] && i < sizeof address; i++) {
-    ok.field(i ? F(".") : F(",IP="), address[i]);
+    answer.field(i ? F(".") : F(",IP="), address[i]);
   }
-  ok.end();
+  answer.end();
 }
 
 void TagRig::answerGet() {
-  if (request.isTooLong()) return refuse(F("url_too_long"));
+  if (request.isTooLong()) return answerWith(F("ERROR,STATUS=url_too_long"));
   // The host repeats a GET of which it has heard nothing.
-  if (request.id != lastGet.id) {
-    Answer(stream, request.id, F("PROGRESS")).end();
-    char* host = request.text + request.hostAt;
-    if (char* colon = strchr(host, ':')) *colon = 0;
-    const Url url = {IPAddress(request.ip[0], request.ip[1], request.ip[2], request.ip[3]),
-                     request.port, host, request.text + request.pathAt};
-    const uint32_t start = millis();
-    lastGet.hasSucceeded = download(url);
-    lastGet.milliseconds = millis() - start;
-    lastGet.id = request.id;
-    // The host has only asked for the result meanwhile, and one answer will do.
-    while (stream.available() > 0) stream.read();
-  }
-  answerAgain();
+  if (request.id == lastGet.id) return answerAgain();
+  reportProgress();
+  const uint32_t start = millis();
+  const char* text = request.text;
+  lastGet.id = request.id;
+  lastGet.hasSucceeded =
+      download({request.ip, request.port, text + request.hostAt, text + request.pathAt});
+  // The host has only asked for the result meanwhile, and one answer will do.
+  while (stream.read() >= 0) continue;
+  beginResult();
+  answer.field(F(",MS="), millis() - start);
+  answer.end();
 }
 
 void TagRig::answerAgain() {
-  if (request.id != lastGet.id) return refuse(F("unknown_id"));
-  Answer result(stream, request.id, F("RESULT,STATUS="));
-  result.field(lastGet.hasSucceeded ? F("ok,MS=") : F("gave_up,MS="), lastGet.milliseconds);
-  result.end();
+  if (request.id != lastGet.id) return answerWith(F("ERROR,STATUS=unknown_id"));
+  beginResult();
+  answer.end();
+}
+
+void TagRig::beginResult() {
+  beginAnswer(lastGet.hasSucceeded ? F("RESULT,STATUS=ok") : F("RESULT,STATUS=gave_up"));
 }
 
 void TagRig::answerRead() {
-  RangeSender sender(stream, request);
-  if (!readFile(sender)) return refuse(F("no_file"));
-  sender.sendBlock();
-  Answer end(stream, request.id, F("END"));
-  end.field(F(",SIZE="), sender.size);
-  end.end();
+  fileSize = blockSize = 0;
+  if (!readFile(*this)) return answerWith(F("ERROR,STATUS=no_file"));
+  if (blockSize) sendBlock();
+  beginAnswer(F("END"));
+  answer.field(F(",SIZE="), fileSize);
+  answer.end();
 }
 
-void TagRig::refuse(const __FlashStringHelper* status) {
-  Answer error(stream, request.id, F("ERROR,STATUS="));
-  error.print(status);
-  error.end();
+size_t TagRig::write(uint8_t byte) {
+  if (fileSize++ >= request.offset && request.count) {
+    request.text[blockSize++] = byte;
+    if (!--request.count || blockSize == sizeof request.text) sendBlock();
+  }
+  // Passing over the rest of a large file must not look like a hang.
+  if (fileSize % BYTES_A_PROGRESS == 0) reportProgress();
+  return 1;
+}
+
+void TagRig::sendBlock() {
+  beginAnswer(F("DATA"));
+  answer.field(F(",AT="), fileSize - blockSize);
+  answer.field(F(",N="), blockSize);
+  answer.endWithBlock(request.text, blockSize);
+  blockSize = 0;
+}
+
+void TagRig::reportProgress() { answerWith(F("PROGRESS")); }
+
+void TagRig::beginAnswer(const __FlashStringHelper* start) { answer.begin(request.id, start); }
+
+void TagRig::answerWith(const __FlashStringHelper* whole) {
+  beginAnswer(whole);
+  answer.end();
 }

@@ -6,7 +6,7 @@
 
 #include "TagRigFrames.h"
 
-class TagRig {
+class TagRig : private Print {
  public:
   struct Url {
     IPAddress ip;
@@ -25,7 +25,7 @@ class TagRig {
   enum Promise : uint8_t { NO_PROMISE, KEEPS_OLD_FILE };
 
   TagRig(Stream& stream, Download download, ReadFile readFile, Promise promise = NO_PROMISE)
-      : stream(stream), download(download), readFile(readFile), promise(promise) {}
+      : stream(stream), answer(stream), download(download), readFile(readFile), promise(promise) {}
 
   // The board's own address, from which the rig knows on which interface to serve.
   void begin(IPAddress ownAddress);
@@ -36,24 +36,33 @@ class TagRig {
 
  private:
   void greet();
-  void answer();
+  void answerRequest();
   void answerHold();
   void answerGet();
   void answerAgain();
+  void beginResult();
   void answerRead();
-  void refuse(const __FlashStringHelper* status);
+  void reportProgress();
+  void beginAnswer(const __FlashStringHelper* start);
+  void answerWith(const __FlashStringHelper* whole);
+  // Is given the whole file, and sends the range that the request names.
+  size_t write(uint8_t byte) override;
+  void sendBlock();
 
   Stream& stream;
+  tagrig::Answer answer;
   const Download download;
   const ReadFile readFile;
   const Promise promise;
   tagrig::Request request;
   uint8_t address[4] = {};
   bool hasGreeted = false, isHeld = false;
+  // Of a READ, whose blocks wait in the request's text.
+  uint32_t fileSize;
+  uint8_t blockSize;
   // Kept for a host that has missed the result.
   struct {
     uint16_t id;
     bool hasSucceeded;
-    uint32_t milliseconds;
   } lastGet = {};
 };

@@ -12,79 +12,73 @@ uint16_t addToCrc(uint16_t crc, uint8_t byte) {
 }
 
 uint16_t addHexDigit(uint16_t value, uint8_t digit) {
-  return value << 4 | (digit <= '9' ? digit - '0' : digit - 'A' + 10);
+  return value << 4 | uint8_t(digit <= '9' ? digit - '0' : digit - 'A' + 10);
 }
 
 }  // namespace
 
 bool Request::take(uint8_t byte) {
-  if (byte == '$') {
-    part = ID;
-    crc = CRC_START;
-    kind = number = length = octets = escapeDigits = 0;
-  } else if (byte == '\n') {
-    const bool isSound = part == CHECKSUM && number == crc;
+  if (byte == '\n') {
+    const bool isSound = part == CHECKSUM && token == crc;
     part = OUTSIDE;
     return isSound;
-  } else if (part == CHECKSUM) {
-    number = addHexDigit(number, byte);
-  } else if (part == OUTSIDE) {
-    return false;
-  } else if (byte == '*') {
-    endPart();
-    part = CHECKSUM;
-  } else {
-    crc = addToCrc(crc, byte);
-    if (byte == ',' || (byte == '=' && part == KEY)) {
-      endPart();
-      part = part == ID ? KIND : byte == ',' ? KEY : VALUE;
-    } else if (part == VALUE) {
-      takeValue(byte);
-    } else {
-      number = part == ID ? addHexDigit(number, byte) : number << 5 | (byte & 31);
-    }
+  }
+  if (byte == '$') {
+    // It drops an unfinished frame.
+    part = ID;
+    crc = CRC_START;
+    token = length = octets = escapeDigits = 0;
+  } else if (part != OUTSIDE) {
+    takeInFrame(byte);
   }
   return false;
 }
 
+void Request::takeInFrame(uint8_t byte) {
+  if (part != CHECKSUM && byte != '*') crc = addToCrc(crc, byte);
+  if (byte == '*' || byte == ',' || (byte == '=' && part == KEY)) {
+    endPart();
+    part = byte == '*' ? CHECKSUM : byte == '=' ? VALUE : part == ID ? KIND : KEY;
+  } else {
+    token = part == KIND || part == KEY ? addToHash(token, byte) : addHexDigit(token, byte);
+    if (part == VALUE) takeValue(byte);
+  }
+}
+
 void Request::takeValue(uint8_t byte) {
   if (!isText()) {
-    if (byte == '.') {
-      endPart();
-    } else {
-      number = number * 10 + uint8_t(byte - '0');
-    }
+    if (byte == '.') return endPart();
+    number = number * 10 + uint8_t(byte - '0');
   } else if (escapeDigits) {
-    number = addHexDigit(number, byte);
-    if (!--escapeDigits) keep(number);
+    if (!--escapeDigits) keep(token);
   } else if (byte == '%') {
     escapeDigits = 2;
   } else {
-    keep(byte);
+    // The host's name ends before its port.
+    keep(byte == ':' && key == Name::Host ? 0 : byte);
   }
 }
 
 void Request::endPart() {
-  const uint32_t value = number;
-  number = 0;
   if (part == ID) {
-    id = value;
+    id = token;
   } else if (part == KIND) {
-    kind = value;
+    kind = Name(token);
   } else if (part == KEY) {
-    key = value;
-    if (isText()) (key == code("HOST") ? hostAt : pathAt) = length;
+    key = Name(token);
+    if (isText()) (key == Name::Host ? hostAt : pathAt) = length;
   } else if (isText()) {
     keep(0);
-  } else if (key == code("IP")) {
-    ip[octets++ % sizeof ip] = value;
-  } else if (key == code("PORT")) {
-    port = value;
-  } else if (key == code("AT")) {
-    offset = value;
-  } else if (key == code("N")) {
-    count = value;
+  } else if (key == Name::Ip) {
+    ip[octets++ % sizeof ip] = number;
+  } else if (key == Name::Port) {
+    port = number;
+  } else if (key == Name::At) {
+    offset = number;
+  } else if (key == Name::N) {
+    count = number;
   }
+  number = token = 0;
 }
 
 void Request::keep(char c) {
@@ -92,7 +86,7 @@ void Request::keep(char c) {
   if (!isTooLong()) length++;
 }
 
-Answer::Answer(Print& line, uint16_t id, const __FlashStringHelper* start) : line(line) {
+void Answer::begin(uint16_t id, const __FlashStringHelper* start) {
   write('$');
   crc = CRC_START;
   writeHex(id);

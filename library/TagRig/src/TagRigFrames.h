@@ -5,10 +5,25 @@
 
 namespace tagrig {
 
-// A name of up to six capitals as a number, so that no text has to be kept.
-constexpr uint32_t code(const char* name, uint32_t before = 0) {
-  return *name ? code(name + 1, before << 5 | (*name & 31)) : before;
+constexpr uint16_t addToHash(uint16_t hash, uint8_t byte) { return hash * 31 + byte; }
+
+constexpr uint16_t hashOf(const char* name, uint16_t before = 0) {
+  return *name ? hashOf(name + 1, addToHash(before, *name)) : before;
 }
+
+// Kinds and keys are known by a hash, so that no name has to be kept.
+enum class Name : uint16_t {
+  Hold = hashOf("HOLD"),
+  Get = hashOf("GET"),
+  Again = hashOf("AGAIN"),
+  Read = hashOf("READ"),
+  Ip = hashOf("IP"),
+  Port = hashOf("PORT"),
+  Host = hashOf("HOST"),
+  Path = hashOf("PATH"),
+  At = hashOf("AT"),
+  N = hashOf("N")
+};
 
 // Read a byte at a time. The fields are valid only right after `take` has returned true.
 class Request {
@@ -18,32 +33,37 @@ class Request {
 
   bool isTooLong() const { return length > sizeof text; }
 
-  uint16_t id = 0, port = 0;
-  uint32_t kind = 0, offset = 0, count = 0;
-  uint8_t ip[4] = {};
+  Name kind;
+  uint16_t id, port;
+  uint32_t offset, count;
+  uint8_t ip[4];
   // Where the host and the path, 160 bytes at most, begin in `text`.
-  uint8_t hostAt = 0, pathAt = 0;
-  char text[162] = {};
+  uint8_t hostAt, pathAt;
+  char text[162];
 
  private:
   enum Part : uint8_t { OUTSIDE, ID, KIND, KEY, VALUE, CHECKSUM };
 
+  void takeInFrame(uint8_t byte);
   void takeValue(uint8_t byte);
   void endPart();
   void keep(char c);
-  bool isText() const { return key == code("HOST") || key == code("PATH"); }
+  bool isText() const { return key == Name::Host || key == Name::Path; }
 
   Part part = OUTSIDE;
-  uint16_t crc = 0;
-  uint32_t key = 0, number = 0;
-  uint8_t length = 0, octets = 0, escapeDigits = 0;
+  Name key;
+  // A name's hash or a hexadecimal number, and a decimal one, as far as they have come.
+  uint16_t crc, token;
+  uint32_t number;
+  uint8_t length, octets, escapeDigits;
 };
 
-// One frame on its way out: what is printed to it becomes its kind and fields.
+// Writes one frame at a time: `begin`, any fields, and one of the ends.
 class Answer : public Print {
  public:
-  Answer(Print& line, uint16_t id, const __FlashStringHelper* start);
+  explicit Answer(Print& line) : line(line) {}
 
+  void begin(uint16_t id, const __FlashStringHelper* start);
   size_t write(uint8_t byte) override;
   void field(const __FlashStringHelper* label, uint32_t value);
   void end();
@@ -53,7 +73,7 @@ class Answer : public Print {
   void writeHex(uint16_t value);
 
   Print& line;
-  uint16_t crc = 0;
+  uint16_t crc;
 };
 
 }  // namespace tagrig
