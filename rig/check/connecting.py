@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from rig.board import ports
+from rig.board.aim import VIRTUAL_AIM
 from rig.board.firmware import Firmware, build
 from rig.board.models import MODELS
 from rig.board.platform import Platform, Say
@@ -71,7 +72,7 @@ def _virtual(
     if settings.host_ip and not settings.host_ip.is_loopback:
         raise UsageError(f"the virtual board reaches loopback only, not {settings.host_ip}")
     if settings.sketch:
-        model = build_firmware(settings, say).model
+        model = build_firmware(settings, say, VIRTUAL_AIM).model
     else:
         model = open_project(settings.project, settings.env, settings.board).model
     if model not in MODELS:

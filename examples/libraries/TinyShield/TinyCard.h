@@ -1,5 +1,5 @@
-// One file on an EMPTY FAT32 SDHC card, so that the examples build without Arduino's SD library.
-// It refuses a card that holds any other file.
+// One file on a FAT32 SDHC card, so that the examples build without Arduino's SD library.
+// The file lies in the clusters of the FAT's second sector. A card that uses them is refused.
 #pragma once
 
 #include <Arduino.h>
@@ -18,29 +18,31 @@ class TinyFile : public Print {
     fat = volume + uint16_t(field(14));
     fatSectors = field(36);
     root = fat + 2 * fatSectors;
-    if (!load(fat)) return false;
-    bool isFree = !field(4 * FIRST);
-    if (!load(root) || sector[entry() + ENTRY]) return false;
-    return sector[entry()] ? isListed() : isFree;
+    if (!load(fat + 1)) return false;
+    uint8_t used = 0;
+    for (uint8_t i = 0; i < CLUSTERS; i++) used += field(4 * i) != 0;
+    if (!load(root) || entry() == 512) return false;
+    return used == (isListed() ? clustersFor(field(entry() + 28)) : 0) && (!used || isOurs());
   }
 
   // Starts the file again.
   void truncate() { size = 0; }
 
   size_t write(uint8_t byte) override {
-    if (size / 512 >= uint32_t(128 - FIRST) * clusterSectors) return 0;
+    if (size / 512 >= uint32_t(CLUSTERS) * clusterSectors) return 0;
     sector[size % 512] = byte;
     return ++size % 512 || store(dataSector(size - 1));
   }
 
   bool close() {
-    if ((size % 512 && !store(dataSector(size))) || !load(fat)) return false;
-    uint8_t clusters = (size + 512L * clusterSectors - 1) / (512L * clusterSectors);
-    for (uint8_t i = 0; i < 128 - FIRST; i++) {
-      field(4 * (FIRST + i)) = i + 1 < clusters ? FIRST + i + 1 : i < clusters ? 0x0FFFFFFF : 0;
+    if (size % 512 && !store(dataSector(size))) return false;
+    uint8_t clusters = clustersFor(size);
+    for (uint8_t i = 0; i < CLUSTERS; i++) {
+      field(4 * i) = i + 1 < clusters ? FIRST + i + 1 : i < clusters ? 0x0FFFFFFF : 0;
     }
-    if (!store(fat) || !store(fat + fatSectors) || !load(root)) return false;
-    uint8_t entry = this->entry();
+    if (!store(fat + 1) || !store(fat + fatSectors + 1) || !load(root)) return false;
+    uint16_t entry = this->entry();
+    memset(sector + entry, 0, ENTRY);
     memcpy(sector + entry, name, 11);
     sector[entry + 11] = 0x20;
     sector[entry + 26] = size ? FIRST : 0;
@@ -62,7 +64,7 @@ class TinyFile : public Print {
   }
 
  private:
-  enum { SELECT = 4, ROOT = 2, FIRST = 3, ENTRY = 32 };
+  enum { SELECT = 4, ROOT = 2, FIRST = 128, CLUSTERS = 128, ENTRY = 32 };
 
   uint8_t sector[512], clusterSectors;
   uint32_t fat, fatSectors, root, size = 0, position, hertz = 250000;
@@ -70,11 +72,25 @@ class TinyFile : public Print {
 
   uint32_t& field(uint16_t offset) { return *reinterpret_cast<uint32_t*>(sector + offset); }
 
-  // Both are for the root's sector, whose first entry may be the volume's label.
-  uint8_t entry() { return sector[11] == 8 ? ENTRY : 0; }
-  bool isListed() { return !memcmp(sector + entry(), name, 11); }
+  // These three are for the root's first sector. The file's entry, else a free one, else 512.
+  uint16_t entry() {
+    uint16_t free = 512;
+    for (uint16_t at = 0; at < 512; at += ENTRY) {
+      if (!memcmp(sector + at, name, 11)) return at;
+      if (free == 512 && (sector[at] == 0 || sector[at] == 0xE5)) free = at;
+    }
+    return free;
+  }
+  bool isListed() { return entry() < 512 && !memcmp(sector + entry(), name, 11); }
+  bool isOurs() { return uint16_t(field(entry() + 26)) == FIRST && !uint16_t(field(entry() + 20)); }
 
-  uint32_t dataSector(uint32_t offset) { return root + clusterSectors + offset / 512; }
+  uint32_t clustersFor(uint32_t bytes) {
+    return (bytes + 512L * clusterSectors - 1) / (512L * clusterSectors);
+  }
+
+  uint32_t dataSector(uint32_t offset) {
+    return root + uint32_t(FIRST - ROOT) * clusterSectors + offset / 512;
+  }
 
   bool await(uint8_t wanted) {
     for (uint32_t start = millis(); millis() - start < 3000;) {
