@@ -86,7 +86,9 @@ def _trends(nights: Sequence[Night]) -> list[Trend]:
 
 def _coverage_trends(nights: Sequence[Night]) -> list[Trend]:
     lines: Series = {"% of the lines": [night.percent_covered for night in nights]}
-    branches: Series = {"branches": [night.fuzzing and night.fuzzing.branches for night in nights]}
+    branches: Series = {
+        "branches": [each.fuzzing.branches if each.fuzzing else None for each in nights]
+    }
     return [
         Trend(title, _latest(series, digits), charts.trend_chart(nights, series, top))
         for title, series, digits, top in (
