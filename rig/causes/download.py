@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
-_HEADS = re.compile(rb"(?:HTTP/1\.\d 1.*?\r\n\r\n)*HTTP/.*?(?:\r\n\r\n|\Z)|", re.DOTALL)
+_HEADS = re.compile(rb"((?:HTTP/1\.\d 1.*?\n\r?\n)*)HTTP/.*?(?:\n\r?\n|\Z)|", re.DOTALL)
 _SEGMENT = 1460
 
 Edges = Callable[[int, int], list[int]]
@@ -129,6 +129,11 @@ def packets_of(reply: Exchange) -> Iterator[Packet]:
         if end > start:
             yield Packet(start, end, on_wire - (end - start))
             start = end
+
+
+def final_head_start(reply: Exchange) -> int:
+    heads = _HEADS.match(reply.sent)
+    return len(heads[1] or b"") if heads else 0
 
 
 def head_length(reply: Exchange) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rig.causes.download import Download, Exchange, head_length, packets_of
+from rig.causes.download import Download, Exchange, final_head_start, head_length, packets_of
 from rig.causes.edges import BUFFERS
 from rig.causes.trial import Cause, Hypothesis, Trial, in_bytes
 
@@ -36,7 +36,7 @@ def head_left_in(trial: Trial) -> Iterator[Cause]:
         yield from trial.confirmed([(HEAD_LEFT_IN, everything)])
     if len(before) not in trial.window:
         return
-    final = head.rfind(b"\r\n\r\nHTTP/") + 4
+    final = final_head_start(reply)
     # The start of a line is a likelier place to have stopped than any other.
     lines = [line.start() for line in re.finditer(rb"(?m)^.", head)]
     for start in dict.fromkeys([*lines, *range(length - 1, 0, -1)]):
@@ -44,7 +44,7 @@ def head_left_in(trial: Trial) -> Iterator[Cause]:
             continue
         if start == 0:
             text = HEAD_LEFT_IN
-        elif start == final > 4:
+        elif start == final:
             text = _INTERIM
         else:
             tail = in_bytes(length - start)
@@ -56,8 +56,8 @@ def head_left_in(trial: Trial) -> Iterator[Cause]:
 
 def interim_taken_as_final(download: Download) -> Iterator[Hypothesis]:
     for reply in download.replies[-1:]:
-        if (end := reply.sent.find(b"\r\n\r\nHTTP/", 0, head_length(reply))) > 0:
-            yield _INTERIM, bytes(reply.sent[end + 4 :])
+        if start := final_head_start(reply):
+            yield _INTERIM, bytes(reply.sent[start:])
 
 
 def chunks_left_in(trial: Trial) -> Iterator[Cause]:
@@ -97,7 +97,7 @@ def left_compressed(trial: Trial) -> Iterator[Cause]:
 def compressed(download: Download) -> Iterator[Hypothesis]:
     text = "the body was compressed, and was taken as it came; check `Content-Encoding`"
     for reply in download.replies[-1:]:
-        has_coding = b"\r\ncontent-encoding:" in reply.sent[: head_length(reply)].lower()
+        has_coding = b"\ncontent-encoding:" in reply.sent[: head_length(reply)].lower()
         if has_coding and reply.body not in reply.page:
             yield text, reply.body
 
@@ -105,13 +105,13 @@ def compressed(download: Download) -> Iterator[Hypothesis]:
 def _misframed(reply: Exchange) -> Iterator[Hypothesis]:
     sent, position = bytes(reply.sent), head_length(reply)
     raw, framings, chunks = sent[position:], [], []
+    if b"chunked" not in sent[:position].lower() or not (first := _FRAMING.match(raw)):
+        return
     for start, end, on_wire in packets_of(reply):
         framings.append(_FRAMING.match(sent[position:on_wire]))
         position = on_wire + end - start
         chunks.append(sent[on_wire:position])
     framings.append(_FRAMING.match(sent[position:]))
-    if not (first := framings[0]):
-        return
     sizes = (
         f"a chunk size (`{first['size'].decode()}`) was left in the text; "
         "is `Transfer-Encoding: chunked` decoded?"

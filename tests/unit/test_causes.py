@@ -61,12 +61,13 @@ def test_slips_in_reading(cause, read, words):
     assert words in cause(attempts("segment:700"), read)
 
 
-def test_heads_left_in(cause):
-    [exchange] = exchanges = attempts("continue")
+@pytest.mark.parametrize("faults", ["continue", "continue bare-lf"])
+def test_heads_left_in(cause, faults):
+    [exchange] = exchanges = attempts(faults)
     sent = bytes(exchange.sent)
     assert "the HTTP headers were left in" in cause(exchanges, sent)
     assert "a 1xx reply" in cause(exchanges, sent[sent.index(b"HTTP/1.1 200") :])
-    assert "the end of the HTTP headers (2 bytes)" in cause(exchanges, b"\r\n" + BODY)
+    assert "the end of the HTTP headers (1 byte)" in cause(exchanges, b"\n" + BODY)
 
 
 def test_a_ring_counts_the_head_too(cause):
