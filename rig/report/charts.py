@@ -34,7 +34,7 @@ _STYLE: dict[str, Any] = {
     "xtick.color": "#4b535c",
     "ytick.color": "#4b535c",
 }
-_ORDINARY_EVENTS = ("request", "head", "write", "done", "gone")
+_ORDINARY_EVENTS = ("request", "head", "write", "latency", "done", "gone")
 _MOST_LABELS = 12
 
 

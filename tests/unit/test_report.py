@@ -14,8 +14,20 @@ from rig.codes import Mismatch
 from rig.console import Console
 from rig.errors import BenchError, UsageError
 from rig.report import history, write_report
-from rig.report.record import BenchFacts, Night, Outcome, SweepPoint, load_night, save_night
+from rig.report.record import (
+    BenchFacts,
+    CoveredFile,
+    Fuzzing,
+    LatencyPoint,
+    Night,
+    Outcome,
+    SurveyRow,
+    SweepPoint,
+    load_night,
+    save_night,
+)
 from rig.report.runs import NAME_FORMAT, load_runs
+from tests.samples import ROOT
 
 VERDICTS = {"p": "passed", "f": "failed", "e": "error", "s": "skipped"}
 MARKUP = "</pre><script>document.title='ran'</script><img src=x>\"'&amp;$\\frac{$\x00\udc80"
@@ -79,6 +91,8 @@ def night_full_of_markup(folder):
         timeline=[TIMELINE[0] | {"event": "$\\frac{$<\x00"}],
         bench=BenchFacts(name=MARKUP, build_id=MARKUP, flash=1),
         sweep=[SweepPoint(MARKUP, 1000, 900, False)],
+        survey=[SurveyRow(MARKUP, MARKUP, False)],
+        coverage=[CoveredFile(MARKUP, 1, 2)],
         commit=MARKUP,
         notes=[MARKUP],
     )
@@ -164,8 +178,9 @@ def test_a_failure_has_its_source_diff_replay_and_plot(tmp_path):
     assert "stall" in plot and "request" not in plot
 
 
-def test_an_explored_failure_outlives_its_night(tmp_path):
-    add_night(tmp_path, [Outcome("explore[seed5]", "explore", "failed", replay="--seed 5")])
+@pytest.mark.parametrize("stage", ["explore", "fuzz"])
+def test_a_random_failure_outlives_its_night(tmp_path, stage):
+    add_night(tmp_path, [Outcome(f"{stage}[seed5]", stage, "failed", replay="--seed 5")])
     add_night(tmp_path, [])
     assert "--seed 5" in section(report(tmp_path), "explored")
 
@@ -178,6 +193,35 @@ def test_speed_and_size_are_charted_with_their_change(tmp_path):
     charts = section(report(tmp_path), "charts")
     assert len(chart_texts(charts)) == 4
     assert "20,124 bytes (+124)" in charts
+
+
+def test_coverage_is_charted_with_its_change_and_listed_by_file(tmp_path):
+    add_night(tmp_path, [])
+    for lines_run in (150, 161):
+        files = [CoveredFile("http.h", lines_run, 180), CoveredFile("main.cpp", 20, 20)]
+        add_night(tmp_path, [], coverage=files, fuzzing=Fuzzing(900, 1000 + lines_run, 30))
+    coverage = section(report(tmp_path), "coverage")
+    assert len(chart_texts(coverage)) == 2
+    for text in ("90.5%", "(+5.5)", "http.h", "89.4%", "1,161 branches (+11)"):
+        assert text in coverage
+
+
+def test_each_window_has_its_line_over_latency(tmp_path):
+    points = [LatencyPoint(w, t, 0.9 * w / t, True) for w in (2048, 8192) for t in (0.1, 1)]
+    add_night(tmp_path, [], latency=[*points, LatencyPoint(None, 1, None, False)])
+    (chart,) = chart_texts(section(report(tmp_path), "charts"))
+    assert "2,048" in chart and "8,192" in chart and "100 ms" in chart
+
+
+def test_a_night_of_the_first_release_opens_whole(tmp_path):
+    run = tmp_path / "2025-01-01T020000Z"
+    run.mkdir()
+    shutil.copy(ROOT / "tests/data/first-night.json", run / "results.json")
+    stored = json.loads((run / "results.json").read_text())
+    html = report(tmp_path)
+    assert "{TAG_HR}" in section(html, "new") and not section(html, "damaged")
+    save_night(load_night(run), tmp_path)
+    assert stored.items() <= json.loads((tmp_path / "results.json").read_text()).items()
 
 
 def test_text_stays_text_and_nothing_is_fetched(tmp_path):
@@ -212,7 +256,7 @@ def test_chromium_shows_every_chart_and_keeps_text_as_text(tmp_path):
     assert "<title>tagrig: 1 bench error, 1 firmware failure</title>" in dom
     assert "&lt;script&gt;" in section(dom, "new")
     assert "script" not in dict(elements(dom))
-    assert len(chart_texts(dom)) == 4
+    assert len(chart_texts(dom)) == 5
 
 
 @pytest.mark.parametrize(
