@@ -118,10 +118,13 @@ class _Notes:
         self._config = config
         self._statuses: set[int] = set()
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_sessionstart(self) -> None:
-        if _SESSION in self._config.stash:
-            self.show(self._config.stash[_SESSION].take_notes())
+    @pytest.hookimpl(wrapper=True)
+    def pytest_sessionstart(self) -> Generator[None, None, None]:
+        if session := self._config.stash.get(_SESSION, None):
+            session.begin()
+        yield
+        if session:
+            self.show(session.take_notes())
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: object) -> None:
@@ -143,6 +146,8 @@ class _Notes:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if _SESSION in self._config.stash:
+            self._config.stash[_SESSION].finish()
         if (output := getattr(self._config, "workeroutput", None)) is not None:
             # A worker that was given no test has had no report to put them on.
             if _SESSION in self._config.stash:

@@ -101,8 +101,12 @@ class Platform(ABC):
     def take_violations(self) -> list[Violation]:
         return []
 
+    def note_failure(self) -> None:
+        """The download has failed, and what is done next may change the board's state."""
+        return
+
     def describe_state(self, outcome: str | None) -> list[str]:
-        """What the board is doing now, after a download that failed with this outcome."""
+        """How the board stands after a failure with this outcome. A text may have several lines."""
         return []
 
     def with_quirks(self, quirks: Sequence[str]) -> AbstractContextManager[None]:

@@ -16,6 +16,7 @@ from rig.errors import BenchError, UsageError
 from rig.paths import cache_folder
 from rig.settings import Settings
 from rig.virtual import VirtualBoard
+from rig.virtual.inspection import Wanted, inspecting
 from rig.virtual.platform import VirtualPlatform
 
 
@@ -58,6 +59,8 @@ def take_board(
 def _real(settings: Settings, say: Say) -> tuple[Settings, Platform]:
     if settings.quirk:
         raise UsageError("quirks are for the virtual board; give them to `tagrig virtual`")
+    if given := [name for name in Wanted._fields if getattr(settings, name)]:
+        raise UsageError(f"--{given[0]} looks inside the virtual board; use it with --port virtual")
     port = ports.find_port(settings.port, settings.board)
     model = ports.model_on(port)
     if model and settings.board not in (None, model):
@@ -84,4 +87,8 @@ def _virtual(
     # Like a real board, it keeps its firmware between runs.
     flash = cache_folder("flash") / f"{model}{'-sketch' * bool(settings.sketch)}.bin"
     board = resources.enter_context(VirtualBoard(model, shield, flash=flash, quirks=settings.quirk))
-    return settings, VirtualPlatform(board, str(flash), settings.baud, settings.power_cycle, say)
+    wanted = Wanted(*(getattr(settings, name) for name in Wanted._fields))
+    inspection = resources.enter_context(inspecting(board, wanted, say))
+    return settings, VirtualPlatform(
+        board, str(flash), settings.baud, settings.power_cycle, say, inspection
+    )

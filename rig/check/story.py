@@ -33,7 +33,10 @@ def story_of(seen: Observation) -> tuple[str, ...]:
     told = [f"{time:9.3f} s  {who:<6}  {what}" for time, who, what in lines]
     if (left_out := len(told) - _FIRST_LINES - _LAST_LINES) > 1:
         told[_FIRST_LINES:-_LAST_LINES] = [f"{'...':>9}    {left_out} more"]
-    return (*told, *(f"{'then':>9}    {'board':<6}  {state}" for state in seen.final_state))
+    for state in seen.final_state:
+        first, *others = state.splitlines()
+        told += [f"{'then':>9}    board   {first}", *(" " * 21 + line for line in others)]
+    return tuple(told)
 
 
 def _server_lines(seen: Observation) -> Iterator[Line]:

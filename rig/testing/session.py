@@ -18,6 +18,7 @@ from rig.case import Case, collect_cases, folder_name, load_pages, update_codes
 from rig.console import Console
 from rig.errors import RigError, UsageError
 from rig.settings import Settings, load_settings
+from rig.symbols.coverage import covering
 from rig.testing.fixture import Rig
 from rig.testing.time_limits import TimeLimits
 
@@ -42,6 +43,8 @@ class RigSession:
         self._bench: Bench | None = None
         self._test: pytest.Item | None = None
         self._start_failure: RigError | None = None
+        self._resources = contextlib.ExitStack()
+        config.add_cleanup(self._resources.close)
 
     @cached_property
     def settings(self) -> Settings:
@@ -65,6 +68,18 @@ class RigSession:
             if self.settings.pages and not self._cases:
                 raise UsageError("there are no pages to test")
         self._refuse_bad_input()
+
+    def begin(self) -> None:
+        """Before any xdist worker starts, so that all add to one lcov.info."""
+        with self._keeping_bad_input():
+            if self.settings.coverage and not (self._worker or self._config.option.collectonly):
+                self._resources.enter_context(covering(self.settings.coverage, self._note))
+        self._refuse_bad_input()
+
+    def finish(self) -> None:
+        """What the bench says on closing is about the run, and must come before the summary."""
+        self._test = None
+        self._resources.close()
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         cases = [pytest.param(None, id="bad-input")]
@@ -112,7 +127,7 @@ class RigSession:
     def lend(self, request: pytest.FixtureRequest) -> Iterator[Rig]:
         # What is said once the bench has started belongs to one test, and is shown with it.
         self._test = request.node if self._bench else None
-        with contextlib.closing(TimeLimits(request.node)) as limits:
+        with contextlib.closing(TimeLimits(request.node, self.settings.gdb)) as limits:
             bench = self._ready_bench(request.node, limits)
             self._test = request.node
             limits.begin_test()
@@ -150,7 +165,7 @@ class RigSession:
             bench = Bench(self.settings, self._console)
             bench.allow = limits.allow
             self._stop_cleanly_on_signals()
-            self._config.add_cleanup(bench.close)
+            self._resources.callback(bench.close)
             bench.__enter__().ready()
         except RigError as error:
             if isinstance(error, PortTaken) and self._worker and not self._start_failure:
@@ -163,16 +178,14 @@ class RigSession:
 
     def _stop_cleanly_on_signals(self) -> None:
         """By default these would end pytest at once, and leave the bench's tools and folders."""
-        restoring = contextlib.ExitStack()
-        self._config.add_cleanup(restoring.close)
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGHUP, signal.SIGTERM):
                 if signal.getsignal(number) is signal.SIG_DFL:
                     signal.signal(number, signal.default_int_handler)
-                    restoring.callback(signal.signal, number, signal.SIG_DFL)
+                    self._resources.callback(signal.signal, number, signal.SIG_DFL)
 
     def _say(self, message: str, is_for_the_run: bool) -> None:
-        if self._test and not is_for_the_run:
+        if self._test and not (is_for_the_run or self.settings.gdb):
             # Captured, and so shown if the test fails, or with -s or -rP.
             print(f"tagrig: {message}", file=sys.stderr)
         else:
@@ -195,6 +208,8 @@ def _test_folder(test_id: str) -> str:
 
 def _check_workers(settings: Settings, workers: int) -> None:
     boards = settings.boards
+    if workers > 1 and (settings.gdb or settings.trace):
+        raise UsageError("--tagrig-gdb and --tagrig-trace follow one board: leave out -n")
     if workers > len(boards) and not any(board.is_virtual for board in boards):
         raise UsageError(
             f"-n {workers} needs {workers} boards, one to a worker, and has {len(boards)}; "

@@ -10,9 +10,12 @@ _OWN_TIME = 120.0
 class TimeLimits:
     """A test's own `timeout` marker holds from `begin_test` on, so it never counts flashing."""
 
-    def __init__(self, item: pytest.Item) -> None:
+    def __init__(self, item: pytest.Item, is_debugging: bool = False) -> None:
         self._item, self._hook = item, item.config.hook
         self._is_adjustable = item.config.pluginmanager.hasplugin("timeout")
+        if is_debugging:
+            self.close()
+            self._is_adjustable = False
 
     def allow(self, seconds: float) -> None:
         if self._is_adjustable:

@@ -2,21 +2,19 @@
 
 import bisect
 import contextlib
-import subprocess
-import sys
 import tempfile
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from ipaddress import IPv4Address
-from multiprocessing import Pipe
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from rig.board.models import MODELS
 from rig.errors import BenchError, UsageError
 from rig.server.lock_step import Stepper
+from rig.symbols.coverage import Counts
 from rig.virtual import cache, toolchain
+from rig.virtual.channel import Channel
 from rig.virtual.fresh_cards import fresh_card
 from rig.virtual.images import SECTOR, make_card
 from rig.virtual.lan import Endpoint
@@ -25,7 +23,6 @@ from rig.virtual.programs import Symbols, read_program, read_symbols
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import SocketStatus, Violation
 
-_ANSWER_TIME = 60.0
 _BUCKETS = (2, 3, 4, 8, 16, 32, 128)
 
 
@@ -48,7 +45,8 @@ class VirtualBoard:
         self.quirks = tuple(quirks)
         self._model, self._shield = MODELS[board], shield
         self._own_card, self._firmware, self._flash = card, firmware, flash
-        self._lock = threading.Lock()
+        self._elf: Path | None = None
+        self._counts: list[Counts] = []
         self._symbols = Symbols()
 
     def __enter__(self) -> Self:
@@ -61,17 +59,8 @@ class VirtualBoard:
             self.card = self._card_for(self.quirks)
             loader = read_program(toolchain.bootloader(self._model.bootloader))
             start = toolchain.core_library(), self._model, loader, self._shield, self.quirks
-            self._control, far_end = Pipe()
-            with far_end:
-                # A group of its own: Ctrl-C is for the owner, who then ends the board.
-                self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "rig.virtual.process", str(far_end.fileno())],
-                    stdin=subprocess.DEVNULL,
-                    pass_fds=[far_end.fileno()],
-                    process_group=0,
-                )
-            resources.callback(self._stop)
-            self._control.send(start)
+            self.channel = resources.enter_context(contextlib.closing(Channel(start)))
+            self._call = self.channel.call
             self.port: str = self._call("port")
             self.insert_card(self.card)
             if self._firmware:
@@ -93,7 +82,9 @@ class VirtualBoard:
         program = read_program(firmware)
         if any(at + len(data) > self._model.max_program_size for at, data in program):
             raise UsageError(f"{firmware} is too large for the {self._model.name}")
+        self._counts = self.take_counts()
         self._symbols = read_symbols(firmware)
+        self._elf = firmware if self._symbols.functions else None
         self._call("load", program, self._symbols)
 
     def remaining_quirks(self) -> tuple[str, ...]:
@@ -175,7 +166,7 @@ class VirtualBoard:
 
     def use_symbols(self, elf: Path) -> None:
         """Let the board see the stack meet the data, and name functions in a profile."""
-        self._symbols = read_symbols(elf)
+        self._elf, self._symbols = elf, read_symbols(elf)
         self._call("watch_stack", self._symbols)
 
     @contextlib.contextmanager
@@ -200,6 +191,13 @@ class VirtualBoard:
         """As `take_branches`, with how often: 1, 2, 3, 4+, 8+, 16+, 32+ or 128+, as 0 to 7."""
         hits = self._call("take_recent_edges")
         return {edge: bisect.bisect(_BUCKETS, count) for edge, count in hits.items()}
+
+    def take_counts(self) -> list[Counts]:
+        """What has been counted since the last call, for each ELF file that was loaded."""
+        counts, self._counts = self._counts, []
+        if self._elf and (counted := self._call("take_counts")):
+            counts.append(Counts(self._elf, *counted))
+        return counts
 
     def pace(self, pace: Literal["real", "fast"]) -> None:
         self._call("pace", pace == "fast")
@@ -240,29 +238,6 @@ class VirtualBoard:
         layout = Quirks(quirks).get("card")
         with _disk_errors():
             return fresh_card(self._folder, layout, ()) if layout else self._own_card
-
-    def _call(self, *message: object) -> Any:
-        with self._lock:
-            try:
-                # A board that has stopped may have said why.
-                with contextlib.suppress(BrokenPipeError):
-                    self._control.send(message)
-                if not self._control.poll(_ANSWER_TIME):
-                    raise TimeoutError
-                if isinstance(answer := self._control.recv(), BenchError):
-                    raise answer
-                return answer
-            except BaseException as error:
-                # An answer that nobody took would be mistaken for the next one.
-                self._control.close()
-                if isinstance(error, OSError | EOFError):
-                    raise BenchError("the virtual board's process has stopped") from error
-                raise
-
-    def _stop(self) -> None:
-        self._control.close()
-        self._process.kill()
-        self._process.wait()
 
 
 @contextlib.contextmanager

@@ -31,6 +31,19 @@ _VARIABLES: dict[str, Any] = {
     "count_edges": c_uint64 * (4 * _FLASH_WORDS),
     "count_recent": c_uint64 * (8 * _FLASH_WORDS),
     "count_recent_length": c_uint,
+    "calls_mishap": c_int * 2 * 4097,
+    "calls_mishap_length": c_uint,
+    "calls_mishap_text": c_char_p,
+    "calls_samples": c_int * 2 * 49 * 256,
+    "calls_sample_lengths": c_uint * 256,
+    "calls_sample_count": c_uint,
+    "tracing": c_bool,
+    "trace_records": c_uint64 * 2 * 200_000,
+    "trace_length": c_uint,
+    "debugging": c_bool,
+    "debug_breakpoints": c_bool * _FLASH_WORDS,
+    "debug_watched": c_uint16 * 64,
+    "debug_watched_count": c_uint,
     "profile_asleep": c_uint64,
     "uart_output": c_uint8 * (1 << 16),
     "uart_output_cycles": c_uint64 * (1 << 16),
@@ -68,6 +81,7 @@ _HOOKS = {
     "card_block_start": CFUNCTYPE(None),
     "card_block": CFUNCTYPE(None, c_void_p),
     "card_next_block": CFUNCTYPE(None),
+    "debug_stop": CFUNCTYPE(None, c_int, c_bool),
 }
 
 
@@ -83,6 +97,7 @@ class Core:
     def __init__(self, library: Path) -> None:
         self.c = ctypes.CDLL(str(library))
         self.c.machine_create.restype = c_void_p
+        self.c.debug_memory.restype = c_void_p
         self.c.machine_cycles.restype = c_uint64
         self.c.machine_run.argtypes = [c_uint64]
         self.c.card_answer.argtypes = [c_char_p, c_uint, c_uint, c_uint64]
@@ -94,6 +109,8 @@ class Core:
         self._planned: list[tuple[int, int, Callable[[], None]]] = []
         self._order = itertools.count()
         self._interrupted = False
+        # While a debugger holds the board, no time passes.
+        self.is_held = False
         self._failure: Exception | None = None
         self.hook("violation", lambda text, is_forgiven: self.violation(text.decode(), is_forgiven))
         self.hook("event", lambda kind, data: self.event(kind.decode(), data))
@@ -169,7 +186,7 @@ class Core:
 
     def run(self, until: int) -> bool:
         """Run up to that cycle; False if something interrupted the run."""
-        self._interrupted = False
+        self._interrupted = self.is_held
         while not self._interrupted and self.cycles < until:
             self.c.machine_run(min(until, self._planned[0][0]) if self._planned else until)
             if self._failure:

@@ -89,6 +89,10 @@ class Machine:
             if socket.is_open
         ]
 
+    @property
+    def flash(self) -> memoryview:
+        return self._flash
+
     def firmware(self) -> bytes:
         return bytes(self._flash[: self._bootloader_start]).rstrip(b"\xff")
 

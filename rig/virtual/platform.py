@@ -16,13 +16,17 @@ from rig.board.upload_mark import UploadMark
 from rig.server import Plan
 from rig.server.lock_step import ServerSide, Step, Stepper
 from rig.server.running import Server, Serving
+from rig.symbols.debug_info import debug_info
+from rig.symbols.places import describe_place
 from rig.virtual.board import VirtualBoard
 from rig.virtual.fat.audit import audit
 from rig.virtual.fat.files import read_files
 from rig.virtual.fresh_cards import fresh_card
+from rig.virtual.inspection import Inspection
 from rig.virtual.past import OTHER_FILES
 from rig.virtual.pins import PinChange
 from rig.virtual.quirks import Quirks
+from rig.virtual.reports import SocketStatus, Whereabouts
 
 
 class VirtualPlatform(RealPlatform):
@@ -31,11 +35,23 @@ class VirtualPlatform(RealPlatform):
     is_virtual = True
 
     def __init__(
-        self, board: VirtualBoard, flash_name: str, baud: int, power_cycle: str | None, say: Say
+        self,
+        board: VirtualBoard,
+        flash_name: str,
+        baud: int,
+        power_cycle: str | None,
+        say: Say,
+        inspection: Inspection,
     ) -> None:
         super().__init__(board.port, baud, power_cycle, say)
         self.board = board
         self._upload_mark = UploadMark(flash_name)
+        self._inspection = inspection
+        self._firmware: Firmware | None = None
+        self._is_own_download = False
+        # How the board stood when the present download failed, if that was noted.
+        self._noted: tuple[list[SocketStatus], Whereabouts] | None = None
+        self._last_sketch_run: tuple[Server, Plan, Inputs] | None = None
 
     def load_directly(self, firmware: Firmware) -> bool:
         self.board.load(firmware.image)
@@ -45,6 +61,8 @@ class VirtualPlatform(RealPlatform):
         return True
 
     def note_running(self, firmware: Firmware | None) -> None:
+        self._firmware = firmware
+        self._inspection.use(firmware)
         self.board.pace("fast")
         if firmware and firmware.elf:
             self.board.use_symbols(firmware.elf)
@@ -52,8 +70,14 @@ class VirtualPlatform(RealPlatform):
     def now(self) -> float:
         return self.board.now
 
-    def server_clock(self) -> AbstractContextManager[Stepper | None]:
-        return self.board.lock_step()
+    @contextlib.contextmanager
+    def server_clock(self) -> Iterator[Stepper | None]:
+        with self.board.lock_step() as stepper, self._download():
+            yield stepper
+
+    def _download(self) -> AbstractContextManager[None]:
+        self._noted = None
+        return self._inspection.download(is_check=not self._is_own_download)
 
     @contextlib.contextmanager
     def wall_clock(self) -> Iterator[None]:
@@ -67,7 +91,8 @@ class VirtualPlatform(RealPlatform):
     def run_sketch(self, server: Server, plan: Plan, inputs: Inputs, watch: Watch) -> Serving:
         self.board.fresh_card(inputs.card_files)
         pins = [PinChange(*level) for level in inputs.pins]
-        with self.board.power_on(server.fix_address(), inputs.typed, pins) as stepper:
+        self._last_sketch_run, address = (server, plan, inputs), server.fix_address()
+        with self.board.power_on(address, inputs.typed, pins) as stepper, self._download():
             watched = _WatchedSteps(stepper, watch)
             with server.play(plan, watched.step, any_path=True) as serving:
                 watched.run(serving)
@@ -90,11 +115,40 @@ class VirtualPlatform(RealPlatform):
     def take_violations(self) -> list[Violation]:
         return [Violation(each.text, each.is_forgiven) for each in self.board.take_violations()]
 
+    def note_failure(self) -> None:
+        # A board that has stopped has its own error on the way.
+        with contextlib.suppress(BenchError):
+            self._noted = self.board.socket_states(), self.board.channel.call("whereabouts")
+
     def describe_state(self, outcome: str | None) -> list[str]:
-        return [
-            f"has a socket in {socket.state} with {socket.unread} bytes unread"
-            for socket in self.board.socket_states()
+        if not self._noted:
+            self.note_failure()
+        if not self._noted:
+            return []
+        (sockets, whereabouts), self._noted = self._noted, None
+        lines = [
+            f"has a socket in {each.state} with {each.unread} bytes unread" for each in sockets
         ]
+        # A sketch that makes no request is not blamed, but it is waiting somewhere.
+        if outcome in ("hang", "crash") or (outcome is None and self._last_sketch_run):
+            lines += self._place(whereabouts, outcome)
+        self._inspection.keep_trace()
+        if self._inspection.awaits_check and self._last_sketch_run:
+            # No check will come to be debugged, so the clean run that failed is repeated.
+            end = self.now()
+            self.run_sketch(*self._last_sketch_run, lambda now, *_: now >= end)
+        return lines
+
+    def _place(self, whereabouts: Whereabouts, outcome: str | None) -> list[str]:
+        firmware = self._firmware
+        info = (
+            debug_info(firmware.elf, firmware.project.folder) if firmware and firmware.elf else None
+        )
+        if whereabouts.mishap:
+            return [describe_place(info, whereabouts.mishap, [whereabouts.chain])]
+        if whereabouts.samples and outcome != "crash":
+            return [describe_place(info, "spends its time", whereabouts.samples)]
+        return []
 
     @contextlib.contextmanager
     def with_quirks(self, quirks: Sequence[str]) -> Iterator[None]:
@@ -106,8 +160,14 @@ class VirtualPlatform(RealPlatform):
         yield
         self.board.set_quirks(*before)
 
-    def sparing_quirks(self) -> AbstractContextManager[None]:
-        return self.board.uncounted()
+    @contextlib.contextmanager
+    def sparing_quirks(self) -> Iterator[None]:
+        self._is_own_download = True
+        try:
+            with self.board.uncounted():
+                yield
+        finally:
+            self._is_own_download = False
 
     def coming_quirks(self) -> tuple[str, ...]:
         return self.board.remaining_quirks()

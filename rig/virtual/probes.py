@@ -2,8 +2,10 @@
 
 import ctypes
 import itertools
+from typing import Any
 
 from rig.virtual.machine import Machine
+from rig.virtual.reports import Trace, Whereabouts
 
 _EDGES_PER_WORD = 4
 
@@ -23,13 +25,33 @@ class Probes:
         totals, earlier = core["count_edges"], zip(pairs[::2], pairs[1::2], strict=True)
         return {edge: totals[edge] - before for edge, before in earlier}
 
-    def take_counts(self) -> tuple[list[int], list[int]]:
+    def take_counts(self) -> tuple[list[int], list[int]] | None:
         """By word address, how often each instruction ran, and how often it branched."""
+        if not self._core["counting"].value:
+            return None
         core, words = self._core, len(self._machine.firmware()) // 2 + 1
         runs = list(itertools.accumulate(core["count_flow"][:words]))
         taken = core["count_edges"][1 : _EDGES_PER_WORD * words : _EDGES_PER_WORD]
         core.c.count_clear()
         return runs, taken
+
+    def whereabouts(self) -> Whereabouts:
+        core = self._core
+        mishap = _chain(core["calls_mishap"], core["calls_mishap_length"].value)
+        text = core["calls_mishap_text"].value.decode() if mishap else ""
+        # A frozen processor is the bench's doing, and its place says nothing.
+        count = 0 if core["machine_frozen"].value else core["calls_sample_count"].value
+        samples = zip(core["calls_samples"][:count], core["calls_sample_lengths"], strict=False)
+        return Whereabouts(text, mishap, [_chain(*sample) for sample in samples])
+
+    def start_trace(self) -> None:
+        self._core["tracing"], self._core["trace_length"] = True, 0
+
+    def stop_trace(self) -> Trace:
+        self._core["tracing"] = False
+        records, length = self._core["trace_records"], self._core["trace_length"].value
+        data = ctypes.string_at(records, length * ctypes.sizeof(records[0]))
+        return Trace(data, is_cut=length == len(records))
 
     def start_profile(self) -> None:
         ctypes.memset(self._core["profile_cycles"], 0, ctypes.sizeof(self._core["profile_cycles"]))
@@ -41,3 +63,7 @@ class Probes:
         self._core["profiling"] = False
         words = self._core.c.machine_flash_size() // 2
         return self._core["profile_cycles"][:words], self._core["profile_asleep"].value
+
+
+def _chain(calls: Any, length: int) -> tuple[tuple[int, int], ...]:
+    return tuple((site, target) for site, target in calls[:length])

@@ -11,6 +11,7 @@ from typing import Any
 from rig.errors import BenchError
 from rig.server.lock_step import ServerSide, Step
 from rig.virtual.core import CPU_HZ
+from rig.virtual.gdb import GdbServer
 from rig.virtual.lan import Endpoint
 from rig.virtual.lock_step import LockStep
 from rig.virtual.machine import Machine
@@ -34,7 +35,8 @@ class Runner:
         self._hurry_until = 0
         self._wall_at_zero = time.monotonic()
         self._lock_step: LockStep | None = None
-        self._obeying = self, machine, machine.card, Probes(machine)
+        self._gdb = GdbServer(machine)
+        self._obeying = self, machine, machine.card, Probes(machine), self._gdb
 
     def serve(self) -> None:
         while True:
@@ -73,6 +75,7 @@ class Runner:
 
     def enter_lock_step(self) -> None:
         self._machine.lan.bridges = []
+        self._core.c.calls_forget()
         self._is_paused = False
 
     def leave_lock_step(self) -> None:
@@ -88,6 +91,7 @@ class Runner:
             if not self._take_input():
                 return Step(0.0)
             self._lock_step = LockStep(self._machine)
+        self._gdb.take_turn()
         self._take_input()
         step = self._lock_step.step(until, connections)
         self._give_output()
@@ -105,6 +109,7 @@ class Runner:
         if not self._lock_step:
             # The server's thread may ask once more while its owner is leaving.
             return Step(self._machine.seconds())
+        self._gdb.take_turn()
         return self._lock_step.step(until, connections)
 
     def leave_sketch(self) -> None:
@@ -130,6 +135,7 @@ class Runner:
         return max(ahead, 0.0)
 
     def _run_freely(self) -> None:
+        self._gdb.take_turn()
         self._take_input()
         for socket in self._machine.chip.sockets:
             if socket.bridge:

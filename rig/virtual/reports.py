@@ -17,3 +17,21 @@ class SocketStatus:
     state: str
     # In the chip's ring. A driver may have copied some of them without telling the chip yet.
     unread: int
+
+
+@dataclass(frozen=True)
+class Whereabouts:
+    """Chains of calls, as `rig.symbols.places` takes them, since the download began."""
+
+    # The first thing that went wrong, if anything did, and where.
+    mishap: str
+    chain: tuple[tuple[int, int], ...]
+    # From the last four seconds of board time.
+    samples: list[tuple[tuple[int, int], ...]]
+
+
+@dataclass(frozen=True)
+class Trace:
+    # As core/trace.c lays them out.
+    records: bytes
+    is_cut: bool

@@ -82,6 +82,8 @@ unsigned block_cycles(avr_flashaddr_t pc) {
   return blocks[pc / 2].cycles;
 }
 
+bool is_jump(avr_flashaddr_t pc) { return blocks[pc / 2 % FLASH_WORDS].kind != STRAIGHT; }
+
 static void count_edge(unsigned word, unsigned way) {
   unsigned edge = word * EDGES_PER_WORD + way;
   if (!is_recent[edge]) {

@@ -20,6 +20,7 @@ typedef struct {
   void (*card_block_start)(void);
   void (*card_block)(const uint8_t* data_and_crc);
   void (*card_next_block)(void);
+  void (*debug_stop)(int changed_address, bool has_crashed);
 } Hooks;
 
 // A pin's port register, whose DDR lies one address lower and whose PIN two.
@@ -61,6 +62,7 @@ void watch_attach(void);
 void watch_reset(void);
 void watch_jump(avr_flashaddr_t from);
 void watch_bad_access(avr_flashaddr_t at);
+void watch_watchdog(void);
 void watch_halt(void);
 extern bool is_entering_interrupt;
 
@@ -68,8 +70,22 @@ extern bool counting;
 void blocks_reset(void);
 // A budget of cycles with which simavr stops at the next jump, or before it.
 unsigned block_cycles(avr_flashaddr_t pc);
+bool is_jump(avr_flashaddr_t pc);
 void count_block(avr_flashaddr_t first, avr_flashaddr_t last, avr_flashaddr_t next);
 void count_clear(void);
+
+void calls_reset(void);
+void calls_follow_stack(uint16_t pointer);
+void calls_sample(void);
+// The text is a literal that completes "the board ...".
+void calls_note_mishap(const char* text, avr_flashaddr_t at);
+
+typedef enum { SPI_BYTE, SELECTS, SERIAL_OUT, SERIAL_IN } Wires;
+void trace(Wires wires, uint64_t cycle, unsigned bit_cycles, uint8_t first, uint8_t second);
+
+extern bool debugging;
+bool debug_stops(void);
+void debug_stop_at_crash(void);
 
 void idle_attach(void);
 // Something has happened that the processor's state does not show.

@@ -35,6 +35,7 @@ static void discard_log(avr_t* cpu, const int level, const char* format, va_list
 static void reset_peripherals(void) {
   watch_reset();
   blocks_reset();
+  calls_reset();
   pins_reset();
   uart_reset();
   spi_reset();
@@ -113,21 +114,23 @@ static uint64_t cycles_left(uint64_t until) {
 
 static void run_blocks(uint64_t until) {
   uint64_t left = cycles_left(until);
+  bool is_stepwise = profiling || debugging;
   do {
+    if (debugging && debug_stops()) return;
     avr_flashaddr_t first = avr->pc;
     uint64_t start = avr->cycle;
-    avr_flashaddr_t last = run_instructions(earlier(block_cycles(first), profiling ? 1 : left));
+    avr_flashaddr_t last = run_instructions(earlier(block_cycles(first), is_stepwise ? 1 : left));
     if (counting) count_block(first, last, avr->pc);
     if (machine_is_watched) watch_jump(last);
     bool goes_on = !stopping && !reset_requested && avr->state == cpu_Running;
-    if (machine_is_watched && goes_on) idle_follow_block();
+    if (machine_is_watched && goes_on && is_jump(last)) idle_follow_block();
     if (profiling) profile_cycles[first / 2 % FLASH_WORDS] += avr->cycle - start;
     if (!goes_on) return;
   } while (!avr->interrupt_state && (left = cycles_left(until)));
 }
 
 static void execute(uint64_t until) {
-  bool is_followed = machine_is_watched || counting || profiling;
+  bool is_followed = machine_is_watched || counting || profiling || debugging;
   // When a timer is set, simavr renews its budget up to this limit.
   avr->run_cycle_limit = is_followed ? 1 : LONGEST_RUN;
   if (is_followed) {
@@ -167,15 +170,16 @@ void machine_run(uint64_t until) {
       break;
     }
     if (avr->state == cpu_Running) execute(until);
+    calls_sample();
     uint64_t to_next_timer = avr_cycle_timer_process(avr);
     if (reset_requested) {
       reset_requested = false;
       machine_reset(false);
     } else if (avr->run != avr_callback_run_raw) {
-      if (avr->pc < avr->reset_pc) hooks.event("reset", "the watchdog");
+      watch_watchdog();
       avr->run(avr);  // The watchdog has left its reset here.
       reset_peripherals();
-    } else {
+    } else if (!debugging || !stopping) {
       enter_interrupts();
       if (avr->state == cpu_Sleeping && avr->cycle < until && !stopping) {
         sleep_for(earlier(to_next_timer, until - avr->cycle));

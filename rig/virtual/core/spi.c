@@ -46,6 +46,7 @@ void spi_follow_chip_selects(void) {
   if (card != bus.card_selected) card_select(card);
   bus.chip_selected = chip;
   bus.card_selected = card;
+  trace(SELECTS, avr->cycle, 0, !chip, !card);
 }
 
 static void check_set_up(void) {
@@ -114,6 +115,7 @@ static void write_data(avr_t* cpu, avr_io_addr_t address, uint8_t value, void* u
   check_set_up();
   unsigned divider = dividers[cpu->data[SPCR] & 3] >> (cpu->data[SPSR] & DOUBLE_SPEED);
   bus.arriving = exchange(value, CPU_HZ / divider);
+  trace(SPI_BYTE, cpu->cycle, divider, value, bus.arriving);
   bus.done_at = cpu->cycle + 8 * divider + 2;
   bus.is_shifting = spi_was_used = true;
 }
@@ -132,7 +134,10 @@ static uint8_t read_status(avr_t* cpu, avr_io_addr_t address, void* unused) {
 }
 
 // The pins float, and the chips behind them keep their state.
-void spi_reset(void) { memset(&bus, 0, sizeof bus); }
+void spi_reset(void) {
+  memset(&bus, 0, sizeof bus);
+  trace(SELECTS, avr->cycle, 0, true, true);
+}
 
 void spi_attach(void) {
   chip_pin = pin_numbered(CHIP_SELECT);

@@ -58,6 +58,7 @@ void uart_raise_interrupts(void) {
 
 static avr_cycle_count_t byte_sent(avr_t* cpu, avr_cycle_count_t when, void* unused) {
   (void)cpu, (void)unused;
+  trace(SERIAL_OUT, when - byte_cycles(), byte_cycles() / 10, usart.shifting, 0);
   if (uart_output_length < QUEUE_SIZE) {
     uart_output_cycles[uart_output_length] = when;
     uart_output[uart_output_length++] = over_the_line(usart.shifting);
@@ -72,6 +73,7 @@ static avr_cycle_count_t byte_arrived(avr_t* cpu, avr_cycle_count_t when, void* 
   (void)unused;
   if (!uart_host_baud && !(cpu->data[UCSRB] & RECEIVER_ON)) return when + RETRY_CYCLES;
   uint8_t byte = line[line_read++];
+  trace(SERIAL_IN, when - host_byte_cycles(), host_byte_cycles() / 10, byte, 0);
   if (cpu->data[UCSRB] & RECEIVER_ON) {
     if (usart.received_count < sizeof usart.received) {
       usart.received[usart.received_count++] = over_the_line(byte);

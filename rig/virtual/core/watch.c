@@ -31,6 +31,8 @@ void forgiven_violation(const char* text) { report(text, true); }
 static void crash(const char* text, avr_flashaddr_t at) {
   char located[160];
   snprintf(located, sizeof located, "%s, at 0x%X", text, at);
+  calls_note_mishap("crashed", at);
+  debug_stop_at_crash();
   violation(text);
   hooks.event("crash", located);
 }
@@ -57,6 +59,7 @@ static void write_stack_pointer(avr_t* cpu, avr_io_addr_t address, uint8_t value
   if (stack_pointer_half_written || cpu->pc >= cpu->reset_pc) return;
   uint16_t pointer = word_at(cpu->data + R_SPL);
   if (pointer < stack_lowest) stack_lowest = pointer;
+  calls_follow_stack(pointer);
   check_stack(pointer);
 }
 
@@ -64,6 +67,7 @@ void watch_jump(avr_flashaddr_t from) {
   if ((avr->pc && avr->pc < program_end) || from >= avr->reset_pc) return;
   if (avr->state == cpu_Crashed) return;
   if (avr->pc == 0 || avr->pc == avr->reset_pc) {
+    calls_note_mishap("restarted itself", from);
     hooks.event("reset", avr->pc ? "a jump to the bootloader" : "a jump to address 0");
   } else {
     avr->state = cpu_Crashed;
@@ -87,6 +91,12 @@ void watch_bad_access(avr_flashaddr_t at) {
   }
 }
 
+void watch_watchdog(void) {
+  if (avr->pc >= avr->reset_pc) return;
+  calls_note_mishap("was reset by its watchdog", avr->pc);
+  hooks.event("reset", "the watchdog");
+}
+
 static const char* cause_of_halt(void) {
   if (machine_frozen) return "the processor is frozen";
   if (avr->state == cpu_Crashed) return "the processor has crashed";
@@ -100,6 +110,7 @@ void watch_halt(void) {
   const char* cause = has_halted ? NULL : cause_of_halt();
   if (!cause) return;
   has_halted = true;
+  if (!machine_frozen) calls_note_mishap("stopped for good", avr->pc);
   hooks.event("halt", cause);
 }
 

@@ -1,0 +1,113 @@
+// The chain of calls, followed as they are made. Reading it off the stack would mean guessing:
+// optimised code keeps no frame pointer, old return addresses linger, and a crash may destroy it.
+#include <string.h>
+
+#include "core.h"
+
+enum { MOST_CALLS = 4096, SAMPLED_CALLS = 48, SAMPLES = 256, ERASED = 0xFFFF };
+// About 16 ms, and no multiple of a timer's period.
+enum { SAMPLE_CYCLES = 250007 };
+// As a target: the chain was interrupted here. As a call: it only makes room on the stack.
+enum { INTERRUPT = -1, CALL_OF_NEXT = 0xD000 };
+
+// Outermost first. A chain ends with the place reached, whose target is 0.
+typedef struct {
+  int32_t site, target;
+} Call;
+
+// The first thing that went wrong since `calls_forget`, if its length is not 0.
+Call calls_mishap[MOST_CALLS + 1];
+unsigned calls_mishap_length;
+const char* calls_mishap_text;
+// A ring of the latest chains.
+Call calls_samples[SAMPLES][SAMPLED_CALLS + 1];
+unsigned calls_sample_lengths[SAMPLES], calls_sample_count;
+
+static Call calls[MOST_CALLS];
+static struct {
+  uint16_t pointer;
+  avr_flashaddr_t address;
+} returns[MOST_CALLS];
+static unsigned depth, depth_before_move;
+static avr_flashaddr_t moved_at;
+static uint16_t last_pointer;
+static int last_rise;
+static uint64_t sample_at;
+
+void calls_note_mishap(const char* text, avr_flashaddr_t at) {
+  if (calls_mishap_length) return;
+  // An instruction that calls or returns belongs to the function in which it began.
+  unsigned callers = at == moved_at ? depth_before_move : depth;
+  memcpy(calls_mishap, calls, callers * sizeof *calls);
+  calls_mishap[callers] = (Call){at, 0};
+  calls_mishap_length = callers + 1;
+  calls_mishap_text = text;
+}
+
+static void enter(uint16_t pointer, int32_t target, unsigned size) {
+  if (depth == MOST_CALLS) return;
+  calls[depth] = (Call){avr->pc, target};
+  returns[depth].pointer = pointer;
+  returns[depth++].address = avr->pc + size;
+}
+
+static void follow_call(uint16_t pointer, uint16_t opcode) {
+  if ((opcode & 0xFE0E) == 0x940E) {
+    enter(pointer, 2 * ((opcode & 1) << 16 | word_at(avr->flash + avr->pc + 2)), 4);
+  } else if ((opcode & 0xF000) == 0xD000 && opcode != CALL_OF_NEXT) {
+    enter(pointer, (avr->pc + 2 + ((int16_t)(opcode << 4) >> 3)) & avr->flashend, 2);
+  } else if ((opcode & 0xFFEF) == 0x9509) {
+    avr_flashaddr_t target = 2 * word_at(avr->data + R_ZL);
+    if (!target || target >= avr->flashend || word_at(avr->flash + target) == ERASED) {
+      calls_note_mishap("called through a null or wild pointer", avr->pc);
+    }
+    enter(pointer, target, 2);
+  }
+}
+
+static void follow_return(uint16_t pointer) {
+  if (!depth || returns[depth - 1].pointer != last_pointer) {
+    // After a push this is a jump. Else it is another task's stack, whose callers are not known.
+    if (last_rise != -1) depth = 0;
+    return;
+  }
+  avr_flashaddr_t word = 0;
+  for (unsigned at = last_pointer + 1; at <= pointer; at++) word = word << 8 | avr->data[at];
+  if (2 * word != returns[--depth].address) {
+    calls_note_mishap("found its return address overwritten", avr->pc);
+  }
+}
+
+void calls_follow_stack(uint16_t pointer) {
+  depth_before_move = depth;
+  moved_at = avr->pc;
+  int rise = pointer - last_pointer;
+  if (is_entering_interrupt) {
+    enter(pointer, INTERRUPT, 0);
+  } else if (rise == -avr->address_size) {
+    follow_call(pointer, word_at(avr->flash + avr->pc));
+  } else if (rise == avr->address_size && (word_at(avr->flash + avr->pc) & 0xFFEF) == 0x9508) {
+    follow_return(pointer);
+  }
+  while (depth && returns[depth - 1].pointer < pointer) depth--;
+  last_pointer = pointer;
+  last_rise = rise;
+}
+
+// Between two instructions.
+void calls_sample(void) {
+  moved_at = UINT32_MAX;
+  if (avr->cycle < sample_at || avr->pc >= avr->reset_pc) return;
+  sample_at = avr->cycle + SAMPLE_CYCLES;
+  unsigned slot = calls_sample_count++ % SAMPLES, callers = earlier(depth, SAMPLED_CALLS);
+  memcpy(calls_samples[slot], calls, callers * sizeof *calls);
+  calls_samples[slot][callers] = (Call){callers < depth ? calls[callers].site : (int)avr->pc, 0};
+  calls_sample_lengths[slot] = callers + 1;
+}
+
+void calls_forget(void) { calls_mishap_length = calls_sample_count = 0; }
+
+void calls_reset(void) {
+  depth = depth_before_move = sample_at = 0;
+  last_pointer = avr->ramend;
+}
