@@ -218,9 +218,13 @@ class Bench:
             seen.warnings.append(f"a sketch starts afresh, so only the last of {case.id} is run")
         outcome: str | None = None
         problem: RigError | None = None
+        # Firmware learns of a gateway when it starts.
+        is_rerouted = "gateway" in case.quirks and self.platform.is_virtual
         with self.platform.with_quirks(case.quirks):
             try:
                 with self._violations.explaining():
+                    if is_rerouted:
+                        self._device.restart()
                     outcome = self._judge.check(self._serve(None), case, plan, seen)
                     self._violations.raise_any()
                     if outcome == "gave-up" and self.settings.must_succeed:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from rig.board.prints import OwnWords, numbers_in, shape_of
+from rig.board.prints import MARK, OwnWords, numbers_in, shape_of
 
 _COMPLAINT = re.compile(
     rb"fail|\berr\b|error|time[ds]?[ _-]?out|abort|g[ia]v(?:e|ing)[ _-]?up|incomplete|invalid"
@@ -29,8 +29,14 @@ class Endings:
     def knows_done(self) -> bool:
         return bool(self.done_text or self.done_shape)
 
-    def is_done(self, line: bytes) -> bool:
-        return self.done_text in line if self.done_text else shape_of(line) == self.done_shape
+    def is_done(self, line: bytes, page: bytes) -> bool:
+        if self.done_text or not (done := self.done_shape):
+            return bool(self.done_text) and self.done_text in line
+        if (shape := shape_of(line)) == done:
+            return True
+        # Output that breaks off inside a line leaves the message on that line.
+        is_behind_output = shape.endswith(done) and not self.own_words.make_up(line)
+        return is_behind_output and MARK not in done and done.lower() not in page.lower()
 
     def is_giving_up(self, line: bytes) -> bool:
         return bool(self.gave_up_text and self.gave_up_text in line)

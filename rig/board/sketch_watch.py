@@ -173,7 +173,7 @@ class SketchWatch:
             self._take_reset("it printed its first line again")
         elif endings.is_giving_up(text):
             self.gave_up = message
-        elif self.exchanges and endings.is_done(text):
+        elif self.exchanges and endings.is_done(text, self.exchanges[-1].page):
             self.done = message
         elif endings.is_complaint(text, self.exchanges[-1].status if self.exchanges else None):
             self.complaint = message

@@ -16,12 +16,15 @@ from rig.case import Case, collect_cases, folder_name, load_pages
 from rig.commands.parameters import as_json, shared
 from rig.commands.shrinking import shrink_and_save, shrink_budget
 from rig.pages import printable
+from rig.paths import cache_folder, is_bundled_copy
 from rig.result import VERSION, Result
-from rig.search import sweep as sweeps
+from rig.search import latency_sweep
+from rig.search import sweep as rate_sweep
 from rig.search.explore import explored_cases
 from rig.server import format_rate
 from rig.settings import load_settings
 
+_SWEEPS = {"rate": rate_sweep, "latency": latency_sweep}
 _pages = click.argument("pages", metavar="[PAGE or DIR]...", nargs=-1)
 _settings = shared(
     *options.JUDGING,
@@ -80,11 +83,14 @@ def check(
 
 @click.command()
 @_pages
+@click.option("--over", type=click.Choice(list(_SWEEPS)), default="rate", help="What to vary.")
 @as_json
 @_settings
-def sweep(as_json: bool, **given: Any) -> None:
-    """Try pages at rising rates: where does the board saturate, or fail?"""
-    settings = load_settings(given)
+def sweep(over: str, as_json: bool, **given: Any) -> None:
+    """Try pages at rising rates or latencies: where does the board saturate, or fail?"""
+    settings, sweeps = load_settings(given), _SWEEPS[over]
+    # A sweep over latency concludes with a table of its own.
+    shows_rows = over == "rate" and not as_json
     cases = sweeps.sweep_cases(load_pages(settings), settings)
     width = max(len(printable(case.page.name)) for case in cases)
     results: list[Result] = []
@@ -93,11 +99,13 @@ def sweep(as_json: bool, **given: Any) -> None:
         return f"{printable(page):<{width}}" + "".join(f"{cell:>10}" for cell in cells)
 
     with Bench(settings) as bench:
-        if not as_json:
+        if shows_rows:
             click.echo(row("page", "offered", "achieved", "attempts", "verdict"))
-        for _, result in _run_all(bench, cases, len(cases)):
+        for case, result in _run_all(bench, cases, len(cases)):
             results.append(result)
-            if not as_json:
+            if not (shows_rows or as_json or result.passed):
+                bench.console.print(printable(case.id) + _failure(result))
+            elif shows_rows:
                 achieved = (
                     format_rate(float(f"{result.throughput:.4g}")) if result.throughput else "-"
                 )
@@ -146,6 +154,8 @@ def _failure(result: Result) -> str:
 
 def _shrink(bench: Bench, case: Case, failure: Result, budget: float) -> tuple[Path, str] | None:
     source = case.saved_as or case.page.path
-    if not (shrunk := shrink_and_save(bench, failure.case or case, failure, budget, source)):
+    is_own = source and not is_bundled_copy(source) and source.parent != cache_folder("replays")
+    folder = source.parent if source and is_own else Path()
+    if not (shrunk := shrink_and_save(bench, failure.case or case, failure, budget, folder)):
         bench.console.say("nothing was saved: the case does not fail again")
     return shrunk

@@ -36,14 +36,23 @@ _LOG_INTERVAL = 30.0
 @click.option("--corpus", metavar="DIR", type=Path, help="Keep the corpus here, not in the cache.")
 @click.option("--jobs", metavar="N", type=click.IntRange(1, 256), help="Boards; one a core.")
 @shrink_budget
+@click.option("--save-in", metavar="DIR", type=Path, default=".", help="For a failing case.")
 @as_json
-@shared(*options.JUDGING, options.RATE, *options.FAULTS, *options.RETRIES, *options.BENCH)
+@shared(
+    *options.JUDGING,
+    options.RATE,
+    *options.FAULTS,
+    options.NETWORK,
+    *options.RETRIES,
+    *options.BENCH,
+)
 def fuzz(
     budget: float,
     cases: int | None,
     corpus: Path | None,
     jobs: int | None,
     shrink_budget: float,
+    save_in: Path,
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -87,7 +96,7 @@ def fuzz(
     line = f"{figures()} in {printable(str(kept.folder))}"
     if not (finding or campaign.outcomes.keys() - {"skipped"}):
         raise UsageError(f"no case was judged ({line}); give a longer --budget")
-    failure = _report(finding, shrink_budget, console) if finding else None
+    failure = _report(finding, shrink_budget, save_in, console) if finding else None
     if as_json:
         click.echo(json.dumps(summary | {"failure": failure}, indent=1))
     else:
@@ -116,17 +125,17 @@ def _has_own_codes(case: Case) -> bool:
     return case.expected() != Case(case.page.with_body(case.page.body)).expected()
 
 
-def _report(finding: Finding, budget: float, console: Console) -> dict[str, str]:
+def _report(finding: Finding, budget: float, folder: Path, console: Console) -> dict[str, str]:
     settings, case, failure = finding
     if isinstance(failure, RigError):
-        path, text = save_case(case, Path(), "start"), f"{failure}"
+        path, text = save_case(case, folder, "start"), f"{failure}"
     else:
         console.say(f"found a failure: {failure.message.splitlines()[0]}")
         with Bench(settings, console) as bench:
-            if shrunk := shrink_and_save(bench, case, failure, budget, None):
+            if shrunk := shrink_and_save(bench, case, failure, budget, folder):
                 path, text = shrunk
                 return {"case": str(path), "message": text, "replay": _replay(finding, path)}
-            path = save_anywhere(bench, case, None)
+            path = save_anywhere(bench, case, folder)
         text = f"{failure.message}\nIt did not fail again, so it is not shrunk"
     replay = _replay(finding, path)
     message = f"{text}\nsaved as {printable(str(path))}\nreplay: {replay}"

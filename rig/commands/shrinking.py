@@ -9,7 +9,7 @@ from rig.case import Case, folder_name
 from rig.check.replay import replay_command, save_case
 from rig.commands.parameters import Time
 from rig.pages import printable
-from rig.paths import cache_folder, is_bundled_copy
+from rig.paths import cache_folder
 from rig.result import Result
 from rig.search.reducing import DEFAULT_BUDGET, Reduction
 
@@ -19,20 +19,20 @@ shrink_budget = click.option(
 
 
 def shrink_and_save(
-    bench: Bench, case: Case, failure: Result, budget: float, source: Path | None
+    bench: Bench, case: Case, failure: Result, budget: float, folder: Path
 ) -> tuple[Path, str] | None:
-    """The saved case and a summary; None if it does not fail again. `source` is the user's file."""
+    """The saved case and a summary; None if it does not fail again."""
     bench.console.say(f"shrinking {printable(case.id)}")
     reduction = Reduction(bench, case, failure)
     try:
         reduction.run(budget)
     except BaseException:
-        path = save_anywhere(bench, reduction.best or case, source)
+        path = save_anywhere(bench, reduction.best or case, folder)
         bench.console.say(f"the smallest case so far is saved as {printable(str(path))}")
         raise
     if not (smallest := reduction.best):
         return None
-    path, settings = save_anywhere(bench, smallest, source), bench.settings
+    path, settings = save_anywhere(bench, smallest, folder), bench.settings
     shrunk = "shrunk to" if reduction.is_finished else f"in its {budget:g} s it was shrunk to"
     saved = Case(smallest.page, saved_as=path)
     replay = replay_command(saved, settings.bench_options, settings.quirk, settings.keys_in_file)
@@ -45,11 +45,10 @@ def shrink_and_save(
     return path, "\n".join(filter(None, lines))
 
 
-def save_anywhere(bench: Bench, case: Case, source: Path | None) -> Path:
-    """Beside its source if that can be written, else here, else in the cache."""
+def save_anywhere(bench: Bench, case: Case, wanted: Path) -> Path:
+    """In that folder if it can be written, else here, else in the cache."""
     stem = folder_name(Path(case.page.name).stem)
-    is_own = source and not is_bundled_copy(source) and source.parent != cache_folder("replays")
-    for folder in dict.fromkeys([source.parent if source and is_own else Path(), Path()]):
+    for folder in dict.fromkeys([wanted, Path()]):
         try:
             return save_case(case, folder, stem)
         except OSError as error:

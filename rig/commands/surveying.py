@@ -21,6 +21,7 @@ from rig.settings import load_settings
 @shared(
     *options.JUDGING,
     options.SEED,
+    options.NETWORK,
     *options.RETRIES,
     *options.INSPECTION,
     options.ARTIFACTS,

@@ -9,13 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rig.bench import Bench
-from rig.case import Case, policy_of
+from rig.case import Case
+from rig.causes import UNKNOWN
 from rig.errors import RigError
 from rig.pages import SavedPage
 from rig.result import Result
 from rig.search.survey_plans import PLANS, SurveyPlan
-from rig.server import parse_fault
-from rig.server.sample_page import sample_page
 
 VERSION = 1
 _MOST_BOARDS = 4
@@ -39,6 +38,13 @@ class Row:
         text = " ".join(lines[:2]) if lines and lines[0].endswith(":") else "".join(lines[:1])
         return f"With {self.meaning}, {text.rstrip('.')}." if text else ""
 
+    @property
+    def cause(self) -> str:
+        """The message's line on the likely cause, if one is known."""
+        lines = (line.strip() for line in self.result.message.splitlines())
+        named = (line for line in lines if line.startswith("likely cause:"))
+        return next((line for line in named if UNKNOWN not in line), "")
+
     def to_json(self) -> dict[str, Any]:
         result = self.result
         return {
@@ -54,8 +60,8 @@ class Row:
 
 def run_survey(bench: Bench, page: SavedPage | None = None) -> Generator[Row, None, None]:
     """The rows in order. Spare processors each get a virtual board of their own."""
-    plans = [plan for plan in PLANS if plan.fits(page)]
-    cases = [_case(plan, page, bench) for plan in plans]
+    plans = [plan for plan in PLANS if plan.fits(page, bench.platform.is_virtual)]
+    cases = [plan.case(page, bench.settings) for plan in plans]
     first = bench.run(cases[0])
     yield _row(plans[0], first)
     if bench.is_stuck:
@@ -70,17 +76,12 @@ def summary(rows: Sequence[Row]) -> str:
 
 
 def findings(rows: Sequence[Row]) -> str:
-    """A sentence and the replay for each bad row."""
+    """A sentence, any cause and the replay for each bad row."""
     bad = (row for row in rows if not row.result.passed)
-    return "\n\n".join(f"{row.plan}: {row.sentence}\nreplay: {row.result.replay}" for row in bad)
-
-
-def _case(plan: SurveyPlan, page: SavedPage | None, bench: Bench) -> Case:
-    settings = bench.settings
-    faults = tuple(map(parse_fault, plan.faults.split()))
-    # Padding would break a page that the firmware must understand, so sizes use the rig's own.
-    page = sample_page(plan.size) if plan.size else page or sample_page()
-    return Case(page, plan.rate, faults, settings.seed, policy_of(settings))
+    parts = (
+        (f"{row.plan}: {row.sentence}", row.cause, f"replay: {row.result.replay}") for row in bad
+    )
+    return "\n\n".join("\n".join(filter(None, lines)) for lines in parts)
 
 
 def _row(plan: SurveyPlan, result: Result) -> Row:

@@ -6,7 +6,7 @@ from random import Random
 
 from rig.case import Case
 from rig.pages import SavedPage
-from rig.search.explore import explored_cases
+from rig.search.explore import explored_cases, with_fair_quirks
 from rig.search.fuzz.pages import changed_page, random_page
 from rig.server import Policy
 from rig.settings import Settings
@@ -33,7 +33,7 @@ class CaseMaker:
         added = generator.choice([(), fresh.faults[:1], fresh.faults, other.faults])
         faults = dict.fromkeys([*self._settings.fault, *[*kept, *added][:_MOST_FAULTS]])
         is_quick = not old.rate or len(page.body) / old.rate < _LONGEST_TRANSFER
-        return replace(
+        mixed = replace(
             fresh,
             faults=tuple(faults),
             rate=old.rate if is_quick and generator.random() < 0.7 else fresh.rate,
@@ -41,6 +41,7 @@ class CaseMaker:
             quirks=old.quirks if page is old.page and generator.random() < 0.7 else fresh.quirks,
             policy=old.policy if generator.random() < 0.7 else fresh.policy,
         )
+        return with_fair_quirks(mixed)
 
     def _page(self, generator: Random, old: SavedPage | None) -> SavedPage:
         if not self._knows_any_page:
@@ -52,7 +53,7 @@ class CaseMaker:
     def _fresh(self, generator: Random, page: SavedPage) -> Case:
         settings = replace(self._settings, seed=generator.getrandbits(31))
         if (settings.idle, settings.attempts) == (Policy.idle, Policy.attempts):
-            idle = generator.choice([2.0, 3.0, Policy.idle])
+            idle = generator.choice([0.5, 2.0, 3.0, Policy.idle])
             attempts = generator.choice([1, 2, 3, 6, *[Policy.attempts] * 6])
             # A sketch has time-outs of its own, which the default is meant to probe.
             settings = (
