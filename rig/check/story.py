@@ -15,7 +15,13 @@ _ENDINGS = {
     "hang": "fell silent for good",
     "gone": "saw the board leave",
 }
-_PAUSES = {"stall": "paused", "delay": "waited before its reply", "refuse": "refused connections"}
+_PAUSES = {
+    "stall": "paused",
+    "delay": "waited before its reply",
+    "refuse": "refused connections",
+    "latency": "waited a round trip",
+    "loss": "sent a lost packet again",
+}
 _BOARD_EVENTS = {
     "dns": "looked up {}",
     "connect": "connected to {}",

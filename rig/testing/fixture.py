@@ -43,9 +43,12 @@ class Rig:
         seed: int | None = None,
         idle: float | None = None,
         attempts: int | None = None,
+        network: str | None = None,
     ) -> Result:
         """Download a page (a file, or its bytes) and fail the test unless the outcome is right."""
-        result = self.run(page, rate=rate, faults=faults, seed=seed, idle=idle, attempts=attempts)
+        result = self.run(
+            page, rate=rate, faults=faults, seed=seed, idle=idle, attempts=attempts, network=network
+        )
         if not result.passed:
             kind = BenchError if result.verdict == "error" else FirmwareError
             raise kind(result.explanation)
@@ -60,6 +63,7 @@ class Rig:
         seed: int | None = None,
         idle: float | None = None,
         attempts: int | None = None,
+        network: str | None = None,
     ) -> Result:
         """As `check`, but the verdict is left to the test."""
         case = page if isinstance(page, Case) else self._case(page)
@@ -71,7 +75,7 @@ class Rig:
             faults=(*case.faults, *self._faults, *added),
             seed=case.seed if seed is None else seed,
             policy=replace(policy, idle=idle or policy.idle, attempts=attempts or policy.attempts),
-        )
+        ).on_network(network)
         return self._keep(self._bench.run(case if asked == case else replace(asked, saved_as=None)))
 
     def survey(self, page: SavedPage | bytes | str | os.PathLike[str] | None = None) -> list[Row]:
@@ -100,4 +104,6 @@ class Rig:
             return load_case(Path(page))
         if not isinstance(page, SavedPage):
             page = open_page(page if isinstance(page, bytes) else Path(page), settings)
-        return Case(page, seed=settings.seed, policy=policy_of(settings))
+        return Case(page, seed=settings.seed, policy=policy_of(settings)).on_network(
+            settings.network
+        )

@@ -32,8 +32,11 @@ class LockStep:
                 BoardEvent(self._time_at(event.cycle), event.kind, event.data)
                 for event in self._machine.take_events()
             ]
+        rings = {s.bridge.port: s.rings[1].size for s in self._machine.chip.sockets if s.bridge}
         sides = {
-            bridge.port: BoardSide(bridge.sent, bridge.acknowledged, bridge.is_open)
+            bridge.port: BoardSide(
+                bridge.sent, bridge.acknowledged, bridge.is_open, rings.get(bridge.port, 0)
+            )
             for bridge in self._machine.lan.bridges or []
         }
         return Step(self._time_at(self._core.cycles), sides, events)

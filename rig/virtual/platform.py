@@ -13,6 +13,7 @@ from rig.board.platform import Say, Violation, Watch
 from rig.board.real import RealPlatform
 from rig.board.requests import CardFile
 from rig.board.upload_mark import UploadMark
+from rig.errors import BenchError
 from rig.server import Plan
 from rig.server.lock_step import ServerSide, Step, Stepper
 from rig.server.running import Server, Serving
