@@ -110,7 +110,7 @@ def test_a_fault_past_the_end_gets_a_warning():
 
 
 def test_the_manual_has_a_row_for_every_fault():
-    rows = re.findall(r"^\| `([a-z-]+)` \| (`.*?`) \|", MANUAL.read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| `([a-z0-9-]+)` \| (`.*?`) \|", MANUAL.read_text(), re.MULTILINE)
     named = {
         name: {parse_fault(text).name for text in re.findall("`(.*?)`", examples)}
         for name, examples in rows
