@@ -10,12 +10,12 @@
 #include "protocol/answer.h"
 #include "protocol/console.h"
 #include "protocol/request.h"
-#include "protocol/uart.h"
 #include "storage/fat.h"
 #include "storage/mount.h"
 #include "storage/page_entry.h"
 #include "storage/page_reader.h"
 #include "storage/sdcard.h"
+#include "uart.h"
 
 #ifndef TAGRIG_BUILD_ID
 #define TAGRIG_BUILD_ID "manual"
@@ -40,8 +40,16 @@ struct {
 
 void greet() {
   greeting_due_at = millis() + kGreetingInterval;
+  console::id = 0;
   answer::begin(PSTR("HELLO,V=1,BUILD=" TAGRIG_BUILD_ID ",CAN=SET+CARD+ABORT+AGAIN+STAMP+RESUME"));
   answer::end();
+}
+
+// The speeds and fallbacks in use.
+void add_margins() {
+  answer::number(PSTR(",KHZ="), spi::kFastestKilohertz >> sdcard::clock);
+  answer::number(PSTR(",CRC="), sdcard::checks_crc);
+  answer::number(PSTR(",POLLED="), wiznet::is_polled);
 }
 
 Status answer_set() {
@@ -52,7 +60,8 @@ Status answer_set() {
   if (!request.set.addresses.own && !dhcp::lease()) return Status::kNoDhcp;
   has_address = true;
 
-  answer::begin(wiznet::is_w5500 ? PSTR("OK,CHIP=w5500") : PSTR("OK,CHIP=w5100"));
+  answer::begin(PSTR("OK,CHIP="));
+  answer::text(nth_word(PSTR("w5100\0w5100s\0w5500\0"), static_cast<uint8_t>(wiznet::chip)));
   for (uint8_t i = 0; i < 4; i++) {
     answer::number(i ? PSTR(".") : PSTR(",IP="), wiznet::read(wiznet::kOwnAddress + i));
   }
@@ -66,6 +75,7 @@ Status answer_card() {
   answer::text(nth_word(PSTR("v1\0v2\0sdhc\0"), static_cast<uint8_t>(sdcard::type)));
   answer::number(PSTR(",FAT="), fat::volume.is_fat32 ? 32 : 16);
   answer::number(PSTR(",CLUSTERS="), fat::volume.clusters);
+  add_margins();
   return Status::kOk;
 }
 
@@ -113,6 +123,7 @@ Status answer_again() {
   answer::number(PSTR(",US="), download.exchange.microseconds);
   answer::number(PSTR(",STACK="), last_get.peak_stack);
   answer::number(PSTR(",CLUSTER="), download.page.writer.first_cluster);
+  add_margins();
   if (is_good(last_get.status)) add_warning(download.page);
   return Status::kOk;
 }
@@ -162,6 +173,8 @@ void loop() {
   if (!frame) {
     if (!has_heard_host && static_cast<int16_t>(millis() - greeting_due_at) >= 0) greet();
     nap();
+  } else if (frame->kind == requests::kEnquiry) {
+    greet();
   } else if (frame->has_fields) {
     has_heard_host = true;
     // Starting on a tick of the clock makes a request take the same time on every run.

@@ -109,6 +109,11 @@ class Reply:
     peak_stack: int | None = None
     first_cluster: int | None = None
     warnings: tuple[str, ...] = field(default=(), kw_only=True)
+    # The speeds and fallbacks in use: the card's SPI clock in Hz, whether it checks what it is
+    # sent, and whether the Ethernet chip has to be read a byte at a time.
+    card_clock: int | None = field(default=None, kw_only=True)
+    card_checks_crc: bool | None = field(default=None, kw_only=True)
+    chip_is_polled: bool | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_frame(cls, frame: Frame) -> "Reply":
@@ -116,6 +121,7 @@ class Reply:
         if total_ms is not None and transfer_us is not None:
             # The microsecond count wraps every 71 minutes; the milliseconds say how often.
             transfer_us += max(total_ms * 1000 - transfer_us, 0) // 2**32 * 2**32
+        kilohertz, crc, polled = map(frame.optional, ("KHZ", "CRC", "POLLED"))
         return cls(
             frame.fields.get("STATUS", "no_status"),
             frame.optional("HTTP"),
@@ -127,4 +133,7 @@ class Reply:
             frame.optional("STACK"),
             frame.optional("CLUSTER"),
             warnings=warnings_of(frame.fields),
+            card_clock=None if kilohertz is None else kilohertz * 1000,
+            card_checks_crc=None if crc is None else bool(crc),
+            chip_is_polled=None if polled is None else bool(polled),
         )

@@ -51,15 +51,26 @@ _WARNINGS = {
     "page as UTF-8, so characters outside ASCII may have the wrong codes",
     "not_utf8": "the page is not valid UTF-8, and its Content-Type names no charset (the board "
     "does not read <meta>), so characters outside ASCII may have the wrong codes",
+    "card_slowed": "the SD card garbled data at a faster clock, so the board has slowed it to "
+    "{kilohertz} kHz; suspect the card, or a shield with resistors for level shifters",
+    "chip_polled": "the Ethernet chip fails reads without a gap between bytes, so the board reads "
+    "it one byte at a time, which is slower",
 }
+# By the field CRC: a card that cannot tell of errors starts at a safer clock.
+_FIRST_KILOHERTZ = {"1": "8000", "0": "4000"}
 
 
 def warnings_of(fields: Mapping[str, str]) -> tuple[str, ...]:
     """A sentence for each warning in the fields of a RESULT."""
-    charset = repr(fields.get("CHARSET", ""))
+    names, kilohertz = fields.get("WARN", "").split("+"), fields.get("KHZ")
+    if kilohertz and kilohertz != _FIRST_KILOHERTZ.get(fields.get("CRC", ""), kilohertz):
+        names.append("card_slowed")
+    if fields.get("POLLED") == "1":
+        names.append("chip_polled")
+    values = {"charset": repr(fields.get("CHARSET", "")), "kilohertz": kilohertz}
     return tuple(
-        _WARNINGS[name].format(charset=charset) if name in _WARNINGS else f"the board warns: {name}"
-        for name in fields.get("WARN", "").split("+")
+        _WARNINGS[name].format(**values) if name in _WARNINGS else f"the board warns: {name}"
+        for name in names
         if name
     )
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +32,10 @@ _PORT_THIEVES = {
         'with ENV{ID_MM_DEVICE_IGNORE}="1" for the board\'s USB id keeps it away.'
     ),
 }
+_UNCHECKED_CARD = (
+    "this card refuses to check CRCs (CMD59), so a reset inside a write can damage any file on "
+    "it. Keep nothing of value there, or use another card"
+)
 
 
 def examine(settings: Settings, console: Console) -> Generator[str, None, None]:
@@ -58,8 +62,7 @@ def examine(settings: Settings, console: Console) -> Generator[str, None, None]:
         assert board.greeting
         yield f"build {board.greeting.build_id or 'unknown'}, protocol {board.greeting.version}"
         if board.can("CARD"):
-            card = board.ask("CARD")
-            yield f"{card.get('TYPE')}, FAT{card.get('FAT')}, {card.get('CLUSTERS')} clusters"
+            yield _card(board.ask("CARD"))
         else:
             yield "this firmware does not tell"
         yield from _network(device, settings)
@@ -92,6 +95,11 @@ def _port(platform: Platform) -> str:
     return " ".join([f"{platform.port} is free and opens.", *limit, *_running_port_thieves()])
 
 
+def _card(card: Mapping[str, str]) -> str:
+    found = f"{card.get('TYPE')}, FAT{card.get('FAT')}, {card.get('CLUSTERS')} clusters"
+    return _with_warnings(found, [_UNCHECKED_CARD] if card.get("CRC") == "0" else [])
+
+
 def _network(device: ProtocolDevice, settings: Settings) -> Iterator[str]:
     try:
         configure(device, settings)
@@ -107,7 +115,16 @@ def _download(bench: Bench) -> str:
     result = bench.run(Case(load_page(bundled("fixtures/pages/blog.html"))))
     if not result.passed:
         raise (BenchError if result.verdict == "error" else FirmwareError)(result.explanation)
-    return f"{result.page_bytes} bytes gave the right output"
+    found = [f"{result.page_bytes} bytes gave the right output"]
+    if result.card_clock:
+        found.append(f"the card at {result.card_clock / 1e6:g} MHz")
+    if result.chip_is_polled is not None:
+        found.append("the chip polled" if result.chip_is_polled else "the chip at full speed")
+    return _with_warnings(", ".join(found), result.warnings)
+
+
+def _with_warnings(found: str, warnings: Iterable[str]) -> str:
+    return "\n       warning: ".join([found, *warnings])
 
 
 @contextlib.contextmanager

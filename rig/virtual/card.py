@@ -2,6 +2,7 @@
 
 import binascii
 import ctypes
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ _ACCEPTED, _REJECTED_CRC, _WRITE_ERROR = 0xE5, 0xEB, 0xED
 _WRITE_PROTECT_VIOLATION = 0x20
 _OUT_OF_RANGE_TOKEN = b"\x08"
 _HIGH_CAPACITY = 1 << 30
+_WEAK_BYTE = 100
 _INITIALISATION, _READ_LATENCY, _WRITE_BUSY = 0.02, 0.0002, 0.001
 
 
@@ -159,7 +161,14 @@ class Card:
             return _OUT_OF_RANGE_TOKEN
         data = os.pread(self._image, SECTOR, self._sector * SECTOR)
         self._sector += 1
-        return data_packet(data)
+        return self._across_the_bus(data_packet(data), "read-error")
+
+    def _across_the_bus(self, block: bytes, quirk: str) -> bytes:
+        """With one bit flipped, if the clock is too fast or that quirk strikes."""
+        is_too_fast = self._core["card_hertz"].value > self._quirks.get("card-clock", math.inf)
+        if not (self._quirks.strikes(quirk) or self._quirks.note("card-clock", is_too_fast)):
+            return block
+        return block[:_WEAK_BYTE] + bytes([block[_WEAK_BYTE] ^ 1]) + block[_WEAK_BYTE + 1 :]
 
     def _next_block(self) -> None:
         packet = self._read_sector()
@@ -175,7 +184,7 @@ class Card:
 
     def _block(self, block: bytes) -> None:
         assert self._image is not None
-        reply = _ACCEPTED
+        reply, block = _ACCEPTED, self._across_the_bus(block, "damaged-write")
         if self._checks_crc and binascii.crc_hqx(block, 0):
             reply = _REJECTED_CRC
         elif self._sector >= self._sectors or self._quirks.strikes("write-error"):

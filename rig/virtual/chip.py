@@ -32,6 +32,7 @@ class Chip:
         self._awake_at = 0
         lan.on_link_change = self._follow_link
         core.hook("chip_write", self._write)
+        core.hook("chip_misread", lambda: quirks.note("needs-gap"))
         core.hook("chip_poll", lambda block, at: self.sockets[block - 1].deliver(at))
 
     def power_on(self) -> None:
@@ -64,6 +65,7 @@ class Chip:
         missing = self.quirks.use("no-shield")
         self.core["chip_silence"] = int(missing, 16) if missing else held
         self.core["chip_reports_polls"] = any(map(self.quirks.get, ("torn-size", "fin-with-data")))
+        self.core["chip_needs_gap"] = self.quirks.get("needs-gap", False)
         if link := self._model.link:
             self._common[link.address] = link.up if self.lan.has_link else link.down
 
@@ -124,7 +126,7 @@ class Chip:
             self._write_to_socket(self.sockets[block - 1], offset, value)
         elif offset == _MODE and value & 0x80:
             self._common[_MODE] = 0x80
-            self.core.after(_SOFT_RESET_TIME, self._reset)
+            self.core.after(self.quirks.use("slow-soft-reset", _SOFT_RESET_TIME), self._reset)
         elif offset not in self._model.read_only:
             self._common[offset] = value
             if offset in _SHARED_SIZES and self._model.has_shared_size_registers:

@@ -30,6 +30,12 @@ def _seconds(text: str) -> float:
     return seconds
 
 
+def _megahertz(text: str) -> float:
+    if not 0 < (megahertz := float(text)) <= 8:
+        raise ValueError("expected megahertz, up to 8")
+    return megahertz * 1e6
+
+
 def _count(text: str) -> int:
     if (count := int(text)) < 1:
         raise ValueError("expected a count from 1")
@@ -64,6 +70,8 @@ def _one_of(*choices: str) -> Callable[[str], str]:
 # docs/virtual-board.md says what each does.
 QUIRKS = {
     "slow-reset": Quirk(_seconds, "0.56"),
+    "slow-soft-reset": Quirk(_seconds, "0.2"),
+    "needs-gap": Quirk(),
     "late-link": Quirk(_seconds, "2"),
     "pull-cable": Quirk(_outage, "3"),
     "gateway": Quirk(),
@@ -87,6 +95,9 @@ QUIRKS = {
     "no-crc-checking": Quirk(),
     "rubbish": Quirk(),
     "busy": Quirk(_seconds, "0.9"),
+    "card-clock": Quirk(_megahertz, "4"),
+    "read-error": Quirk(_count, "1"),
+    "damaged-write": Quirk(_count, "1"),
     "write-protected": Quirk(),
     "write-error": Quirk(_count, "1"),
     "pull-card": Quirk(_count, "1"),

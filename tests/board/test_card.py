@@ -155,6 +155,32 @@ def test_awkward_card(tagrig, quirks):
 
 
 @pytest.mark.parametrize(
+    ("quirks", "megahertz", "is_slowed"),
+    [
+        ("read-error=2", 8, False),
+        ("damaged-write=2", 8, False),
+        ("card-clock", 4, True),
+        ("card-clock=1", 1, True),
+        ("card-clock no-crc-checking", 4, False),
+    ],
+)
+def test_a_noisy_bus_is_tried_again_and_then_slower(tagrig, quirks, megahertz, is_slowed):
+    tagrig.virtual.set_quirks("card=fat16-bare", *quirks.split())
+    result = tagrig.check(NEW)
+    assert (result.card_clock, bool(result.warnings)) == (megahertz * 1_000_000, is_slowed)
+    assert result.card_checks_crc == ("no-crc-checking" not in quirks)
+    assert tagrig.virtual.struck()
+    assert page_file(tagrig.virtual.card) == NEW
+    assert_sound(tagrig.virtual.card)
+
+
+@pytest.mark.tagrig_virtual("card=fat16-bare", "card-clock=0.5")
+def test_a_card_that_no_clock_helps_is_never_written_to(tagrig):
+    assert tagrig.run(NEW).status == "card_error"
+    assert tagrig.virtual.written_sectors() == []
+
+
+@pytest.mark.parametrize(
     ("quirk", "status"),
     [
         ("card=exfat", "exfat"),

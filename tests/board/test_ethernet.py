@@ -53,6 +53,18 @@ def test_slow_start(tagrig, quirk, seconds):
     assert tagrig.virtual.struck() == {quirk}
 
 
+@pytest.mark.parametrize(("quirk", "is_polled"), [("needs-gap", True), ("slow-soft-reset", False)])
+def test_a_marginal_chip(tagrig, quirk, is_polled):
+    tagrig.virtual.set_quirks(quirk)
+    tagrig.restart()
+    result = tagrig.check(PAGE)
+    assert (result.chip_is_polled, bool(result.warnings)) == (is_polled, is_polled)
+    assert tagrig.virtual.struck() == {quirk}
+    tagrig.virtual.set_quirks()
+    tagrig.restart()
+    assert not tagrig.check(b"x").chip_is_polled
+
+
 @pytest.mark.tagrig_virtual("late-link=33")
 def test_dhcp_outlasts_a_switch_with_spanning_tree(tagrig, pytestconfig):
     if pytestconfig.getoption("tagrig_board_ip"):

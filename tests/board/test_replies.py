@@ -103,6 +103,14 @@ def test_a_chain_shorter_than_the_size_has_a_name(virtual, link):
     assert ask(link, "READ", {"N": 9000})[-1].fields["STATUS"] == "bad_file"
 
 
+def test_an_idle_board_greets_on_request_even_inside_a_frame(link):
+    link.write(b"$F000,REA")
+    link.ask_for_greeting()
+    greeting = link.receive(time.monotonic() + 20)
+    assert (greeting.id, greeting.kind) == (0, "HELLO")
+    assert ask(link, "CARD", {})[-1].kind == "OK"
+
+
 def test_abort_in_a_pause_opens_no_connection(link):
     seen = []
 

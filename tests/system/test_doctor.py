@@ -57,6 +57,11 @@ def test_a_fault_of_the_hardware(examine, quirk, step, advice):
         stops_at(examine("--port", board.port, "--no-flash"), step, advice)
 
 
+def test_fallbacks_and_an_unchecked_card_are_warned_of(examine):
+    quirks = ["--quirk=no-crc-checking", "--quirk=needs-gap"]
+    examine("--port=virtual", *quirks).expect(0, "CMD59", "card at 4 MHz", "the chip polled")
+
+
 def test_a_missing_toolchain(examine, monkeypatch):
     monkeypatch.setattr(project, "missing_debian_packages", lambda: ["gcc-avr"])
     stops_at(examine("--env=uno_debian"), "toolchain", "apt install gcc-avr")

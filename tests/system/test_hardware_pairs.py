@@ -15,18 +15,19 @@ SELECTION = [
     "test_faults.py::test_survived[refuse:1s]",
     "test_faults.py::test_survived[chunked:300 segment:7]",
     "test_faults.py::test_named_error_keeps_the_old_file[hang@50%/all]",
+    "test_ethernet.py::test_a_marginal_chip",
     "test_figures.py::test_the_reported_stack_is_the_real_one",
 ]
 
 
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize(
-    ("board", "shield"), [("uno", "w5500"), ("mega", "w5100"), ("mega", "w5500")]
+    ("board", "shield"), [("uno", "w5500"), ("mega", "w5100"), ("mega", "w5500"), ("uno", "w5100s")]
 )
 def test_pair(board, shield):
     tests = [f"tests/board/{test}" for test in SELECTION]
     pair = [f"--tagrig-board={board}", f"--tagrig-shield={shield}"]
-    User(ROOT).pytest(*tests, *pair).expect(0, f"board ({board}, {shield})", "16 passed")
+    User(ROOT).pytest(*tests, *pair).expect(0, f"board ({board}, {shield})", "18 passed")
 
 
 @pytest.mark.timeout(300)

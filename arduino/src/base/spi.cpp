@@ -8,19 +8,14 @@ void begin() {
   CARD_SELECT_PORT |= _BV(CARD_SELECT_BIT);
   CARD_SELECT_DDR |= _BV(CARD_SELECT_BIT);
   DDRB |= _BV(ETHERNET_SELECT_BIT) | _BV(SS_BIT) | SCK_AND_MOSI;
-  run_slowly();
+  set_clock(kSlowest);
   deselect_card();
-  run_fast();
+  set_clock(kFastest);
 }
 
-void run_slowly() {
-  SPCR = _BV(SPE) | _BV(MSTR) | _BV(SPR1);
-  SPSR = 0;
-}
-
-void run_fast() {
-  SPCR = _BV(SPE) | _BV(MSTR);
-  SPSR = _BV(SPI2X);
+void set_clock(uint8_t halvings) {
+  SPCR = _BV(SPE) | _BV(MSTR) | halvings / 2;
+  SPSR = halvings % 2 ? 0 : _BV(SPI2X);
 }
 
 uint8_t transfer(uint8_t byte) {

@@ -24,10 +24,12 @@
 
 namespace spi {
 
+// The clock, in halvings of 8 MHz. The slowest, 250 kHz, is for a card that is not yet initialised.
+constexpr uint8_t kFastest = 0, kSlowest = 5;
+constexpr uint16_t kFastestKilohertz = F_CPU / 2000;
+
 void begin();
-// 250 kHz, for a card that is not yet initialised; or 8 MHz.
-void run_slowly();
-void run_fast();
+void set_clock(uint8_t halvings);
 
 uint8_t transfer(uint8_t byte);
 inline uint8_t receive() { return transfer(0xFF); }

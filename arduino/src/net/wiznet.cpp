@@ -5,7 +5,8 @@
 
 namespace wiznet {
 
-bool is_w5500;
+Chip chip;
+bool is_polled;
 
 namespace {
 
@@ -16,8 +17,11 @@ constexpr uint8_t kW5500Version = 0x39, kW5500RxKilobytes = 0x1E;
 constexpr uint8_t kW5500Socket = 0x08, kW5500Tx = 0x10, kW5500Rx = 0x18, kW5500Write = 0x04;
 constexpr uint8_t kW5500NextSocket = 0x20;
 constexpr uint8_t kReset = 0x80;
-// The shield's supervisor holds the chip in reset for up to 560 ms.
-constexpr uint16_t kWakeLimit = 1000, kResetLimit = 20;
+// What the mode reads after a reset; 0 on the other chips.
+constexpr uint8_t kW5100sMode = 0x03;
+// The shield's supervisor holds the chip in reset for up to 560 ms, and a W5500 has been seen to
+// need up to 200 ms for a soft reset.
+constexpr uint16_t kWakeLimit = 1000, kResetLimit = 300;
 
 void start_frame(uint8_t first, uint8_t second, uint8_t third) {
   spi::select_ethernet();
@@ -35,7 +39,7 @@ uint8_t end_frame(uint8_t value) {
 uint8_t access(uint8_t address, uint8_t value, bool writing) {
   const bool of_socket = address & kOfSocket;
   address &= ~kOfSocket;
-  if (!is_w5500) {
+  if (chip != Chip::kW5500) {
     start_frame(writing ? kW5100Write : kW5100Read, of_socket ? kW5100Socket >> 8 : 0, address);
   } else {
     start_frame(0, address, (of_socket ? kW5500Socket : 0) | (writing ? kW5500Write : 0));
@@ -43,26 +47,28 @@ uint8_t access(uint8_t address, uint8_t value, bool writing) {
   return end_frame(value);
 }
 
-bool keeps_mode(uint8_t mode) {
-  write(kMode, mode);
-  return read(kMode) == mode;
+bool keeps(uint8_t value) {
+  write(kGateway, value);
+  return read(kGateway) == value;
 }
 
 bool detect_and_reset() {
   // The W5500 first: it could take a W5100's frame for a write.
-  is_w5500 = true;
-  is_w5500 = read(kW5500Version) == 4;
+  chip = Chip::kW5500;
+  if (read(kW5500Version) != 4) chip = Chip::kW5100;
   write(kMode, kReset);
   const Deadline deadline(kResetLimit);
-  while (read(kMode) != 0) {
+  uint8_t mode;
+  while ((mode = read(kMode)) & kReset) {
     if (deadline.has_passed()) return false;
   }
+  if (mode == kW5100sMode) chip = Chip::kW5100s;
   // A missing chip can read as zeros.
-  return keeps_mode(0x10) && keeps_mode(0x12) && keeps_mode(0);
+  return keeps(0x5A) && keeps(0xA5);
 }
 
 void give_memory_to_socket_0() {
-  if (!is_w5500) {
+  if (chip != Chip::kW5500) {
     write(kW5100RxSizes, 0x03);
     write(kW5100TxSizes, 0x55);
     return;
@@ -114,6 +120,37 @@ void read_w5100(uint16_t address, uint8_t* data, uint8_t length) {
   spi::end_counted_bytes();
 }
 
+// `block` is for a W5500, which ignores the bits of an address above its ring's size. A polled read
+// is of one byte.
+void read_bytes(uint16_t address, uint8_t block, uint8_t* data, uint8_t length) {
+  if (chip == Chip::kW5500) {
+    start_frame(address >> 8, address, block);
+  } else if (chip == Chip::kW5100s || is_polled) {
+    start_frame(kW5100Read, address >> 8, address);
+  } else {
+    return read_w5100(address, data, length);
+  }
+  if (is_polled) {
+    *data = spi::receive();
+  } else {
+    spi::receive(data, length);
+  }
+  spi::deselect_ethernet();
+}
+
+// Tried on the gateway and the mask, which mean nothing yet.
+bool counted_reads_agree() {
+  uint8_t pattern = 0, bytes[8];
+  do {
+    for (uint8_t i = 0; i < sizeof bytes; i++) write(kGateway + i, pattern += 0x95);
+    read_bytes(kGateway, 0, bytes, sizeof bytes);
+    for (uint8_t i = 0; i < sizeof bytes; i++) {
+      if (bytes[i] != read(kGateway + i)) return false;
+    }
+  } while (pattern);
+  return true;
+}
+
 }  // namespace
 
 bool begin(const uint8_t* mac) {
@@ -121,6 +158,8 @@ bool begin(const uint8_t* mac) {
   while (!detect_and_reset()) {
     if (deadline.has_passed()) return false;
   }
+  is_polled = false;
+  is_polled = !counted_reads_agree();
   give_memory_to_socket_0();
   for (uint8_t i = 0; i < 6; i++) write(kMac + i, mac[i]);
   return true;
@@ -152,7 +191,7 @@ void write32(uint8_t address, uint32_t value) {
 }
 
 void write_tx(uint16_t pointer, uint8_t value) {
-  if (is_w5500) {
+  if (chip == Chip::kW5500) {
     start_frame(pointer >> 8, pointer, kW5500Tx | kW5500Write);
   } else {
     start_frame(kW5100Write, (kW5100Tx + pointer % kTxSize) >> 8, pointer);
@@ -161,16 +200,10 @@ void write_tx(uint16_t pointer, uint8_t value) {
 }
 
 void read_rx(uint16_t pointer, uint8_t* data, uint8_t length) {
-  if (is_w5500) {
-    start_frame(pointer >> 8, pointer, kW5500Rx);
-    spi::receive(data, length);
-    spi::deselect_ethernet();
-    return;
-  }
   while (length) {
     const uint16_t offset = pointer % kRxSize, before_wrap = kRxSize - offset;
-    const uint8_t count = length < before_wrap ? length : before_wrap;
-    read_w5100(kW5100Rx + offset, data, count);
+    const uint8_t count = is_polled ? 1 : length < before_wrap ? length : before_wrap;
+    read_bytes(kW5100Rx + offset, kW5500Rx, data, count);
     pointer += count;
     data += count;
     length -= count;

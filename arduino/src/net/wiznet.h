@@ -1,4 +1,4 @@
-// The W5100 or W5500, whichever the shield has: its registers and its two rings.
+// The W5100, W5100S or W5500, whichever the shield has: its registers and its two rings.
 #pragma once
 
 #include <stdint.h>
@@ -34,9 +34,12 @@ struct Addresses {
   uint32_t own, mask, gateway;
 };
 
-extern bool is_w5500;
+enum class Chip : uint8_t { kW5100, kW5100s, kW5500 };
+extern Chip chip;
+// Set if the chip fails the reads that count cycles, and leave no gap between bytes.
+extern bool is_polled;
 
-// Finds the chip and resets it.
+// Finds the chip, resets it, and tries how fast it can be read.
 bool begin(const uint8_t* mac);
 void set_addresses(const Addresses& addresses);
 

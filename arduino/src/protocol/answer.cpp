@@ -5,7 +5,7 @@
 #include "base/crc.h"
 #include "base/words.h"
 #include "protocol/console.h"
-#include "protocol/uart.h"
+#include "uart.h"
 
 namespace answer {
 namespace {

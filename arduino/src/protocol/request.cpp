@@ -4,7 +4,7 @@
 
 #include "base/crc.h"
 #include "base/words.h"
-#include "protocol/uart.h"
+#include "uart.h"
 
 Request request;
 
@@ -51,6 +51,8 @@ void set_defaults(GetFields& get) {
   get.attempts = 4;
   get.total = 32;
 }
+
+constexpr char kEnquiryByte = 0x05;
 
 enum class Part : uint8_t { kBetweenFrames, kId, kKind, kKey, kValue, kChecksum };
 
@@ -147,6 +149,12 @@ bool Reader::take(char c, bool keep_fields) {
   if (c == '$') {
     start_frame(keep_fields);
     return false;
+  }
+  // Also inside a frame, which a host that has gone may have left unfinished.
+  if (c == kEnquiryByte) {
+    part = Part::kBetweenFrames;
+    heading.kind = kEnquiry;
+    return true;
   }
   if (part == Part::kBetweenFrames) return false;
   const uint8_t digit = hex_value(c);

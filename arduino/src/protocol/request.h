@@ -40,7 +40,8 @@ namespace requests {
   ROW(kGet, "GET")            \
   ROW(kRead, "READ") ROW(kSet, "SET") ROW(kCard, "CARD") ROW(kAbort, "ABORT") ROW(kAgain, "AGAIN")
 
-enum Kind : uint8_t { FOR_EACH_REQUEST(WORD_ENUMERATOR) };
+// kEnquiry is no frame, but the one byte ENQ.
+enum Kind : uint8_t { FOR_EACH_REQUEST(WORD_ENUMERATOR) kEnquiry };
 
 struct Heading {
   uint16_t id;

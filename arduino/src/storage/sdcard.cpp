@@ -7,6 +7,8 @@
 namespace sdcard {
 
 Type type;
+bool checks_crc;
+uint8_t clock;
 
 namespace {
 
@@ -24,14 +26,20 @@ enum Command : uint8_t {
 };
 constexpr uint8_t kIdle = 0x01, kIllegal = 0x04, kBadAddress = 0x20, kBadParameter = 0x40,
                   kNoAnswer = 0xFF;
-constexpr uint8_t kStartToken = 0xFE, kOutOfRangeToken = 0x08, kAccepted = 0x05;
+constexpr uint8_t kStartToken = 0xFE, kOutOfRangeToken = 0x08, kAccepted = 0x05, kWriteError = 0x0D;
 // Well past the specification, as real cards are: Linux has seen 900 ms of busy.
 constexpr uint16_t kBusyLimit = 3000, kReadLimit = 600, kStartLimit = 2000;
 
+// The Arduino library's 4 MHz, which shields with resistor dividers are known to bear.
+constexpr uint8_t kUncheckedClock = 1;
+// At the present clock twice, and then at three slower ones.
+constexpr uint8_t kTries = 5;
+
 bool is_ready;
-bool checks_crc;
 bool is_writing;
 bool is_past_end;
+// The card has heard the block, and cannot store it.
+bool is_refused;
 
 bool wait_while_busy() {
   const Deadline deadline(kBusyLimit), eagerness(3);
@@ -73,12 +81,17 @@ uint16_t receive_pair() {
 
 bool has_good_status() { return command(kSendStatus) == 0 && spi::receive() == 0; }
 
+// Clocks out the rest of any block. One that was being written ends in filler, which the card
+// rejects for its CRC.
+void leave_block() {
+  for (uint16_t i = 0; i < 520; i++) spi::receive();
+}
+
 bool go_idle() {
   for (uint8_t i = 0; i < 10; i++) spi::deselect_card();
   // A reset of the board can leave the card inside a block, where it would take CMD0 for data.
-  // The filler ends that block, and the card, which checks CRCs, rejects it.
   spi::select_card();
-  for (uint16_t i = 0; i < 520; i++) spi::receive();
+  leave_block();
   command(kGoIdle);  // This one may have to wait out that block's busy time.
   const Deadline deadline(kStartLimit / 2);
   while (command(kGoIdle) != kIdle) {
@@ -106,13 +119,14 @@ bool initialise() {
     receive_pair();
   }
   checks_crc = command(kCheckCrc, 1) == 0;
+  clock = checks_crc ? spi::kFastest : kUncheckedClock;
   return type == Type::kSdhc || command(kSetBlockLength, Sector::kSize) == 0;
 }
 
 bool start_transfer(Command index, uint32_t number) {
   const bool counts_bytes = type != Type::kSdhc;
   is_past_end = counts_bytes && number > UINT32_MAX / Sector::kSize;
-  if (is_past_end || !finish_write()) return false;
+  if (is_past_end) return false;
   const uint8_t answer = command(index, counts_bytes ? number * Sector::kSize : number);
   is_past_end = answer != kNoAnswer && answer & (kBadAddress | kBadParameter);
   return answer == 0;
@@ -140,48 +154,67 @@ bool send_block(const Sector& sector) {
   spi::receive();
   spi::transfer(kStartToken);
   uint16_t crc = 0;
-  // The CRC's 15 cycles and the loop's own outlast the 18 of an SPI byte, so nothing waits.
+  // At 8 MHz the CRC's 15 cycles and the loop's own outlast the 18 of a byte, so nothing waits.
+  const bool must_wait = clock != spi::kFastest;
   for (const uint8_t byte : sector.bytes) {
     SPDR = byte;
     crc = add_to_crc(crc, byte);
+    if (must_wait) spi::wait_for_byte();
   }
   spi::end_counted_bytes();
   spi::transfer(crc >> 8);
   spi::transfer(crc);
-  return (spi::receive() & 0x1F) == kAccepted;
+  const uint8_t reply = spi::receive() & 0x1F;
+  is_refused = reply == kWriteError;
+  return reply == kAccepted;
 }
 
 bool release(bool succeeded) {
   spi::deselect_card();
+  spi::set_clock(spi::kFastest);
   return succeeded;
+}
+
+// A slower clock is kept only if it has helped.
+bool transfer(Command index, uint32_t number, Sector& sector) {
+  is_past_end = is_refused = false;
+  if (!finish_write()) return false;
+  const uint8_t first_clock = clock;
+  for (uint8_t tries = 0; tries < kTries && !is_refused; tries++) {
+    if (tries > 1 && clock < spi::kSlowest) clock++;
+    spi::set_clock(clock);
+    if (start_transfer(index, number) &&
+        (index == kReadBlock ? receive_block(sector) : send_block(sector))) {
+      return release(true);
+    }
+    leave_block();
+    // The card may keep the error until its status is read, and the next write would get the blame.
+    has_good_status();
+  }
+  clock = first_clock;
+  return release(false);
 }
 
 }  // namespace
 
 bool begin() {
   is_writing = false;
-  spi::run_slowly();  // It may be another card by now.
-  is_ready = release((is_ready && has_good_status()) || initialise());
-  spi::run_fast();
-  return is_ready;
+  spi::set_clock(spi::kSlowest);  // It may be another card by now.
+  return is_ready = release((is_ready && has_good_status()) || initialise());
 }
 
 bool was_past_end() { return is_past_end; }
 
-bool read(uint32_t number, Sector& sector) {
-  const bool is_read = start_transfer(kReadBlock, number) && receive_block(sector);
-  // The card may keep the error until its status is read, and the next write would get the blame.
-  if (!is_read && is_past_end) has_good_status();
-  return release(is_read);
-}
+bool read(uint32_t number, Sector& sector) { return transfer(kReadBlock, number, sector); }
 
-bool start_write(uint32_t number, const Sector& sector) {
-  return is_writing = release(start_transfer(kWriteBlock, number) && send_block(sector));
+bool start_write(uint32_t number, Sector& sector) {
+  return is_writing = transfer(kWriteBlock, number, sector);
 }
 
 bool finish_write() {
   if (!is_writing) return true;
   is_writing = false;
+  spi::set_clock(clock);
   return release(has_good_status());
 }
 

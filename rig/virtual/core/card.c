@@ -12,6 +12,8 @@ bool card_initialised;
 bool card_drives_miso;
 // Inside CMD18 and CMD25.
 bool card_reads_on, card_writes_on;
+// The clock of the last byte.
+unsigned card_hertz;
 unsigned card_idle_bytes;
 uint64_t card_busy_until;
 // The board is reset after this many bytes of the block now being written; 0 for never.
@@ -88,6 +90,7 @@ uint8_t card_exchange(uint8_t in, unsigned hertz) {
   if (!card_present) return 0xFF;
   idle_forget();
   card_drives_miso = true;
+  card_hertz = hertz;
   if (card_reads_on && answer.sent == answer.length) hooks.card_next_block();
   uint8_t out = 0xFF;
   if (answer.sent < answer.length) {

@@ -4,6 +4,8 @@
 
 enum { SOCKETS = 8, MEMORY_SIZE = 1 << 14, STATE = 0x03, RX_SIZE_LOW = 0x27 };
 enum { COMMON, SOCKET_REGISTERS, TX_MEMORY, RX_MEMORY };
+// A byte takes 18 cycles at 8 MHz, and a loop that polls SPIF a few more.
+enum { SHORTEST_POLLED_BYTE = 20 };
 
 // See ChipModel in chips/model.py.
 bool chip_has_block_frames, chip_takes_bursts;
@@ -11,6 +13,8 @@ unsigned chip_common_size;
 // A chip that is missing, or held in reset, reads as this byte; -1 for one that works.
 int chip_silence = -1;
 bool chip_kept_silent;
+// Whether a data byte comes out late by one bit if it follows the byte before it without a pause.
+bool chip_needs_gap;
 // Whether Python has a turn just before a state, or the second byte of a size, is read.
 bool chip_reports_polls;
 // Block 0 is the common one, and block n + 1 that of socket n.
@@ -25,6 +29,7 @@ uint64_t chip_read_at;
 
 static uint8_t header[3];
 static unsigned position;
+static uint64_t last_byte_at;
 
 static uint8_t access_register(int block, uint8_t offset, bool write, uint8_t in) {
   if (write) {
@@ -83,6 +88,8 @@ static uint8_t w5500_data(uint8_t in) {
 }
 
 uint8_t chip_exchange(uint8_t in) {
+  bool is_hurried = avr->cycle - last_byte_at < SHORTEST_POLLED_BYTE;
+  last_byte_at = avr->cycle;
   position++;
   if (position <= sizeof header) header[position - 1] = in;
   if (chip_silence >= 0) {
@@ -90,7 +97,10 @@ uint8_t chip_exchange(uint8_t in) {
     return chip_silence;
   }
   if (position <= sizeof header) return position - !chip_has_block_frames;
-  return chip_has_block_frames ? w5500_data(in) : w5100_data(in);
+  uint8_t out = chip_has_block_frames ? w5500_data(in) : w5100_data(in);
+  if (!chip_needs_gap || !is_hurried) return out;
+  hooks.chip_misread();
+  return out >> 1;
 }
 
 void chip_select(bool selected) {

@@ -16,6 +16,7 @@ typedef struct {
   void (*event)(const char* kind, const char* data);
   void (*chip_write)(int block, int offset, int value);
   void (*chip_poll)(int block, int offset);
+  void (*chip_misread)(void);
   void (*card_command)(const uint8_t* command);
   void (*card_block_start)(void);
   void (*card_block)(const uint8_t* data_and_crc);

@@ -1,11 +1,25 @@
-#include "protocol/uart.h"
+#include "uart.h"
 
-#include "base/waiting.h"
+#include <Arduino.h>
+#include <avr/sleep.h>
 
-#ifndef USART_RX_vect
-#define USART_RX_vect USART0_RX_vect
-#define USART_UDRE_vect USART0_UDRE_vect
-#endif
+#ifdef HAVE_HWSERIAL1
+
+// A Mega has room for the core's driver, which its other ports need.
+namespace uart {
+
+void begin() { Serial.begin(115200); }
+
+int16_t read() { return Serial.read(); }
+
+void write(uint8_t byte) {
+  while (!Serial.availableForWrite()) sleep_mode();
+  Serial.write(byte);
+}
+
+}  // namespace uart
+
+#else
 
 namespace {
 
@@ -60,3 +74,5 @@ void write(uint8_t byte) {
 }
 
 }  // namespace uart
+
+#endif

@@ -1,4 +1,4 @@
-// The serial line, at 115200 baud. The core's Serial would take 1 KB more of flash.
+// The serial line, at 115200 baud. The core's driver would cost an Uno too much flash and RAM.
 #pragma once
 
 #include <stdint.h>
