@@ -34,6 +34,8 @@ class Link:
         self.can_reset = not port.startswith("socket://")
         # The end of what came outside the frames since the last reset.
         self.last_prints = b""
+        # For time-outs. It stands still while a debugger holds the virtual board.
+        self.clock: Callable[[], float] = time.monotonic
         self._return_deadline = 0.0
         self._keep_print: Callable[[bytes], None] = lambda text: None
         self._decoder = frames.Decoder()
@@ -109,10 +111,10 @@ class Link:
         self.write(data)
 
     def receive(self, deadline: float) -> Frame | None:
-        """The next sound frame, or None if none comes before `deadline` (monotonic)."""
+        """The next sound frame, or None if none comes before `deadline` on `clock`."""
         while not self._received:
             self._take(self._decoder.feed(self.read()))
-            if not self._received and time.monotonic() >= deadline:
+            if not self._received and self.clock() >= deadline:
                 self._take(self._decoder.flush())
                 break
         return self._received.popleft() if self._received else None

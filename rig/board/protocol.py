@@ -3,7 +3,6 @@
 import contextlib
 import math
 import random
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -89,8 +88,8 @@ class Board:
         return self.greeting
 
     def _await_greeting(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline and (frame := self.link.receive(deadline)):
+        deadline = self.link.clock() + seconds
+        while self.link.clock() < deadline and (frame := self.link.receive(deadline)):
             if frame.kind == "HELLO":
                 self.greeting = Greeting.from_frame(frame)
                 return
@@ -111,7 +110,7 @@ class Board:
     def _ask(
         self, kind: str, fields: Mapping[str, object], tries: Iterable[int]
     ) -> Mapping[str, str]:
-        deadline = time.monotonic() + SET_UP_TIME
+        deadline = self.link.clock() + SET_UP_TIME
         for _ in tries:
             for frame in self._answers(self._request(kind, fields), deadline):
                 if frame.kind == "ERROR":
@@ -133,7 +132,7 @@ class Board:
         """
         request = self._request("GET", fields)
         # For a board whose clock stands still.
-        deadline = time.monotonic() + wall_limit(limit)
+        deadline = self.link.clock() + wall_limit(limit)
         silences, resent, started, waited = 0, 0, False, 0.0
         while silences < TRIES and resent < TRIES:
             lost = False
@@ -151,7 +150,7 @@ class Board:
                         f"the board hangs: after {limit:.0f} s of its time the download "
                         f"has not ended, and stands at byte {offset}"
                     )
-            if not lost and may_wait and may_wait() and time.monotonic() < deadline:
+            if not lost and may_wait and may_wait() and self.link.clock() < deadline:
                 # Its result may have been lost on the line, and asking is harmless while it works.
                 if self.can("AGAIN"):
                     self._send(request, "AGAIN", {})
@@ -210,7 +209,7 @@ class Board:
     ) -> Frame | None:
         """Add a range's sound blocks to `blocks`; return the closing frame if it came."""
         request = self._request("READ", {"AT": offset, "N": length})
-        deadline = time.monotonic() + wall_limit(read_time(length, self.link.baud))
+        deadline = self.link.clock() + wall_limit(read_time(length, self.link.baud))
         for frame in self._answers(request, deadline):
             if frame.kind in ("END", "ERROR"):
                 return frame
@@ -247,18 +246,18 @@ class Board:
 
     def _answers(self, request: int, deadline: float) -> Iterator[Frame]:
         """The frames that answer `request`, until the board falls silent about it."""
-        silent_at = time.monotonic() + SILENCE
+        silent_at = self.link.clock() + SILENCE
         while frame := self.link.receive(silent_at):
             if frame.kind == "HELLO" and self._has_answered:
                 self.greeting = None
                 raise BoardReset("the board reset by itself: a crash, a watchdog or weak power")
-            if time.monotonic() > deadline:
+            if self.link.clock() > deadline:
                 raise BoardLost("the board hangs: it keeps talking but never finishes")
             if frame.id == request:
                 self._has_answered = True
                 yield frame
-                silent_at = time.monotonic() + SILENCE
-            elif time.monotonic() > silent_at:
+                silent_at = self.link.clock() + SILENCE
+            elif self.link.clock() > silent_at:
                 return
 
 

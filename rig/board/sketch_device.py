@@ -1,5 +1,6 @@
 """Any sketch, unmodified: each download starts it afresh, and watches what it does."""
 
+import time
 from collections.abc import Callable
 
 from rig.board.device import Device, Job, Observation
@@ -11,7 +12,11 @@ from rig.board.prints import OwnWords
 from rig.board.protocol import wall_limit
 from rig.board.sketch_watch import SketchWatch
 from rig.console import Console
+from rig.errors import BenchError
 from rig.server.running import Server
+
+# After each reset the stock library takes the same source port, and the server's port is fixed.
+TIME_WAIT = 62.0
 
 
 class SketchDevice(Device):
@@ -27,6 +32,8 @@ class SketchDevice(Device):
         super().__init__(platform, allow)
         self.endings, self.patience = Endings(OwnWords(b"")), patience
         self._console, self._inputs, self._waits_for_retry = console, inputs, waits_for_retry
+        # On a connected board.
+        self._last_request: float | None = None
 
     def install(self, firmware: Firmware | None, through_bootloader: bool = False) -> None:
         self.firmware = firmware
@@ -42,6 +49,26 @@ class SketchDevice(Device):
         """Every download begins with a restart."""
 
     def download(self, server: Server, job: Job, seen: Observation) -> None:
+        self._run(server, job, seen)
+        is_open = job.plan.behaviour(1)[0].refusal_time is None
+        if self._last_request is not None and is_open and not seen.exchanges:
+            self._run_again(self._last_request + TIME_WAIT - time.monotonic(), server, job, seen)
+        if seen.exchanges and not self.platform.is_virtual:
+            self._last_request = time.monotonic()
+
+    def _run_again(self, pause: float, server: Server, job: Job, seen: Observation) -> None:
+        """The plan has had no say yet, so the silence is the network's and not the sketch's."""
+        self._console.announce("no request came; the server may remember the last connection")
+        self._allow(wall_limit(TIME_WAIT))
+        time.sleep(max(pause, 0))
+        self._run(server, job, seen)
+        if not seen.exchanges:
+            raise BenchError(
+                "no request came from the sketch in two tries, although earlier ones did; check "
+                "the cable, and whether the sketch connects before the link is up"
+            )
+
+    def _run(self, server: Server, job: Job, seen: Observation) -> None:
         start_by = self._inputs.last_time
         seen.watch = watch = SketchWatch(
             self.endings, self.patience, start_by, self._waits_for_retry, self.platform.is_virtual

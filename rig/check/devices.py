@@ -8,6 +8,7 @@ from ipaddress import IPv4Address
 from rig.board.aim import VIRTUAL_AIM, aim_macros
 from rig.board.device import Device
 from rig.board.firmware import Firmware
+from rig.board.images import flash_contents
 from rig.board.inputs import Inputs, pin_levels, typed_lines
 from rig.board.link import BAUD
 from rig.board.network import address_fields
@@ -83,12 +84,6 @@ def host_address(settings: Settings, platform: Platform, board_address: str | No
         time.sleep(0.25)
 
 
-def aim_at_server(setup: Setup) -> dict[str, str]:
-    """The macros for a sketch on a connected board. The server then stays on its port."""
-    board_ip = setup.settings.board_ip
-    return aim_macros(*setup.serve(str(board_ip.ip) if board_ip else None).fix_address())
-
-
 def _protocol_firmware(setup: Setup, firmware: Firmware | None) -> tuple[Device, Judge]:
     settings = setup.settings
     if given := [key.replace("_", "-") for key in _FOR_SKETCHES if getattr(settings, key)]:
@@ -117,7 +112,7 @@ def _sketch(setup: Setup, firmware: Firmware) -> tuple[Device, Judge]:
             raise UsageError(f"there is no card file {file}")
     if not platform.is_virtual:
         _check_for_real_board(settings, platform)
-        firmware = build_firmware(settings, setup.console.say, aim_at_server(setup))
+        firmware = _aimed(setup, firmware)
     pins = tuple(level for text in settings.pin for level in pin_levels(text))
     inputs = Inputs(tuple(typed_lines(settings.send)), pins, settings.card_file)
     device = SketchDevice(
@@ -127,6 +122,21 @@ def _sketch(setup: Setup, firmware: Firmware) -> tuple[Device, Judge]:
     # Also with --no-flash: the image tells the sketch's own words from the page's.
     device.firmware = firmware
     return device, SketchJudge(device, settings, setup.console)
+
+
+def _aimed(setup: Setup, unaimed: Firmware) -> Firmware:
+    """The sketch, built for a server that then stays on its port."""
+    settings = setup.settings
+    host, port = setup.serve(str(settings.board_ip.ip) if settings.board_ip else None).fix_address()
+    firmware = build_firmware(settings, setup.console.say, aim_macros(host, port))
+    if not settings.http_port and flash_contents(firmware.image) == flash_contents(unaimed.image):
+        raise UsageError(
+            "on a connected board a sketch must be aimed at the rig's server. Make it call "
+            "client.connect(TAGRIG_HOST, TAGRIG_PORT), or IPAddress(TAGRIG_IP) for the host; the "
+            f"rig defines these for the build. Or write {host} and a port of your choice into it, "
+            "and give that port as --http-port"
+        )
+    return firmware
 
 
 def _follow_sketchs_baud(setup: Setup, firmware: Firmware) -> None:

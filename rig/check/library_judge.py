@@ -13,6 +13,7 @@ from functools import lru_cache
 from rig.board.device import Observation
 from rig.board.protocol_device import ProtocolDevice
 from rig.case import Case
+from rig.check.card_watch import CardWatch
 from rig.check.expectations import CannotJudge, Expectation, make_expectation
 from rig.check.expectations.base import Context
 from rig.check.expectations.byte_diff import quoted
@@ -21,6 +22,7 @@ from rig.check.judge import Judge, Passing, delayed, is_skipped
 from rig.check.library_runs import LibraryRuns
 from rig.check.page_variants import variants_of
 from rig.check.protocol_rules import Contract, Rules
+from rig.check.request_rules import unsafe_resumes
 from rig.codes import expected_codes
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError, UsageError
@@ -57,17 +59,57 @@ class LibraryJudge(Judge):
         self._expectation: Expectation | None = None
         self._filler: tuple[Case, bytes] | None = None
         self._holds_filler = False
+        self._card = CardWatch(device.platform, [self.output_name.lstrip("/")])
         if settings.expect:
             # A wrong name should not have to wait for the clean run.
             make_expectation(settings.expect, self._context, settings.folder)
 
+    @property
+    def knows_any_page(self) -> bool:
+        return self._expectation is not None and not isinstance(self._expectation, CleanRun)
+
+    def start_over(self) -> None:
+        self._holds_filler = False
+
     def prepare(self, server: Server, first: Case | None, seen: Observation) -> None:
-        if self._expectation or first is None:
-            return
-        self._runs = LibraryRuns(self._device, server, self._settings.patience)
+        if self._card.mend():
+            self._device.restart()
+            self._holds_filler = False
+        if first and not self._expectation:
+            self._runs = LibraryRuns(self._device, server, self._settings.patience)
+            with self._card.watching([]):
+                self._expectation = self._learn(first.page, seen)
+
+    def check(self, server: Server, case: Case, plan: Plan, seen: Observation) -> Passing:
+        starting = self._starting_afresh() if case.quirks else contextlib.nullcontext()
+        with self._card.watching(seen.warnings), starting:
+            has_succeeded = self._check(case, plan, seen)
+        return "skipped" if is_skipped(case, seen) else "right" if has_succeeded else "gave-up"
+
+    def _check(self, case: Case, plan: Plan, seen: Observation) -> bool:
+        assert self._expectation
+        self._fill()
+        if self._contract.atomic:
+            seen.before = self._device.present_output()
+        self._holds_filler = False
+        output = self._runs.run(case, plan, seen)
+        if output is None and self._contract.atomic:
+            seen.after = self._device.present_output()
+        _add_servers_counts(seen)
+        seen.warnings += unsafe_resumes(seen.exchanges or [])
+        # Before the rules, whose clean runs would meet it.
+        after_effect = self._after_effect(output)
+        rules = Rules(case, plan, self._contract, self._expectation, seen.exchanges)
+        rules.check_reply(seen)
+        rules.check_card(seen)
+        if after_effect:
+            raise after_effect
+        return output is not None
+
+    def _learn(self, first: SavedPage, seen: Observation) -> Expectation:
         tiny = _tiny_page()
         echo = self._echo(tiny, seen)
-        pages = (sample_page(), first.page) if echo else (first.page, sample_page())
+        pages = (sample_page(), first) if echo else (first, sample_page())
         page, output = self._first_success(pages, seen)
         self._filler = self._find_filler(tiny, page, output)
         name = self._settings.expect or echo or "clean"
@@ -79,27 +121,7 @@ class LibraryJudge(Judge):
             say = self._console.announce
             say(f"a clean run of {page.name} gave {len(output)} bytes: {quoted(output)}")
             say(f"{_CHOICES[name]}; --expect overrides that")
-        self._expectation = expectation
-
-    def check(self, server: Server, case: Case, plan: Plan, seen: Observation) -> Passing:
-        assert self._expectation
-        device = self._device
-        with self._starting_afresh() if case.quirks else contextlib.nullcontext():
-            self._fill()
-            if self._contract.atomic:
-                seen.before = device.present_output()
-            self._holds_filler = False
-            output = self._runs.run(case, plan, seen)
-            if output is None and self._contract.atomic:
-                seen.after = device.present_output()
-            _add_servers_counts(seen)
-            after_effect = self._after_effect(output)
-            rules = Rules(case, plan, self._contract, self._expectation, seen.exchanges)
-            rules.check_reply(seen)
-            rules.check_card(seen)
-        if after_effect:
-            raise after_effect
-        return "skipped" if is_skipped(case, seen) else "gave-up" if output is None else "right"
+        return expectation
 
     def _echo(self, tiny: SavedPage, seen: Observation) -> str | None:
         """The expectation that a page too small for most bugs bears out, if any."""

@@ -4,6 +4,7 @@ import binascii
 import contextlib
 import fcntl
 import http.client
+import math
 import os
 import select
 import signal
@@ -145,10 +146,11 @@ def _session_members(session):
 
 
 @contextlib.contextmanager
-def tagrig_virtual(*quirks, blank=False):
+def tagrig_virtual(*quirks, blank=False, firmware=None, board="uno"):
     """`tagrig virtual`, as a process with a `port`. Unless blank, it needs no flashing."""
-    firmware = [] if blank else ["--firmware", build(open_project()).elf]
-    with started([*TAGRIG, "virtual", *firmware, *(f"--quirk={q}" for q in quirks)]) as process:
+    options = [f"--board={board}", *(f"--quirk={quirk}" for quirk in quirks)]
+    options += [] if blank else ["--firmware", firmware or build(open_project()).elf]
+    with started([*TAGRIG, "virtual", *options]) as process:
         process.port = process.stdout.readline().strip()
         assert process.port
         yield process
@@ -170,7 +172,10 @@ class MinimalBoard:
     greeting = "V=1"
 
     def __init__(self):
-        self.requests, self.file = [], None
+        self.requests, self.file, self._reset_at = [], None, math.inf
+
+    def on_reset(self):
+        pass
 
     def __enter__(self):
         self._master, self._slave = os.openpty()
@@ -196,11 +201,16 @@ class MinimalBoard:
         decoder, is_greeting = Decoder(), False
         while not self._unplugged.is_set():
             if not select.select([self._master], [], [], 0.05)[0]:
+                # A host flushes the port twice for one reset.
+                if time.monotonic() > self._reset_at + 0.5:
+                    self._reset_at = math.inf
+                    self.on_reset()
                 if is_greeting and self.greeting:
                     os.write(self._master, framed(f"0000,HELLO,{self.greeting}"))
                 continue
             packet = os.read(self._master, 4096)
-            is_greeting |= bool(packet[0] & termios.TIOCPKT_FLUSHREAD)
+            if packet[0] & termios.TIOCPKT_FLUSHREAD:
+                is_greeting, self._reset_at = True, time.monotonic()
             for frame in decoder.feed(packet[1:]):
                 if isinstance(frame, Frame):
                     is_greeting = False

@@ -44,7 +44,7 @@ def installed(wheel, tmp_path_factory):
 def test_a_git_url_gives_the_same_files(wheel, tmp_path):
     # A repository of its own, so that this tests the files as they are and not the last commit.
     source = tmp_path / "source"
-    for name in ("rig", "arduino", "fixtures"):
+    for name in ("rig", "arduino", "library", "fixtures"):
         shutil.copytree(bundled(name), source / name)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(bundled(name), source)

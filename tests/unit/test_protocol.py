@@ -1,6 +1,7 @@
 """The host's side of the protocol, against a scripted line on which silence takes no time."""
 
 import re
+import time
 from collections import deque
 from ipaddress import IPv4Address, IPv4Interface
 
@@ -21,7 +22,7 @@ HELLO = "0000,HELLO,V=1,BUILD=AB,CAN=SET+AGAIN"
 class Line:
     """Gives each request the next of `answers`: frames, without id if it is the request's."""
 
-    baud = 115200
+    baud, clock = 115200, staticmethod(time.monotonic)
 
     def __init__(self, greeting, answers):
         self.sent, self._answers, self._waiting = [], deque(answers), deque()
