@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rig.case.model import Case
+from rig.case.recordings import recording_from_json
 from rig.codes import parse_codes
 from rig.errors import UsageError
 from rig.pages import MAX_PAGE_SIZE, served_page
@@ -24,7 +25,13 @@ _KINDS: dict[str, type | tuple[type, ...]] = {
     "idle": (int, float),
     "attempts": int,
 }
-_OPTIONAL_KINDS = {"quirks": list, "content_type": str, "codes": list, "before": list}
+_OPTIONAL_KINDS = {
+    "quirks": list,
+    "content_type": str,
+    "codes": list,
+    "before": list,
+    "recording": list,
+}
 
 
 def load_case(path: Path) -> Case:
@@ -66,4 +73,5 @@ def _case_of(record: dict[str, Any]) -> Case:
         Policy(idle=record["idle"], attempts=record["attempts"]),
         quirks=quirks,
         before=tuple(map(_case_of, record.get("before", ()))),
+        recording=recording_from_json(record["recording"]) if "recording" in record else None,
     )

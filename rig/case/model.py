@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rig.case.own_codes import own_codes
+from rig.case.recordings import recording_to_json
 from rig.codes import expected_codes, format_codes
 from rig.errors import UsageError
 from rig.pages import SavedPage
 from rig.server import Fault, Plan, Policy, format_rate, make_plan
 from rig.server.networks import network_named
+from rig.server.recorded import RecordedPlan, Recording
 
 MAX_BEFORE = 8
 
@@ -28,7 +30,12 @@ class Case:
     # The downloads that come first on the same board.
     before: tuple["Case", ...] = ()
 
+    # Real replies that bring the page. They take the place of a rate and faults.
+    recording: Recording | None = None
+
     def __post_init__(self) -> None:
+        if self.recording and self.recording.page != self.page.body:
+            raise UsageError("the page is not the one that the recording holds")
         if len(self.before) > MAX_BEFORE:
             raise UsageError(f"at most {MAX_BEFORE} downloads can come before a case")
         if any(earlier.before for earlier in self.before):
@@ -40,14 +47,13 @@ class Case:
             return self.saved_as.name
         seed = [f"seed{self.seed}"] if self.seed else []
         faults = map(str, self.faults)
+        rate = "recorded" if self.recording else format_rate(self.rate)
         after = [f"after{len(self.before)}"] if self.before else []
-        return "-".join(
-            [self.page.name, format_rate(self.rate), *faults, *self.quirks, *seed, *after]
-        )
+        return "-".join([self.page.name, rate, *faults, *self.quirks, *seed, *after])
 
     def on_network(self, name: str | None) -> "Case":
         """With the network's faults beneath its own, and no faster than the network."""
-        if not name:
+        if not name or self.recording:
             return self
         rate, faults = network_named(name)
         added = (fault for fault in faults if fault not in self.faults)
@@ -56,7 +62,7 @@ class Case:
 
     def plan(self) -> Plan:
         page = self.page
-        return make_plan(
+        plan = make_plan(
             page.body,
             page.charset,
             self.rate,
@@ -64,6 +70,7 @@ class Case:
             self.seed,
             content_type=page.content_type,
         )
+        return RecordedPlan(**vars(plan), recording=self.recording) if self.recording else plan
 
     def own_codes(self) -> bytes | None:
         """The codes that the user keeps with the page, if any."""
@@ -98,6 +105,7 @@ class Case:
             "quirks": self.quirks,
             "content_type": self.page.content_type,
             "codes": format_codes(own or b"").splitlines() if differs else None,
+            "recording": self.recording and recording_to_json(self.recording),
             "before": [earlier._fields() for earlier in self.before],
         }
         return {key: value for key, value in fields.items() if value}

@@ -27,7 +27,7 @@ def replay_command(
     page = _short(case.page.path) if case.page.path else _sample_name(case.page)
     if case.saved_as and _holds_what_came_before(case.saved_as, case):
         words = [_short(case.saved_as)]
-    elif not page or case.before or ("fault" in keys_in_file and not case.faults):
+    elif not page or case.before or case.recording or ("fault" in keys_in_file and not case.faults):
         words = [_short(save_case(case, cache_folder("replays"), "replay"))]
     else:
         words = [page, "--rate", format_rate(case.rate)]

@@ -1,1 +1,1 @@
-"""From a download in the field to a saved case."""
+"""A real download, from a URL or a packet capture, made into a case."""

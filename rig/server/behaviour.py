@@ -13,6 +13,8 @@ from rig.server.request import Request
 SEGMENT, SMALLEST_WINDOW = 1460, 512
 # That of the stock Ethernet library.
 USUAL_WINDOW = 2048
+# As many as a sound board follows.
+MOST_REDIRECTS = 5
 
 
 class Mark(NamedTuple):
@@ -42,6 +44,7 @@ def strong_etag(body: bytes) -> Validator:
 @dataclass
 class Behaviour:
     request: Request
+    attempt: int
     # One generator a purpose, so that dropping a fault leaves the others as they were.
     generator: Callable[[str], random.Random]
 
@@ -61,6 +64,8 @@ class Behaviour:
     # Before the page. Each Location is a format of {host}, {path}, {name} and {query}.
     refusal_time: float | None = None
     locations: list[str] = field(default_factory=list)
+    # How long a client waits for each of them.
+    redirect_wait: float = 0
 
     # In place of the page: bytes that are not HTTP, or a head with no body.
     raw_reply: bytes | None = None
@@ -92,11 +97,8 @@ class Behaviour:
     page_error: str | None = None
     # It may also start over where it could resume.
     may_start_over: bool = False
-
-    @property
-    def redirect_wait(self) -> float:
-        """How long a client waits for each redirect."""
-        return 2 * self.round_trip
+    # The offsets from which a resume gets another answer than one from the byte before.
+    resume_edges: tuple[int, ...] = ()
 
     @property
     def is_markup(self) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from rig.server.connection import Connection
 from rig.server.exchange import Exchange, Write
 from rig.server.pace import Pace
-from rig.server.step import ENDINGS, Step
+from rig.server.step import ENDINGS, NOTABLE_PAUSE, Step
 from rig.server.timeline import Timeline
 
 # The most that may be unacknowledged: more would hide a stall in the kernel's backlog.
@@ -37,6 +37,10 @@ class Delivery:
             for step in steps:
                 if step.data:
                     await self._write(step, pace)
+                elif step.event == "pause":
+                    if step.wait >= NOTABLE_PAUSE:
+                        self.record("stall")
+                    await asyncio.sleep(pace.delay(step.wait))
                 else:
                     await self._interrupt(step)
                     pace.restart()

@@ -1,13 +1,12 @@
 """How one response can end for a sound board, whose card may be slow at any moment."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rig.server.exchange import Exchange
 from rig.server.responses import Response
 from rig.server.step import ENDINGS, Step
-from rig.server.steps import steps_of
 
 SECTOR = 512
 # What a busy board may not have read yet: twice the bundled firmware's ring.
@@ -58,7 +57,7 @@ class Reading:
     def __init__(
         self,
         response: Response,
-        rate: float | None,
+        steps: Iterable[Step],
         idle: float,
         stored: Stored,
         seen: Exchange | None,
@@ -71,9 +70,9 @@ class Reading:
         self._needed: int | None = None
         self.endings: set[Ending] = set()
         self.seconds = 0.0
-        if response.status is None:
+        if response.behaviour.raw_reply is not None:
             self.endings.add(Ending("bad_response"))
-        for step in steps_of(response, rate):
+        for step in steps:
             if not (self._outlasts_wait(step) and self._takes(step)):
                 break
         self._add_timeouts()
@@ -168,7 +167,7 @@ def _rejection(response: Response, stored: Stored) -> Ending | None:
         return Ending("bad_response")
     if status == 416 and stored.validator:
         return Ending("http_status", Stored())
-    if status >= 400:
+    if status >= 300:
         return Ending("http_status", stored if status >= 500 or status in (408, 429) else None)
     if status == 206 and (
         response.length not in (None, response.end - response.first)

@@ -15,7 +15,6 @@ from rig.server.endings import SECTOR, Ending, Reading, Stored, busy_time, margi
 from rig.server.exchange import Exchange
 from rig.server.plan import Plan
 from rig.server.request import Request
-from rig.server.responses import respond
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 4.0
 # The chip gives up ARP after 1.8 s.
@@ -171,15 +170,15 @@ class _Download:
         parts = {stored: _distinct_starts(stored, behaviour) for stored in starts}
         readings, starts_over = {}, False
         for part in set().union(*parts.values()):
-            response = seen.response if seen else respond(_asked_to_resume(behaviour, part))
+            response = seen.response if seen else plan.respond(_asked_to_resume(behaviour, part))
             assert response
             asked = response.behaviour.request
             if asked.method != "GET" or _resumed_at(asked) != part.offsets.start:
                 raise _OffTheRules
-            if response.status in range(300, 400):
+            if seen and response.status in range(300, 400):
                 raise _OffTheRules
-            readings[part] = Reading(response, plan.rate, idle, part, seen)
-            starts_over |= response.status == 200
+            readings[part] = Reading(response, plan.steps(response), idle, part, seen)
+            starts_over |= response.status != 206 and response.validator is not None
         self._outcomes.time_limit += max(reading.seconds for reading in readings.values())
         # The time to store one page, which covers all its resumes.
         if starts_over:
@@ -199,8 +198,7 @@ def _distinct_starts(stored: Stored, behaviour: Behaviour) -> set[Stored]:
     offsets, page = stored.offsets, behaviour.page
     marks = (mark for mark in behaviour.marks if not mark.is_in_head and mark.event != "split")
     edges = {1, len(page), *(offset + 1 for mark in marks for offset in mark.find(page))}
-    if behaviour.range_edits:
-        edges.add(len(page) - 1)
+    edges.update(behaviour.resume_edges)
     inside = sorted({offsets.start, offsets.stop, *(edge for edge in edges if edge in offsets)})
     return {
         stored._replace(offsets=range(start, stop)) if start else Stored()

@@ -1,7 +1,7 @@
 """A delivery plan: a page, a rate, faults and a seed. All that the server does follows from it."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from rig.errors import UsageError
@@ -9,6 +9,8 @@ from rig.server.behaviour import SMALLEST_WINDOW, Behaviour
 from rig.server.faults import KINDS, Fault
 from rig.server.faults.kind import PlacedKind
 from rig.server.request import Request
+from rig.server.responses import REDIRECT_CODES, Response, redirect, respond
+from rig.server.steps import Step, steps_of
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,35 @@ class Plan:
                 skipped.append(fault)
         return behaviour, tuple(skipped)
 
+    def respond(self, behaviour: Behaviour) -> Response:
+        """The reply that ends an attempt."""
+        return respond(behaviour)
+
+    def redirect(self, behaviour: Behaviour, hop: int, host: str) -> Response:
+        """The attempt's redirect number `hop`, from 1."""
+        return redirect(behaviour, hop, host)
+
+    def follows(self, redirected: Behaviour, hop: int, request: Request) -> bool:
+        """Whether the request is the one that this redirect asked for."""
+        return request.query == f"hop={hop}"
+
+    def steps(self, response: Response) -> Iterator[Step]:
+        if response.status not in REDIRECT_CODES:
+            return steps_of(response, self.rate)
+        # Faults of time and place are for the reply that ends the attempt.
+        data = response.dated_head + response.body[: response.end]
+        whole = Step("redirect", response.behaviour.redirect_wait, 0, data, True)
+        return iter([whole, Step("done", 0, 0)])
+
+    @property
+    def redirects(self) -> bool:
+        return any(fault.name == "redirect" for fault in self.faults)
+
+    @property
+    def is_troubled(self) -> bool:
+        """Whether a client may have to wait for more than the rate."""
+        return bool(self.faults)
+
     @property
     def warnings(self) -> list[str]:
         behaviour = self._sound_behaviour(1, Request())
@@ -46,6 +77,7 @@ class Plan:
     def _sound_behaviour(self, attempt: int, request: Request) -> Behaviour:
         return Behaviour(
             request,
+            attempt,
             generator=lambda purpose: random.Random(f"{self.seed} {purpose} {attempt}"),
             page=self.body,
             media_type=self.content_type or "text/html",

@@ -4,14 +4,12 @@ import asyncio
 import math
 from collections.abc import Callable
 
+from rig.server.behaviour import Behaviour
 from rig.server.connection import Connection
 from rig.server.delivery import Delivery
 from rig.server.exchange import Exchange
 from rig.server.plan import Plan
 from rig.server.request import Request
-from rig.server.responses import redirect, respond
-from rig.server.step import Step
-from rig.server.steps import steps_of
 from rig.server.timeline import Timeline
 
 
@@ -24,7 +22,10 @@ class Playback:
     def __init__(self, plan: Plan, refuse: Callable[[float], None]) -> None:
         self._plan, self._refuse = plan, refuse
         self._attempt = 0
-        self._next_hop: int | None = None
+        # The last request, if it got a redirect, and that one's number.
+        self._redirected: tuple[Behaviour, int] | None = None
+        # A recorded redirect has sent the client to a path of another server's.
+        self.has_led_away = False
         self._deliveries: list[Delivery] = []
         self.timeline = Timeline(asyncio.get_running_loop().time)
         self._refuse_before(1)
@@ -37,23 +38,22 @@ class Playback:
         self, connection: Connection, request: Request, exchange: Exchange, host: str
     ) -> None:
         """`host` is the server's name for a Location."""
-        hops = self._next_hop if self._next_hop and request.query == f"hop={self._next_hop}" else 0
+        plan, (redirected, hops) = self._plan, self._redirected or (None, 0)
+        hops *= bool(redirected and plan.follows(redirected, hops, request))
         self._attempt += not hops
         exchange.attempt = attempt = self._attempt
-        behaviour, exchange.skipped = self._plan.behaviour(attempt, request, connection.window)
+        behaviour, exchange.skipped = plan.behaviour(attempt, request, connection.window)
         delivery = Delivery(connection, exchange, self.timeline)
         delivery.record("request")
         if behaviour.round_trip:
             self.timeline.amend(window=behaviour.window)
-        self._next_hop = hops + 1 if hops < len(behaviour.locations) else None
-        if hop := self._next_hop:
-            response = redirect(behaviour, hop, host)
-            data = response.dated_head + response.body[: response.end]
-            whole = Step("redirect", behaviour.redirect_wait, 0, data, True)
-            steps = iter([whole, Step("done", 0, 0)])
+        hop = hops + 1 if hops < len(behaviour.locations) else None
+        self._redirected = (behaviour, hop) if hop else None
+        if hop:
+            response = plan.redirect(behaviour, hop, host)
+            self.has_led_away |= response.is_recorded
         else:
-            response = respond(behaviour)
-            steps = steps_of(response, self._plan.rate)
+            response = plan.respond(behaviour)
             if behaviour.bare_head:
                 delivery.record("status")
             if self._refusal_time(attempt + 1) is not None:
@@ -61,7 +61,7 @@ class Playback:
         exchange.response, exchange.status = response, response.status
         self._deliveries.append(delivery)
         try:
-            await delivery.play(steps)
+            await delivery.play(plan.steps(response))
         finally:
             if not hop:
                 self._refuse_before(attempt + 1)

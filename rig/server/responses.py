@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 from rig.server.behaviour import NO_VALIDATOR, Behaviour, Validator
 from rig.server.head import Head
 
-_REDIRECT_CODES = (302, 301, 307, 303, 308)
+REDIRECT_CODES = (302, 301, 307, 303, 308)
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Response:
     is_chunked: bool = False
     # A 206 that ends before the part that was asked for does.
     is_short: bool = False
+
+    is_recorded: ClassVar[bool] = False
 
     @property
     def before_date(self) -> int:
@@ -90,7 +93,7 @@ def redirect(behaviour: Behaviour, hop: int, host: str) -> Response:
     location = behaviour.locations[hop - 1].format(
         host=host, path=path, name=path.rpartition("/")[2], query=f"?hop={hop}"
     )
-    status = _REDIRECT_CODES[(hop - 1) % len(_REDIRECT_CODES)]
+    status = REDIRECT_CODES[(hop - 1) % len(REDIRECT_CODES)]
     return _with_error_page(behaviour, Head(status, {"Location": location, "Content-Length": 0}))
 
 

@@ -34,6 +34,7 @@ class Site:
         self._connection_type, self._traffic, self._any_path = connection_type, traffic, any_path
         self._opening: asyncio.Task[None] | None = None
         self._is_closing = self._will_open = False
+        self._latest: Playback | None = None
         self.playbacks = {path: Playback(plan, self._refuse) for path, plan in plans.items()}
 
     async def __aenter__(self) -> "Site":
@@ -77,11 +78,14 @@ class Site:
 
     async def _answer(self, connection: Connection, request: Request, exchange: Exchange) -> None:
         playback = self._first if self._any_path else self._playback_for(request)
+        self._latest = playback
         host = request.host or f"{self._listener.host}:{self._listener.port}"
         await playback.answer(connection, request, exchange, host)
 
     def _playback_for(self, request: Request) -> Playback:
         path = unquote(request.path.encode("latin-1"), errors="surrogateescape")
+        if path not in self.playbacks and self._latest and self._latest.has_led_away:
+            return self._latest
         # A client that keeps the blank or the fragment after a Location asks for another page.
         if path not in self.playbacks or re.match(r"hop=\d+[%#]", request.query):
             raise BadRequest(f"there is no page {request.target[:200]!a}", 404)

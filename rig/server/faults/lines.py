@@ -24,7 +24,7 @@ class Latency(_LineKind):
     weight = 4
 
     def apply(self, behaviour: Behaviour) -> None:
-        behaviour.round_trip = self.value
+        behaviour.round_trip, behaviour.redirect_wait = self.value, 2 * self.value
 
     @classmethod
     def random_form(cls, parts: RandomParts) -> str:

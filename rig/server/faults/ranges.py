@@ -41,6 +41,7 @@ class ShortRange(_RangeKind):
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.range_edits.append(lambda part: part[: (len(part) + 1) // 2])
+        behaviour.resume_edges += (len(behaviour.page) - 1,)
 
 
 class BareRange(_RangeKind):

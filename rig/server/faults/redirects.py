@@ -2,11 +2,10 @@
 
 from itertools import cycle, islice
 
-from rig.server.behaviour import Behaviour
+from rig.server.behaviour import MOST_REDIRECTS, Behaviour
 from rig.server.faults import values
 from rig.server.faults.kind import Kind, RandomParts
 
-_MOST_FOLLOWED = 5
 _CHAIN = (
     "{path}{query}",
     "http://{host}{path}{query}",
@@ -43,9 +42,9 @@ class Redirect(Kind):
             behaviour.locations, behaviour.redirect_error = _NAMED[self.value]
             return
         behaviour.locations = list(islice(cycle(_CHAIN), self.value))
-        if self.value > _MOST_FOLLOWED:
+        if self.value > MOST_REDIRECTS:
             behaviour.redirect_error = "too_many_redirects"
 
     @classmethod
     def random_form(cls, parts: RandomParts) -> str:
-        return f":{parts.one_of(1, 2, _MOST_FOLLOWED, _MOST_FOLLOWED + 1, *_NAMED)}"
+        return f":{parts.one_of(1, 2, MOST_REDIRECTS, MOST_REDIRECTS + 1, *_NAMED)}"

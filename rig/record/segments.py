@@ -1,0 +1,71 @@
+"""The TCP segments in captured frames."""
+
+from collections.abc import Callable
+from ipaddress import ip_address
+from typing import Any, NamedTuple
+
+import dpkt
+
+from rig.record.capture_file import Frame
+
+_IP = (dpkt.ip.IP, dpkt.ip6.IP6)
+_IP6_HEADER = 40
+
+
+def _bare_ip(data: bytes) -> Any:
+    return (dpkt.ip6.IP6 if data[0] >> 4 == 6 else dpkt.ip.IP)(data)
+
+
+# By their numbers in tcpdump's list of link types. dpkt sees through VLAN tags and PPPoE.
+LINKS: dict[int, Callable[[bytes], Any]] = {
+    0: dpkt.loopback.Loopback,
+    1: dpkt.ethernet.Ethernet,
+    101: _bare_ip,
+    108: dpkt.loopback.Loopback,
+    113: dpkt.sll.SLL,
+    228: _bare_ip,
+    229: _bare_ip,
+    276: dpkt.sll2.SLL2,
+}
+
+
+class Endpoint(NamedTuple):
+    address: bytes
+    port: int
+
+    @property
+    def host(self) -> str:
+        return (
+            f"[{ip_address(self.address)}]" if self.address[4:] else str(ip_address(self.address))
+        )
+
+
+class Segment(NamedTuple):
+    """`lacking` counts the bytes of its data that the capture did not keep."""
+
+    time: float
+    source: Endpoint
+    target: Endpoint
+    sequence: int
+    acknowledged: int
+    flags: int
+    data: bytes
+    lacking: int
+
+
+def segment_in(frame: Frame) -> Segment | None:
+    try:
+        packet = LINKS[frame.link_type](frame.data)
+    # dpkt parses every protocol that it knows, and fails in many ways on those that it does not.
+    except Exception:
+        return None
+    while isinstance(packet, dpkt.Packet) and not isinstance(packet, _IP):
+        packet = packet.data
+    if not (isinstance(packet, _IP) and isinstance(tcp := packet.data, dpkt.tcp.TCP)):
+        return None
+    claimed = packet.len if isinstance(packet, dpkt.ip.IP) else packet.plen + _IP6_HEADER
+    source, target = Endpoint(packet.src, tcp.sport), Endpoint(packet.dst, tcp.dport)
+    lacking = max(claimed - len(packet), 0)
+    return Segment(
+        frame.time, source, target, tcp.seq, tcp.ack, tcp.flags, bytes(tcp.data), lacking
+    )
