@@ -228,7 +228,7 @@ def _report(title: str, results: list[Result]) -> None:
     )
 
 
-def main(seed: int = 2, count: int = 480) -> None:
+def main(seed: int = 7302, count: int = 288) -> None:
     corpus = os.environ.get("TAGRIG_CORPUS")
     folder = Path(corpus, "pages") if corpus else bundled("fixtures/pages")
     pages = [load_page(path) for path in find_pages([folder])]

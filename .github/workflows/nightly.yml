@@ -38,7 +38,7 @@ jobs:
         run: |
           mkdir "$RUNNER_TEMP/night"
           find "$HOME/tagrig-nightly" -mindepth 1 -maxdepth 1 -newer "$RUNNER_TEMP/started" \
-            -exec cp -r {} "$RUNNER_TEMP/night" \;
+            ! -name corpus -exec cp -r {} "$RUNNER_TEMP/night" \;
       - uses: actions/upload-artifact@v4
         if: always()
         with:

@@ -104,6 +104,10 @@ class Download:
         )
 
     @property
+    def is_chunked(self) -> bool:
+        return any(b"chunked" in each.sent[: head_length(each)].lower() for each in self.replies)
+
+    @property
     def cuttings(self) -> list[Packets]:
         is_same = len(self.writes.all) == len(self.packets.all)
         return [self.writes] if is_same else [self.writes, self.packets]

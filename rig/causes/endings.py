@@ -7,8 +7,6 @@ from rig.causes.download import Download
 from rig.causes.edges import RINGS
 from rig.causes.trial import Cause, Trial, in_bytes
 
-_AT_EMPTY_BUFFER = "was an empty receive buffer taken for the end"
-_AT_CLOSE = "unread data dropped when the server closed"
 _BREAKS: dict[str | None, str] = {
     "close": "the connection ended",
     "done": "the connection ended",
@@ -54,23 +52,22 @@ def cut_anywhere(trial: Trial) -> Iterator[Cause]:
     if len(trial.actual) - trial.first.agreed < _LOOSE_END:
         edges = trial.download.packets.edges(window.start, window.stop)
         for length in chain(reversed(edges), reversed(window)):
-            if not trial.gives(body[:length]):
-                continue
-            if length in edges:
-                yield Cause(cut_at_edge(body, length))
-            else:
-                question = f"; was {_AT_CLOSE}?" if _is_in_last_ring(body, length) else ""
-                yield Cause(cut_text(body, length, question))
+            if trial.gives(body[:length]):
+                yield Cause(cut_by_client(trial.download, length))
 
 
-def cut_at_edge(body: bytes, length: int) -> str:
-    other = f", or {_AT_CLOSE}" if _is_in_last_ring(body, length) else ""
-    return cut_text(body, length, f", at a packet edge; {_AT_EMPTY_BUFFER}{other}?")
+def cut_by_client(download: Download, length: int) -> str:
+    """With a question for each slip that can end a download there."""
+    is_at_edge = bool(download.packets.edges(length, length))
+    suspects = {
+        "an empty receive buffer taken for the end": is_at_edge,
+        "unread data dropped when the server closed": len(download.body) - length <= max(RINGS),
+        "a chunk's size misread": download.is_chunked,
+    }
+    asked = ", or ".join(text for text, is_possible in suspects.items() if is_possible)
+    reason = ", at a packet edge" * is_at_edge + (f"; was {asked}?" if asked else "")
+    return cut_text(download.body, length, reason)
 
 
 def cut_text(body: bytes, length: int, reason: str) -> str:
     return f"the output is cut short after {length} of the page's {in_bytes(len(body))}{reason}"
-
-
-def _is_in_last_ring(body: bytes, length: int) -> bool:
-    return len(body) - length <= max(RINGS)

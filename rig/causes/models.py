@@ -38,6 +38,11 @@ def common_prefix(one: bytes, other: bytes) -> int:
     return low
 
 
+def _surely_right(agreed: bytes) -> int:
+    """A byte that is lost from a run of equal ones shows only at the run's end."""
+    return max(len(agreed.rstrip(agreed[-1:])) - CHANCE, 0)
+
+
 class Model(ABC):
     """`since` is the fit of an input that was the same up to `since.start`."""
 
@@ -60,9 +65,7 @@ class Copy(Model):
 
     def fit(self, data: bytes, since: Fit) -> Fit:
         agreed = since.start + common_prefix(data[since.start :], self.actual[since.start :])
-        # A byte that is lost from a run of equal ones shows only at the run's end.
-        before = data[since.start : agreed]
-        start = since.start + max(len(before.rstrip(before[-1:])) - CHANCE, 0)
+        start = since.start + _surely_right(data[since.start : agreed])
         return Fit(agreed + (agreed == len(data) == len(self.actual)), start, agreed + 1)
 
 
@@ -107,5 +110,5 @@ class Function(Model):
             lengths = range(low, min(low + reach, len(data)), _GRAIN)
             return low + _GRAIN * bisect_left(lengths, count, key=written)
 
-        start = max(input_for(agreed - CHANCE, since.start) - _GRAIN, since.start)
+        start = max(input_for(_surely_right(whole[:agreed]), since.start) - _GRAIN, since.start)
         return Fit(agreed + (whole == self.actual), start, input_for(agreed + 1, start))

@@ -43,7 +43,7 @@ def _hypotheses(download: Download) -> Iterator[Hypothesis]:
     yield from islice(framing.misframed(download), 2)
     yield from framing.interim_taken_as_final(download)
     for length in (*_longest_pause(download), download.packets.all[0].end):
-        yield endings.cut_at_edge(body, length), body[:length]
+        yield endings.cut_by_client(download, length), body[:length]
     for length, bits in endings.wrapped_lengths(len(body)).items():
         if bits == 16:
             yield endings.cut_text(body, length, ": a count wrapped at 16 bits"), body[:length]
@@ -54,7 +54,7 @@ def _hypotheses(download: Download) -> Iterator[Hypothesis]:
                 edits = (slip.edit(body, edge) for edge in packets.edges(first, last))
                 yield slip.text.format(edges.EVERY_PACKET), edges.edited(body, edits)
     for packet in download.packets.all:
-        yield endings.cut_at_edge(body, packet.end), body[: packet.end]
+        yield endings.cut_by_client(download, packet.end), body[: packet.end]
 
 
 def _longest_pause(download: Download) -> Iterator[int]:

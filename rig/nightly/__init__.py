@@ -1,4 +1,4 @@
-"""An unattended run: the suite, a rate sweep and exploration, into one folder a night."""
+"""An unattended run: the suite, the survey, sweeps and random search, into one folder a night."""
 
 from rig.nightly.night import run_night
 

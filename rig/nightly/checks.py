@@ -1,8 +1,8 @@
-"""The night's later stages, which need no pytest: the survey, the rate sweep and exploration."""
+"""The stages that check cases on one bench: the survey, the sweeps and exploration."""
 
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +10,9 @@ from rig.bench import Bench
 from rig.case import Case, folder_name
 from rig.nightly.outcomes import add_evidence
 from rig.pages import SavedPage
-from rig.report.record import Night, Outcome, Stage, SurveyRow, SweepPoint
+from rig.report.record import LatencyPoint, Night, Outcome, Stage, SurveyRow, SweepPoint
 from rig.result import Result
+from rig.search import latency_sweep
 from rig.search.explore import explored_cases
 from rig.search.survey import run_survey
 from rig.search.sweep import summarise, sweep_cases
@@ -22,7 +23,7 @@ _SWEPT_PAGES = 3
 _MOST_FINDINGS = 10
 
 
-def survey_firmware(
+def run_survey_plans(
     night: Night, run: Path, bench: Bench, pages: Sequence[SavedPage], deadline: float
 ) -> None:
     # A sketch may understand only pages like the user's own.
@@ -44,22 +45,28 @@ def run_sweep(
     largest = sorted(pages, key=lambda page: -len(page.body))[:_SWEPT_PAGES]
     # Without the night's seed, so that each rate can be compared with earlier nights.
     cases = sweep_cases(largest, replace(bench.settings, seed=0))
-    results: list[Result] = []
-    for number, case in enumerate(cases, 1):
-        if time.monotonic() >= deadline:
-            night.notes.append(f"The budget allowed {len(results)} of {len(cases)} swept rates.")
-            return
-        results.append(result := _check(night, bench, case))
-        _record(night, run, "sweep", number, case.id, result)
-        if result.verdict == "error":
-            return
-        if result.throughput:
-            night.sweep.append(SweepPoint(result.page, case.rate, result.throughput, result.passed))
+    results = list(_swept(night, run, bench, "sweep", cases, deadline))
+    night.sweep = [
+        SweepPoint(each.page, each.rate, each.throughput, each.passed)
+        for each in results
+        if each.throughput
+    ]
     # Only a whole sweep gives figures that compare.
+    if len(results) < len(cases):
+        return
     summary = summarise(results)
     best_of_small_pages = max((each.achieved for each in night.sweep if each.passed), default=None)
     night.saturates_at = summary["saturates_at"]
     night.top_rate = summary["top_rate"] or best_of_small_pages
+
+
+def run_latency_sweep(
+    night: Night, run: Path, bench: Bench, pages: Sequence[SavedPage], deadline: float
+) -> None:
+    # The night's rates are the other sweep's.
+    cases = latency_sweep.sweep_cases(pages, replace(bench.settings, seed=0, rate=()))
+    points = latency_sweep.latency_points(_swept(night, run, bench, "latency", cases, deadline))
+    night.latency = [LatencyPoint(p.window, p.latency, p.achieved, p.passed) for p in points]
 
 
 def run_exploration(
@@ -79,6 +86,20 @@ def run_exploration(
         if findings == _MOST_FINDINGS:
             night.notes.append(f"Exploration stopped after {findings} failures.")
             return
+
+
+def _swept(
+    night: Night, run: Path, bench: Bench, stage: Stage, cases: Sequence[Case], deadline: float
+) -> Iterator[Result]:
+    for done, case in enumerate(cases):
+        if time.monotonic() >= deadline:
+            night.notes.append(f"The budget allowed {done} of the {len(cases)} {stage} cases.")
+            return
+        result = _check(night, bench, case)
+        _record(night, run, stage, done + 1, case.id, result)
+        if result.verdict == "error":
+            return
+        yield result
 
 
 def _check(night: Night, bench: Bench, case: Case) -> Result:

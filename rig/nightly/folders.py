@@ -3,10 +3,12 @@
 import contextlib
 import fcntl
 import itertools
+import json
 import os
+import re
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from rig.errors import BenchError, UsageError
 from rig.report.atomic import PARTIAL
@@ -14,11 +16,17 @@ from rig.report.record import RESULTS
 from rig.report.runs import NAME_FORMAT, RUN_NAME
 
 JUNIT, PYTEST_LOG = "junit.xml", "pytest.log"
+FUZZ_RESULTS, FUZZ_LOG, COVERAGE = "fuzz.json", "fuzz.log", "coverage"
+# Beside the runs, since each night adds to it.
+CORPUS = "corpus"
 # Holds the run's name, so that a run that was copied or renamed is its owner's to delete.
 _MARKER = ".tagrig-run"
-_RUN_FILES = (RESULTS, JUNIT, PYTEST_LOG)
-_STAGES = ("suite", "sweep", "explore")
-_CHECK_FILES = ("result.json", "timeline.json", "serial.log", "PAGE.TAG")
+_RUN_FILES = (RESULTS, JUNIT, PYTEST_LOG, FUZZ_RESULTS, FUZZ_LOG)
+_STAGES = ("suite", "survey", "sweep", "latency", "explore", "fuzz", COVERAGE)
+_STAGE_FILES = re.compile(
+    r"result\.json|timeline\.json|serial\.log|prints\.txt|PAGE\.TAG"
+    r"|lcov\.info|\.lcov\.lock|.*-[0-9a-f]{8}\.case"
+)
 
 
 @contextlib.contextmanager
@@ -82,11 +90,21 @@ def _delete_run(run: Path) -> None:
     """By the names that a night writes, which also serves for a night that was killed."""
     for stage in _STAGES:
         if not (run / stage).is_symlink():
-            for parent, _, _ in os.walk(run / stage, topdown=False):
-                _delete_files(Path(parent), _CHECK_FILES)
+            for parent, _, names in os.walk(run / stage, topdown=False):
+                written = filter(_STAGE_FILES.fullmatch, names)
+                _delete_files(Path(parent), (*_output_names(Path(parent)), *written))
     partial = [path.name for name in _RUN_FILES for path in run.glob(f".{name}.*{PARTIAL}")]
     # The marker goes last, so that the next night finishes an interrupted deletion.
     _delete_files(run, (*_RUN_FILES, *partial, _MARKER))
+
+
+def _output_names(check: Path) -> list[str]:
+    """A sketch names its own output."""
+    try:
+        name = json.loads((check / "result.json").read_bytes())["output_name"]
+        return [PurePath(name or "output.txt").name]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
 
 
 def _delete_files(folder: Path, names: tuple[str, ...]) -> None:

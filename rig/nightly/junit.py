@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from rig.nightly.tether import NODE_ID
+from rig.nightly.suite_plugin import NODE_ID
 from rig.report.atomic import write_atomically
 from rig.report.record import Night, Outcome, Verdict
 

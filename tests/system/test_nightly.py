@@ -1,10 +1,12 @@
 """Whole nights on the virtual board."""
 
 import errno
+import html
 import itertools
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,14 +18,16 @@ import pytest
 
 from rig.console import Console
 from rig.errors import UsageError
-from rig.nightly import checks, run_night
-from rig.nightly.folders import create_run
+from rig.nightly import checks, fuzzing, run_night
+from rig.nightly.children import run_child
+from rig.nightly.folders import create_run, prune
 from rig.nightly.junit import read_junit
 from rig.report.record import Night, load_night, save_night
 from rig.result import Result
 from rig.search.explore import explored_cases
 from rig.settings import load_settings
 from tests.mutants.variants import broken_project
+from tests.samples import ROOT
 
 SUITE = "def test_page(tagrig, tagrig_case):\n    tagrig.check(tagrig_case)\n"
 ONE_TEST = ["tests/board", "--tagrig-rate=max"]
@@ -37,10 +41,6 @@ def project(tmp_path, monkeypatch):
     Path("tests/board/test_pages.py").write_text(SUITE)
     Path("pytest.ini").write_text("")
     Path("rule.html").write_text("<h1>Rule</h1>\n<p>above<hr>below" + " the line" * 40)
-    # Exploration would use up the budget, and a budget small enough to wait for is a race.
-    monkeypatch.setattr(
-        checks, "explored_cases", lambda *given: itertools.islice(explored_cases(*given), 1)
-    )
 
 
 @pytest.fixture
@@ -54,9 +54,10 @@ def earlier_run():
     assert load_night(run) == old
 
 
-def night(keep=400, budget=600, arguments=ONE_TEST, **given):
+def night(*stages, keep=400, budget=600, arguments=ONE_TEST, **given):
+    skip = {"survey", "sweep", "latency", "explore", "fuzz"}.difference(stages)
     settings = load_settings({"pages": ["rule.html"], "rate": ["20k"], "seed": 1} | given)
-    return run_night(settings, Path("nightly"), budget, keep, arguments, Console())
+    return run_night(settings, Path("nightly"), budget, keep, arguments, Console(), skip)
 
 
 def runs():
@@ -64,9 +65,14 @@ def runs():
 
 
 def report(section=None):
-    html = Path("nightly/report.html").read_text()
-    found = re.search(f'<section id="{section}">(.*?)</section>', html, re.DOTALL)
-    return html if section is None else found[1] if found else ""
+    page = Path("nightly/report.html").read_text()
+    found = re.search(f'<section id="{section}">(.*?)</section>', page, re.DOTALL)
+    return page if section is None else found[1] if found else ""
+
+
+def replayed(line):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(["sh", "-c", line], env=os.environ | {"PATH": path}).returncode
 
 
 def wait_until(condition):
@@ -78,7 +84,12 @@ def wait_until(condition):
 def test_three_nights_show_a_break_and_its_fix(tmp_path, monkeypatch):
     broken_project("wrong-code", Path("broken"))
 
-    assert night() == 0
+    # Exploration would use up the budget, and a budget small enough to wait for is a race.
+    monkeypatch.setattr(
+        checks, "explored_cases", lambda *given: itertools.islice(explored_cases(*given), 1)
+    )
+
+    assert night("sweep", "explore") == 0
     assert "<h1>Passed</h1>" in report()
     (first,) = runs()
     record = json.loads((first / "results.json").read_text())
@@ -88,20 +99,58 @@ def test_three_nights_show_a_break_and_its_fix(tmp_path, monkeypatch):
     for outcome in record["outcomes"]:
         saved = {path.name for path in (first / outcome["check"]).iterdir()}
         assert saved == {"result.json", "timeline.json", "serial.log", "PAGE.TAG"}
+    assert 20 < load_night(first).percent_covered < 90
 
     with monkeypatch.context() as patch:
         # The virtual board keeps its firmware in the cache, and other tests want the good one.
         patch.setenv("TAGRIG_CACHE", str(tmp_path / "cache"))
-        assert night(project="broken") == 1
+        assert night("sweep", project="broken") == 1
     for text in ("test_page[", "rule.html:2:", "{TAG_HR}", "--project broken", "<img"):
         assert text in report("new")
     assert [case.verdict for case in read_junit(runs()[-1] / "junit.xml")][:2] == ["failed"] * 2
 
-    assert night(keep=2) == 0
+    assert night("sweep", keep=2) == 0
     assert "test_page[" in report("fixed") and "{TAG_HR}" in report("fixed")
     assert not report("new") and not report("flaky")
     assert "firmware failures" in report("nights")
     assert len(runs()) == 2 and not first.exists()
+
+
+@pytest.mark.timeout(600)
+def test_a_sketch_needs_no_suite(monkeypatch):
+    shutil.rmtree("tests")
+    # Only to save time.
+    monkeypatch.setattr(
+        fuzzing,
+        "run_child",
+        lambda command, *rest: run_child(
+            [*command[:5], "--jobs=1", "--shrink-budget=1", *command[5:]], *rest
+        ),
+    )
+    sketch = {"sketch": ROOT / "examples/Logger", "patience": 12, "arguments": []}
+    assert night("survey", "latency", "fuzz", **sketch) == 1
+    found = load_night(run := runs()[-1])
+    assert not found.having("error")
+    assert {row.plan: row.outcome for row in found.survey}["stall@50%:300ms"] == "wrong"
+    assert "stall@50%:300ms" in report("survey") and "empty receive buffer" in report("new")
+    assert "Logger.ino" in report("coverage")
+    assert "Speed against latency" in report("charts")
+    (failure,) = (each for each in found.outcomes if each.stage == "fuzz")
+    assert list(run.glob("fuzz/*.case")) and not list(Path().glob("*.case"))
+    assert replayed(failure.replay) == 1
+
+    Path("nightly/corpus/notes.txt").write_text("mine")
+    assert prune(create_run(Path("nightly"), datetime.now(UTC)), keep=1) == []
+    assert not run.exists() and Path("nightly/corpus/notes.txt").exists()
+
+
+def test_the_replay_of_a_page_with_a_latin_1_name_runs():
+    name = os.fsdecode(b"caf\xe9")
+    Path(f"{name}.html").write_text("<p>new")
+    Path(f"{name}.codes").write_text("tagrig codes 1\n{TAG_CR}old\n")
+    assert night(pages=[f"{name}.html"]) == 1
+    (line,) = re.findall(r'class="replay">.*?<code>(.*?)</code>', report("new"))
+    assert replayed(html.unescape(line)) == 1
 
 
 def test_a_missing_board_is_a_bench_error_and_costs_no_run(earlier_run, tmp_path):
@@ -116,7 +165,7 @@ def test_a_full_disk_costs_no_run(earlier_run, monkeypatch, capsys):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(Result, "save", full)
-    assert night(keep=1) == 3
+    assert night("sweep", keep=1) == 3
     assert "No space left" in capsys.readouterr().err
     assert not load_night(runs()[-1]).finished
 

@@ -111,6 +111,19 @@ def test_a_client_that_left_is_not_said_to_have_met_a_broken_connection():
     assert "empty receive buffer" in likely_cause([exchange], BODY, BODY[:1000])
 
 
+def test_a_byte_lost_in_a_run_of_equal_ones_is_traced_to_its_edge():
+    body = BODY[:690] + b" " * 60 + BODY[690:]
+    actual = (body[:700] + body[701:]).upper()
+    cause = likely_cause(attempts("segment:700", body=body), body, actual, bytes.upper)
+    assert "at the packet edge at byte 700" in cause
+
+
+def test_a_cut_raises_only_the_questions_that_apply():
+    assert "chunk" in likely_cause(attempts("chunked:700"), BODY, BODY[:700])
+    assert "chunk" not in likely_cause(attempts("segment:700"), BODY, BODY[:700])
+    assert "empty" not in likely_cause(attempts("segment:700"), BODY, BODY[:777])
+
+
 def test_a_search_that_is_skipped_calls_no_function():
     with skipped():
         assert likely_cause(attempts(""), BODY, BODY[:1460], pytest.fail) is None

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -15,6 +16,11 @@ def add_run(folder, day):
     result = Result("passed", "", "a.html", 1, None, (), 0, "", {}, 1, 2, codes=b"a")
     result.save(run / "suite/test_a/1")
     result.save(run / "sweep/1-a")
+    replace(result, output_name="LOGS/DATA.TXT", prints=b"saved").save(run / "survey/1-clean")
+    replace(result, output_name=None).save(run / "latency/1-a")
+    for name in ("coverage/lcov.info", "fuzz/a-0123abcd.case", "fuzz.log"):
+        (run / name).parent.mkdir(exist_ok=True)
+        (run / name).write_text("")
     return run
 
 

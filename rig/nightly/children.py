@@ -1,0 +1,74 @@
+"""The stages that run as processes of their own: pytest and the fuzzer."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rig import options
+from rig.settings import Settings
+
+# For an interrupted child to release the board and write its results.
+_GRACE = 30.0
+_LOG_LINES = 15
+
+
+def shared_options(settings: Settings, prefix: str = "--") -> list[str]:
+    """The options that give a child the same bench and retries."""
+    takes_value = {f"--{option.name}": bool(option.metavar) for option in options.ALL}
+    words, given = [], iter(settings.bench_options)
+    for name in given:
+        # Joined, or pytest would take a value that is a path for a test.
+        words.append(name[2:] + (f"={next(given)}" if takes_value[name] else ""))
+    words += [f"quirk={quirk}" for quirk in settings.quirk]
+    words += [
+        f"{option.name}={value}"
+        for option in options.RETRIES
+        if (value := getattr(settings, option.key)) != getattr(Settings, option.key)
+    ]
+    return [prefix + word for word in words]
+
+
+def run_child(
+    command: Sequence[str],
+    deadline: float,
+    log: Path,
+    results: Path | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> int | None:
+    """Its exit status, or None if the deadline came first. `results` gets its standard output."""
+    with contextlib.ExitStack() as files:
+        errors = files.enter_context(log.open("wb"))
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=files.enter_context(results.open("wb")) if results else errors,
+            stderr=errors,
+            env={**os.environ, **(variables or {}), "PYTHONUNBUFFERED": "1"},
+            # Or Ctrl-C would reach it twice, the second time while it writes its results.
+            process_group=0,
+        )
+    try:
+        return process.wait(max(0, deadline - time.monotonic()))
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        _stop(process)
+
+
+def end_of(log: Path) -> str:
+    return "\n".join(log.read_text(errors="replace").strip().splitlines()[-_LOG_LINES:])
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    try:
+        process.send_signal(signal.SIGINT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_GRACE)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
