@@ -12,7 +12,7 @@ from rig.record.segments import Segment
 from rig.record.timing import ReplyTimer
 from rig.server.recorded import RecordedReply, ReplyParser
 from rig.server.recorded.reply import Ending
-from rig.server.request import BadRequest, Request, RequestReader
+from rig.server.request import BadRequest, HeadReader, Request
 
 
 class Summary(NamedTuple):
@@ -36,7 +36,7 @@ class Conversation:
     def __init__(self, number: int, first: Segment, timer: ReplyTimer | None) -> None:
         self.number, self._first, self._timer = number, first, timer
         self._asking, self._answering = ByteStream(first.sequence), ByteStream(first.acknowledged)
-        self._reader, self._request = RequestReader(), Request("?", "?")
+        self._reader, self._request = HeadReader(), Request("?", "?")
         self._is_asking, self._parser = True, ReplyParser()
         self._fin_at: int | None = None
         self._ending: Ending | None = None

@@ -32,6 +32,15 @@ def shrink(case: Case, fails: Fails) -> Case | None:
     if not fails(case):
         return None
     case = _plainer(case, fails)
+    # A recording's page has shrunk with its replies.
+    if not case.recording:
+        case = _smaller_page(case, fails)
+    for index in range(len(case.before)):
+        case = _shrink_earlier(case, index, fails)
+    return case
+
+
+def _smaller_page(case: Case, fails: Fails) -> Case:
     if plain := plain_and_short(case, fails):
         case = _plainer(plain, fails)
     else:
@@ -39,10 +48,7 @@ def shrink(case: Case, fails: Fails) -> Case | None:
         for spans in (nodes, words):
             while (smaller := fewer_parts(_plainer(case, fails), spans, fails)) != case:
                 case = smaller
-    case = next(filter(fails, single_cuts(case)), case)
-    for index in range(len(case.before)):
-        case = _shrink_earlier(case, index, fails)
-    return case
+    return next(filter(fails, single_cuts(case)), case)
 
 
 def _plainer(case: Case, fails: Fails) -> Case:

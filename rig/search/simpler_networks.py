@@ -46,8 +46,8 @@ def _single_pauses(case: Case) -> Iterator[Case]:
         response, has_sent = plan.respond(plan.behaviour(1, window=window)[0]), False
         for step in plan.steps(response):
             if step.event in _LINE_FAULTS and len(pauses) < _MOST_PAUSES_TRIED:
-                place = ("stall", str(step.offset)) if has_sent else ("delay", None)
-                pauses[Fault(*place, f"{round(step.wait * 1000)}ms")] = None
+                name, where = ("stall", str(step.offset)) if has_sent else ("delay", None)
+                pauses[Fault(name, where, f"{round(step.wait * 1000)}ms")] = None
             has_sent |= bool(step.data)
     # The sooner the pause, the smaller the page can become.
     early = [replace(pause, where="1") for pause in pauses if pause.where not in (None, "0")]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from rig.case import Case
+from rig.search.simpler_networks import simpler_networks
 from rig.server import Fault, Policy
 
 _CUTTING = ("split", "segment", "burst", "jitter")
@@ -24,6 +25,7 @@ def simpler_plans(case: Case) -> Iterator[Case]:
         yield replace(case, quirks=case.quirks[:index] + case.quirks[index + 1 :])
     if case.rate:
         yield replace(case, rate=None)
+    yield from simpler_networks(case)
     if case.seed:
         yield replace(case, seed=0)
     if case.policy != Policy():

@@ -1,6 +1,6 @@
-"""Reading a request as leniently as common servers do, and saying where they would differ.
+"""Reading a request's head as leniently as common servers do, and saying where they would differ.
 
-Sketches write their requests by hand. Parsing libraries refuse many that real servers answer.
+Sketches write their requests by hand, and aiohttp alone refuses many that real servers answer.
 """
 
 import re
@@ -12,7 +12,6 @@ _REQUEST_LINE = re.compile(r"([A-Z_-]+) +((?:/|https?://)[^\0- \x7f]*)(?: +HTTP/
 _FIELD = re.compile(r"([^\0- :]+)(?::([^\0\r]*))?")
 _HOST = re.compile(r"[\w.-]+(:\d+)?", re.ASCII)
 _TLS_HANDSHAKE = b"\x16"
-_LAST_CHUNK = b"\n0\r\n\r\n"
 
 
 class BadRequest(Exception):
@@ -44,6 +43,10 @@ class Request:
         host = self.fields.get("host", "")
         return host if _HOST.fullmatch(host) else None
 
+    @property
+    def is_chunked(self) -> bool:
+        return self.fields.get("transfer-encoding", "").lower().endswith("chunked")
+
     def range_in(self, length: int) -> range | None:
         """A Range that is malformed, has several parts or comes with no GET is ignored."""
         match = re.fullmatch(r"(?ai)bytes=(\d{0,30})-(\d{0,30})", self.fields.get("range", ""))
@@ -57,38 +60,16 @@ class Request:
         return range(int(first), min(int(last) + 1, length) if last else length)
 
 
-class RequestReader:
-    """Takes a request in pieces of any size. Its body is awaited, and dropped."""
+class HeadReader:
+    """Takes a head in pieces of any size. `rest` is what came behind it."""
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
+        self.rest = b""
         self._head = bytearray()
-        self._request: Request | None = None
-        # None for a body in chunks.
-        self._body_left: int | None = 0
-        self._tail = b"\n"
 
     def feed(self, data: bytes) -> Request | None:
-        """The request, once it is whole."""
-        if not self._request:
-            data = self._feed_head(data)
-        if self._body_left is None:
-            self._tail = self._tail[-len(_LAST_CHUNK) :] + data
-            return self._request if _LAST_CHUNK in self._tail else None
-        self._body_left -= len(data)
-        return self._request if self._body_left <= 0 else None
-
-    @property
-    def lack(self) -> str:
-        """Why the request is not whole yet."""
-        if not self._request:
-            return "the request did not end with a blank line"
-        if self._body_left is None:
-            return "the request's body did not end with a last chunk"
-        return f"the request's body was {self._body_left} bytes short of its Content-Length"
-
-    def _feed_head(self, data: bytes) -> bytes:
-        """Returns what follows the head."""
+        """The request, once its head is whole."""
         head, known = self._head, len(self._head)
         head += data if head else data.lstrip(b"\r\n")
         if head.startswith(_TLS_HANDSHAKE):
@@ -97,21 +78,24 @@ class RequestReader:
         if (end.end() if end else len(head)) > LONGEST_HEAD:
             raise BadRequest(f"the request's head is longer than {LONGEST_HEAD} bytes", 431)
         if b"\n" not in head[known:]:
-            return b""
+            return None
         method, target, version = _parse_line(_text(head[: head.index(b"\n")]))
         if not version:
             self.warnings.append(
                 "the request line names no HTTP version: some servers send the page without "
                 "headers, as this one does, and others answer 400"
             )
-            self._request = Request(method, target, "0.9")
-        elif end:
-            lines = _text(head[: end.start()]).split("\n")
-            self._request = Request(method, target, version, self._parse_fields(lines[1:]))
-            self._note_oddities(self._request, lines[0], head[: end.end()])
-            self._body_left = _body_length(self._request.fields)
-            return bytes(head[end.end() :])
-        return b""
+            return Request(method, target, "0.9")
+        if not end:
+            return None
+        lines = _text(head[: end.start()]).split("\n")
+        request = Request(method, target, version, self._parse_fields(lines[1:]))
+        self._note_oddities(request, lines[0], head[: end.end()])
+        length = request.fields.get("content-length", "0")
+        if not (request.is_chunked or re.fullmatch(r"0*[0-9]{1,15}", length)):
+            raise BadRequest(f"the request's Content-Length, {length[:80]!a}, is not a number")
+        self.rest = bytes(head[end.end() :])
+        return request
 
     def _parse_fields(self, lines: list[str]) -> dict[str, str]:
         fields: dict[str, str] = {}
@@ -155,11 +139,3 @@ def _parse_line(line: str) -> tuple[str, str, str | None]:
     if not match or not (match[3] or match[1] == "GET"):
         raise BadRequest(f"the request line {line[:200]!a} is not METHOD /PATH HTTP/1.x")
     return match[1], match[2], match[3]
-
-
-def _body_length(fields: dict[str, str]) -> int | None:
-    if fields.get("transfer-encoding", "").lower().endswith("chunked"):
-        return None
-    if not re.fullmatch(r"[0-9]{1,30}", length := fields.get("content-length", "0")):
-        raise BadRequest(f"the request's Content-Length, {length[:80]!a}, is not a number")
-    return int(length)

@@ -139,7 +139,7 @@ class Core:
     def bytes_of(self, name: str) -> memoryview:
         return memoryview(self._variables[name]).cast("B")
 
-    def hook(self, name: str, function: Callable[..., None]) -> None:
+    def hook(self, name: str, function: Callable[..., object]) -> None:
         def guarded(*arguments: object) -> None:
             # ctypes would print the error and carry on.
             try:

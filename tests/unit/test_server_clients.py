@@ -10,7 +10,7 @@ import pytest
 
 from rig.errors import UsageError
 from rig.server import make_plan, parse_fault
-from rig.server.request import LONGEST_HEAD, BadRequest, RequestReader
+from rig.server.request import LONGEST_HEAD, BadRequest, HeadReader
 from rig.server.running import Server
 from tests.samples import numbered_page
 
@@ -44,11 +44,11 @@ def talk(serving, request):
 
 
 def read(request, step):
-    reader = RequestReader()
+    reader = HeadReader()
     for start in range(0, len(request), step):
         if whole := reader.feed(request[start : start + step]):
             return whole, reader.warnings
-    return None, [reader.lack]
+    return None, []
 
 
 @pytest.mark.parametrize("step", [1, 1000])
@@ -102,6 +102,24 @@ def test_bytes_that_trail_the_request_draw_no_reset():
             until(lambda count=count: serving.exchanges[0].request == PIP[:count])
         with client.makefile("rb") as reply:
             assert reply.read().endswith(PAGE)
+
+
+@pytest.mark.parametrize(
+    ("framing", "body"),
+    [
+        (b"Content-Length: 0003", b"a=1"),
+        (b"Transfer-Encoding: chunked", b"7\r\n\r\n0\r\n\r\n\r\n0;x\r\nSum: 1\r\n\r\n"),
+    ],
+)
+def test_a_body_is_awaited_and_what_trails_it_is_dropped(framing, body):
+    request = b"POST / HTTP/1.1\nHost: x\n%b\n\n%b" % (framing, body)
+    with serve() as serving:
+        assert talk(serving, request + b"junk\r\n").endswith(PAGE)
+        with socket.create_connection(serving.address) as client:
+            client.sendall(request[:-2])
+            until(lambda: serving.exchanges[-1].request == request[:-2])
+        until(lambda: serving.exchanges[-1].ending)
+    assert "the request's body" in serving.exchanges[-1].refusal
 
 
 def test_a_warning_is_given_once():
