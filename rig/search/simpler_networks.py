@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import TypeVar
 
 from rig.case import Case
@@ -17,7 +16,6 @@ _LINE_FAULTS = ("latency", "window", "loss")
 _MOST_PAUSES_TRIED, _MOST_PARTS = 12, 32
 _FIELD = re.compile(rb"(?<=\n)[^\s:]+:.*\n(?:[ \t].*\n)*")
 _LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d+)", re.IGNORECASE)
-_CHUNKED = re.compile(rb"\n(transfer-encoding:[^\r\n]*)", re.IGNORECASE)
 
 
 def simpler_networks(case: Case) -> Iterator[Case]:
@@ -122,9 +120,7 @@ def _fewer_chunks(reply: RecordedReply) -> Iterator[RecordedReply]:
     # Each chunk's line starts where the line end after the chunk before it stops.
     starts = [reply.parsed.head_size, *(chunk.stop + 2 for chunk in chunks)]
     if reply.is_complete:
-        body = [range(starts[0], starts[0]), *chunks, range(len(reply.data), 0)]
-        plain = reply.with_edits([(range(a.stop, b.start), b"") for a, b in pairwise(body)])
-        yield plain.substituted(_CHUNKED, lambda _: b"Content-Length: %d" % len(reply.body))
+        yield reply.unchunked(b"Content-Length: %d\r\n" % len(reply.body))
     for part in _parts(range(len(chunks) - (not reply.is_complete))):
         yield reply.with_edits([(range(starts[part[0]], starts[part[-1] + 1]), b"")])
 

@@ -22,7 +22,8 @@ class ReplyParser:
         # None until the head is whole. The names of `fields` are in lower case.
         self.status: int | None = None
         self.fields: dict[str, str] = {}
-        self.size = self.head_size = self.body_size = 0
+        # The head includes the interim (1xx) replies before it.
+        self.size = self.interim_size = self.head_size = self.body_size = 0
         # How many bytes make the reply whole, once they have come.
         self.whole_at: int | None = None
         self.error: str | None = None
@@ -44,7 +45,9 @@ class ReplyParser:
     def _take_events(self, spans: list[range]) -> None:
         while self.whole_at is None and isinstance(event := self._client.next_event(), h11.Event):
             end = self.size - len(self._client.trailing_data[0])
-            if isinstance(event, h11.Response):
+            if isinstance(event, h11.InformationalResponse):
+                self.interim_size = end
+            elif isinstance(event, h11.Response):
                 self.status, self.head_size = event.status_code, end
                 self.fields = {
                     name.decode(): value.decode("latin-1") for name, value in event.headers

@@ -117,6 +117,8 @@ class RecordedPlan(Plan):
         return self.recording.attempts[index], self.recording.versions[index]
 
     def _response(self, behaviour: Behaviour, reply: RecordedReply, version: Version) -> Response:
+        if behaviour.request.version < "1.1":
+            reply = reply.for_http_1_0
         parsed, (first, end, size) = reply.parsed, reply.part
         if parsed.status is None:
             # Its head never ends.

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Literal, NamedTuple
 
 from rig.server.behaviour import NO_VALIDATOR, Validator
@@ -13,6 +13,7 @@ from rig.server.recorded.parsing import ReplyParser
 
 Ending = Literal["close", "reset", "hang"]
 _LAST_CHUNK = re.compile(rb"(?:\r\n)?0+(?:[ \t;][^\n]*|\r)\n")
+_CHUNKED = re.compile(rb"\n(transfer-encoding:[^\n]*\n)", re.IGNORECASE)
 
 
 class Packet(NamedTuple):
@@ -86,6 +87,20 @@ class RecordedReply:
     def _body_ends(self) -> list[int]:
         return list(accumulate(map(len, self.body_spans)))
 
+    def unchunked(self, field: bytes = b"") -> "RecordedReply":
+        """The bare body, with `field` in place of the Transfer-Encoding line."""
+        start = self.parsed.head_size
+        body = [range(start, start), *self.body_spans, range(len(self.data), 0)]
+        framing = [(range(a.stop, b.start), b"") for a, b in pairwise(body) if a.stop < b.start]
+        fields = _CHUNKED.finditer(self.data, self.parsed.interim_size, start)
+        return self.with_edits([*((range(*each.span(1)), field) for each in fields), *framing])
+
+    @cached_property
+    def for_http_1_0(self) -> "RecordedReply":
+        """No server sends chunks or interim replies to such a client."""
+        plain = self.unchunked() if self.parsed.is_chunked else self
+        return plain.with_edits([(range(self.parsed.interim_size), b"")])
+
     def with_edits(self, edits: list[tuple[range, bytes]]) -> "RecordedReply":
         """Other bytes in place of each span, in order. All else keeps its packet and its time."""
         packets, start, wait, left = [], 0, 0.0, edits[::-1]
@@ -93,9 +108,10 @@ class RecordedReply:
             end, parts, at = start + len(packet.data), [], start
             while left and left[-1][0].start < end:
                 span, new = left.pop()
-                parts += [self.data[at : span.start], new]
+                room = end - span.start if span.stop > end else len(new)
+                parts += [self.data[at : span.start], new[:room]]
                 if (at := span.stop) > end:
-                    left.append((range(end, at), b""))
+                    left.append((range(end, at), new[room:]))
                     break
             start, wait = end, wait + packet.wait
             if data := b"".join([*parts, self.data[at:end]]):
