@@ -35,8 +35,13 @@ class Endings:
         if (shape := shape_of(line)) == done:
             return True
         # Output that breaks off inside a line leaves the message on that line.
-        is_behind_output = shape.endswith(done) and not self.own_words.make_up(line)
+        is_behind_output = shape.endswith(done) and not self._is_said(shape[: -len(done)], done)
         return is_behind_output and MARK not in done and done.lower() not in page.lower()
+
+    def _is_said(self, start: bytes, done: bytes) -> bool:
+        """Whether `start` belongs to the message, as in "not done" and "undone"."""
+        is_joined = start[-1:].isalpha()
+        return self.own_words.make_up(start + done if is_joined else start)
 
     def is_giving_up(self, line: bytes) -> bool:
         return bool(self.gave_up_text and self.gave_up_text in line)

@@ -84,7 +84,7 @@ class SketchWatch:
         """Whether the sketch is known to have let go of the server."""
         if self.sees_inside:
             return self._open_connections == 0 or self.stop == "halt"
-        return not self.exchanges or self.exchanges[-1].ending == "gone"
+        return not self.exchanges or self.exchanges[-1].has_left
 
     @property
     def stuck(self) -> float:

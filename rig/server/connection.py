@@ -26,7 +26,7 @@ class Connection(asyncio.Protocol):
     def __init__(self, http: asyncio.Protocol, registry: dict[int, "Connection"]) -> None:
         self._http, self._registry = http, registry
         self.received = self.written = 0
-        self._is_lost = False
+        self._is_lost = self.has_heard_fin = False
         self._linger: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -44,6 +44,7 @@ class Connection(asyncio.Protocol):
         self._http.data_received(data)
 
     def eof_received(self) -> bool:
+        self.has_heard_fin = True
         self._transport.abort()
         return False
 

@@ -39,6 +39,8 @@ class Exchange:
     # done, close, reset, hang, or gone if the client left first.
     ending: str | None = None
     ended_at: float | None = None
+    # The client has closed its side, before the server or after it.
+    has_left: bool = False
     # The attempt's faults that do not apply to this request.
     skipped: tuple[Fault, ...] = ()
     response: Response | None = field(default=None, repr=False)

@@ -74,6 +74,7 @@ class Reception(asyncio.Protocol):
             exchange.refusal = self._lack
         if not exchange.ending:
             exchange.ended_at, exchange.ending = self._clock(), "gone"
+        exchange.has_left = exchange.ending == "gone" or self._connection.has_heard_fin
 
     def _read_head(self, data: bytes) -> bytes:
         """Returns what follows it."""

@@ -17,11 +17,10 @@ from rig.virtual import cache, toolchain
 from rig.virtual.channel import Channel
 from rig.virtual.fresh_cards import fresh_card
 from rig.virtual.images import SECTOR, make_card
-from rig.virtual.lan import Endpoint
 from rig.virtual.pins import PinChange, check_pin
 from rig.virtual.programs import Symbols, read_program, read_symbols
 from rig.virtual.quirks import Quirks
-from rig.virtual.reports import SocketStatus, Violation
+from rig.virtual.reports import Endpoint, SocketStatus, Violation
 
 _BUCKETS = (2, 3, 4, 8, 16, 32, 128)
 

@@ -7,8 +7,9 @@ from typing import Protocol
 
 from rig.virtual.bridge import Bridge
 from rig.virtual.core import Core
-from rig.virtual.lan import Datagram, Endpoint, Lan
+from rig.virtual.lan import Datagram, Lan
 from rig.virtual.quirks import Quirks
+from rig.virtual.reports import Endpoint
 from rig.virtual.ring import Ring
 from rig.virtual.socket_registers import (
     COMMAND,

@@ -8,20 +8,13 @@ from rig.virtual import dhcp, dns
 from rig.virtual.bridge import Bridge
 from rig.virtual.core import CPU_HZ, Core
 from rig.virtual.quirks import Quirks
+from rig.virtual.reports import Endpoint
 
 _ARP_TIME = 0.0003
 _DNS_PORT, _DHCP_PORT = 53, 67
 _LOOPBACK, _BEHIND_GATEWAY = IPv4Network("127.0.0.0/8"), IPv4Network("127.1.0.0/24")
 # Reserved for documentation, so that they name no real host.
 _SKETCH_NETWORK, _ANY_HOST = IPv4Network("192.0.2.0/24"), IPv4Address("198.51.100.1")
-
-
-class Endpoint(NamedTuple):
-    address: IPv4Address
-    port: int
-
-    def __str__(self) -> str:
-        return f"{self.address}:{self.port}"
 
 
 class Datagram(NamedTuple):

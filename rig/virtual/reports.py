@@ -1,6 +1,8 @@
 """What the models tell the board's owner."""
 
 from dataclasses import dataclass
+from ipaddress import IPv4Address
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,11 @@ class Trace:
     # As core/trace.c lays them out.
     records: bytes
     is_cut: bool
+
+
+class Endpoint(NamedTuple):
+    address: IPv4Address
+    port: int
+
+    def __str__(self) -> str:
+        return f"{self.address}:{self.port}"

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from ipaddress import IPv4Address
 
-from rig.virtual.lan import Endpoint
+from rig.virtual.reports import Endpoint
 
 MODE, COMMAND, FLAGS, STATE, SOURCE_PORT, PEER, PEER_PORT = 0, 1, 2, 3, 4, 0x0C, 0x10
 TX_FREE, TX_READ, TX_WRITE, RX_SIZE, RX_READ, RX_WRITE = range(0x20, 0x2C, 2)

@@ -5,6 +5,7 @@ import pytest
 from rig.codes import expected_codes
 from rig.pages import served_page
 from rig.server.faults import KINDS, parse_fault
+from tests.board.test_servers import ATTEMPTS
 from tests.samples import PAGES, numbered_page
 
 PAGE = numbered_page(5000)
@@ -77,7 +78,7 @@ EMPTY = ["no-content:length", "no-content:chunked"]
 
 
 def test_no_fault_is_left_out():
-    used = " ".join([*SURVIVED, *REFUSED, *UNDETECTABLE, *EMPTY]).split()
+    used = " ".join([*SURVIVED, *REFUSED, *UNDETECTABLE, *EMPTY, *ATTEMPTS]).split()
     assert {parse_fault(text).name for text in used} == set(KINDS)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from rig.board.requests import Placement
+from rig.check.protocol_judge import ProtocolJudge
 from tests.cards import add_file, all_files, assert_harmless_damage, copy_image
 from tests.samples import plain_page
 
@@ -43,9 +44,10 @@ def test_the_file_is_whole_after_every_interruption(
         tagrig.check(OLD)
     original, before = board.card, all_files(board.card)
     after = before | {"PAGE.TAG": new}
-    # The number of writes depends on where a file starts, which is otherwise random.
-    fresh = Placement.fresh
-    monkeypatch.setattr(Placement, "fresh", lambda: replace(fresh(), start=1000))
+    # The number of writes depends on where a file starts, which otherwise differs each time.
+    monkeypatch.setattr(
+        ProtocolJudge, "_placement", lambda *_: replace(Placement.fresh(), start=1000)
+    )
 
     def download(*quirks):
         board.set_quirks(f"card={layout}", *quirks)

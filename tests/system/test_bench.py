@@ -87,7 +87,7 @@ def test_a_hang_fails_one_test(user, quirk, has_switch, status, texts):
     # The first connection is the trial download.
     with tagrig_virtual(f"{quirk}=2") as board:
         switch = [f"--tagrig-power-cycle=sh -c 'kill -USR1 {board.pid}'"] * has_switch
-        outcome = user.pytest(f"--tagrig-port={board.port}", *switch)
+        outcome = user.pytest(f"--tagrig-port={board.port}", "-s", *switch)
     outcome.expect(status, "test_it[1] - the board hangs", *texts)
     assert outcome.output.count("unknown state: resetting it") == 1
 

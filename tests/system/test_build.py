@@ -304,7 +304,11 @@ def test_a_cache_that_cannot_be_made(project, home):
 def test_no_tool_outlives_the_rig(home, ending):
     fifo = home.folder / "held"
     os.mkfifo(fifo)
-    code = "import sys; from rig.board.process import run_tool; run_tool(sys.argv[1:], 600)"
+    code = (
+        # Under nohup the signal would be ignored.
+        "import signal, sys; signal.signal(signal.SIGHUP, signal.SIG_DFL); "
+        "from rig.board.process import run_tool; run_tool(sys.argv[1:], 600)"
+    )
     tool = ["sh", "-c", "sleep 0.2; sleep 60 >held & wait"]
     with started([sys.executable, "-c", code, *tool], home.folder) as rig, fifo.open() as held:
         rig.send_signal(ending)

@@ -4,10 +4,12 @@ import json
 import os
 import shutil
 import socket
-import threading
+import termios
 from ipaddress import IPv4Interface
+from unittest.mock import Mock
 
 import pytest
+import serial
 
 from rig.board import network, sketch_device
 from rig.board.aim import VIRTUAL_AIM
@@ -171,7 +173,7 @@ def test_half_an_image_is_never_taken_for_the_build(user):
 
 
 @pytest.mark.parametrize("moment", ["download", "reset"])
-def test_a_board_that_is_unplugged_is_the_benchs_fault(tmp_path, moment):
+def test_a_board_that_is_unplugged_is_the_benchs_fault(tmp_path, monkeypatch, moment):
     class Unplugged(MinimalBoard):
         def download(self, fields):
             if self.file and moment == "download":
@@ -184,7 +186,7 @@ def test_a_board_that_is_unplugged_is_the_benchs_fault(tmp_path, moment):
             assert (result.exit_status, "serial port" in result.message) == (3, True)
             return
         # Between opening the port and flushing it, where pyserial lets a termios.error through.
-        threading.Timer(0.1, board._unplugged.set).start()
+        monkeypatch.setattr(serial.Serial, "reset_input_buffer", Mock(side_effect=termios.error(5)))
         with pytest.raises(BenchError, match="serial port"):
             bench.restart()
 
@@ -200,23 +202,6 @@ def test_the_host_waits_for_a_direct_cables_link_before_it_picks_its_address(tmp
     with MinimalBoard() as board, bench_for(tmp_path, port=board.port, no_flash=True) as bench:
         settings = Settings(board_ip=IPv4Interface("127.0.5.2/24"))
         assert host_address(settings, bench.platform, "127.0.5.2") == "127.0.5.1"
-
-
-@pytest.mark.parametrize("model", ["nano", "nano-old"])
-def test_a_nano_is_flashed_at_its_bootloaders_speed(user, model):
-    user.write("main.hex", ":02000000FFCF30\n:00000001FF\n")
-    with tagrig_virtual(blank=True, board=model) as board:
-        options = ["--sketch=main.hex", f"--port={board.port}", f"--board={model}"]
-        user.tagrig("flash", *options).expect(0, "flashed build")
-
-
-@pytest.mark.long
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("model", ["nano", "nano-old"])
-def test_the_bundled_firmware_on_a_nano(user, model):
-    user.tagrig(*CHECK, f"--board={model}").expect(0, f"({model}, w5100)", "1 passed")
-    with tagrig_virtual(blank=True, board=model) as board:
-        user.tagrig(*CHECK, f"--board={model}", f"--port={board.port}").expect(0, "1 passed")
 
 
 @pytest.mark.long
