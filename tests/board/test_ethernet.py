@@ -1,5 +1,7 @@
 """An Ethernet shield as awkward as real ones."""
 
+from pathlib import Path
+
 import pytest
 
 from rig.errors import BenchError
@@ -74,10 +76,12 @@ def test_dhcp_outlasts_a_switch_with_spanning_tree(tagrig, pytestconfig):
     assert tagrig.check(b"x").status == "ok"
 
 
-def test_a_fixed_address_outlasts_spanning_tree_and_uses_its_gateway(tmp_path):
+def test_a_fixed_address_outlasts_spanning_tree_and_uses_its_gateway(tmp_path, pytestconfig):
     user = User(tmp_path)
     user.write("page.html", "<p>x")
     network = ["--quirk=late-link=33", "--quirk=gateway", "--board-ip=127.1.0.2/24"]
+    if project := pytestconfig.getoption("tagrig_project"):
+        network.append(f"--project={Path(project).resolve()}")
     user.tagrig("check", "page.html", *network).expect(0)
 
 

@@ -5,6 +5,7 @@ import itertools
 import socket
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -39,8 +40,10 @@ def serving(*responses):
 
 
 @pytest.fixture(scope="module")
-def virtual():
-    with VirtualBoard(firmware=build(open_project()).elf, quirks=["card=fat16-bare"]) as virtual:
+def virtual(pytestconfig):
+    folder = pytestconfig.getoption("tagrig_project")
+    firmware = build(open_project(folder and Path(folder)))
+    with VirtualBoard(firmware=firmware.elf, quirks=["card=fat16-bare"]) as virtual:
         yield virtual
 
 

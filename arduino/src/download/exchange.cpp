@@ -131,7 +131,7 @@ Status Exchange::start_body(const Head& head, const Validator& validator) {
 NOT_INLINED Status Exchange::read_head(Page& page) {
   HeadReader reader(page.representation);
   const Head& head = reader.head();
-  cache::Loan location;
+  cache::ScopedLoan location;
   Status status;
   http_status = length = 0;
   do {

@@ -30,13 +30,12 @@ bool write_back();
 // Zeroes a sector of the card.
 void clear(uint32_t number);
 
-// Holds the buffer from take() until give_back() or its own end. It cannot be copied.
+// Holds the buffer from take() until give_back(). It cannot be copied, and must start as zeros.
 class Loan {
  public:
   Loan() = default;
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
-  ~Loan() { give_back(); }
 
   // No other loan may hold it. A change must have been written back.
   void take();
@@ -47,7 +46,14 @@ class Loan {
   Sector* operator->() const { return sector_; }
 
  private:
-  Sector* sector_ = nullptr;
+  Sector* sector_;
+};
+
+// A loan that ends with its scope.
+class ScopedLoan : public Loan {
+ public:
+  ScopedLoan() : Loan() {}
+  ~ScopedLoan() { give_back(); }
 };
 
 }  // namespace cache
