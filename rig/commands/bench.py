@@ -1,7 +1,9 @@
 """`fetch` and `doctor`."""
 
 import contextlib
+import json
 from ipaddress import IPv4Address
+from pathlib import Path
 from typing import Any
 
 import click
@@ -9,6 +11,7 @@ import click
 from rig import options
 from rig.bench import Bench
 from rig.board.requests import resolve
+from rig.commands import comparison
 from rig.commands.examination import STEPS, examine
 from rig.commands.pages import print_codes
 from rig.commands.parameters import raw, shared
@@ -31,11 +34,27 @@ def fetch(url: str, raw: bool, **given: Any) -> None:
 
 
 @click.command()
+@click.option(
+    "--report",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
+    help="Save the chips' behaviour and timings, beside the virtual board's.",
+)
 @shared(*options.BENCH)
-def doctor(**given: Any) -> None:
+def doctor(report: Path | None, **given: Any) -> None:
     """Check the bench step by step, and say how to mend it."""
-    settings = load_settings(given)
-    raise SystemExit(max([_walk(board) for board in settings.boards]))
+    boards = load_settings(given).boards
+    if report and any(board.no_flash for board in boards):
+        raise UsageError("--report flashes a probe, so it cannot go with --no-flash")
+    if report and not report.parent.is_dir():
+        raise UsageError(f"cannot make {report}: there is no folder {report.parent}")
+    if status := max([_walk(board) for board in boards]):
+        raise SystemExit(status)
+    if report:
+        benches = [comparison.compare(board, Console()) for board in boards]
+        click.echo("\n".join(map(comparison.table, benches)))
+        saved = {"version": comparison.VERSION, "benches": benches}
+        report.write_text(json.dumps(saved, indent=1) + "\n")
 
 
 def _walk(settings: Settings) -> int:

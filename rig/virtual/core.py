@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 
 from rig.server.lock_step import EventKind
 from rig.virtual.pins import WIRINGS
-from rig.virtual.reports import Violation
+from rig.virtual.reports import CPU_HZ, Violation
 
-CPU_HZ = 16_000_000
 _FLASH_WORDS = 1 << 17
 
 _VARIABLES: dict[str, Any] = {

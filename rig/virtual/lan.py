@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from rig.virtual import dhcp, dns
 from rig.virtual.bridge import Bridge
-from rig.virtual.core import CPU_HZ, Core
+from rig.virtual.core import Core
 from rig.virtual.quirks import Quirks
-from rig.virtual.reports import Endpoint
+from rig.virtual.reports import CPU_HZ, Endpoint
 
 _ARP_TIME = 0.0003
 _DNS_PORT, _DHCP_PORT = 53, 67

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from rig.server.lock_step import BoardEvent, BoardSide, ServerSide, Step
-from rig.virtual.core import CPU_HZ
 from rig.virtual.machine import Machine
+from rig.virtual.reports import CPU_HZ
 
 # A step ends with the first slice in which something happens.
 _SLICE = 0.05

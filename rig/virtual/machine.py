@@ -7,12 +7,12 @@ from pathlib import Path
 from rig.board.models import Model
 from rig.virtual.card import Card
 from rig.virtual.chip import Chip
-from rig.virtual.core import CPU_HZ, Core, Event
+from rig.virtual.core import Core, Event
 from rig.virtual.lan import Lan
 from rig.virtual.pins import PinChange, check_pin
 from rig.virtual.programs import Segment, Symbols
 from rig.virtual.quirks import Quirks
-from rig.virtual.reports import Endpoint, SocketStatus, Violation
+from rig.virtual.reports import CPU_HZ, Endpoint, SocketStatus, Violation
 from rig.virtual.terminal import Terminal
 
 _RELEASED = -1

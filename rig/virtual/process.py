@@ -10,14 +10,13 @@ from typing import Any
 
 from rig.errors import BenchError
 from rig.server.lock_step import ServerSide, Step
-from rig.virtual.core import CPU_HZ
 from rig.virtual.gdb import GdbServer
 from rig.virtual.lock_step import LockStep
 from rig.virtual.machine import Machine
 from rig.virtual.pins import PinChange
 from rig.virtual.probes import Probes
 from rig.virtual.programs import Segment, Symbols
-from rig.virtual.reports import Endpoint
+from rig.virtual.reports import CPU_HZ, Endpoint
 
 _REAL_SLICE, _FAST_SLICE, _LONGEST_SKETCH_STEP = 0.002, 0.01, 1.0
 # How long, in board time, a fast board hurries after a reset and after any other sign of work.

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
+# Their times are cycles of this clock.
+CPU_HZ = 16_000_000
+
 
 @dataclass(frozen=True)
 class Violation:

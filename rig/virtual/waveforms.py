@@ -7,8 +7,7 @@ from typing import NamedTuple, TextIO
 
 from vcd import VCDWriter
 
-from rig.virtual.core import CPU_HZ
-from rig.virtual.reports import Trace
+from rig.virtual.reports import CPU_HZ, Trace
 
 _RECORD = struct.Struct("qIBBBx")
 _SPI, _SELECTS, _SERIAL_OUT, _SERIAL_IN = range(4)

@@ -1,6 +1,8 @@
 """`tagrig doctor` stops at the first thing wrong, and says how to mend it."""
 
+import json
 import os
+import socket
 
 import pytest
 from click.testing import CliRunner
@@ -35,10 +37,26 @@ def stops_at(outcome, step, *advice):
     outcome.expect(3, *advice)
 
 
-def test_a_sound_bench(examine):
-    with tagrig_virtual(blank=True) as board:
-        outcome = examine("--port", board.port)
+def test_a_sound_bench_and_where_it_differs_from_the_models(examine, tmp_path):
+    quirks = ["rst-loses-data", "ring-start=7FF0", "busy=10ms", "slow-soft-reset=50ms"]
+    with tagrig_virtual(*quirks, blank=True) as board:
+        outcome = examine("--port", board.port, "--report=bench.json")
     outcome.expect(0, *(f"ok     {step}: " for step in doctor.STEPS), "127.0.0.2, by DHCP")
+    text = (tmp_path / "bench.json").read_text()
+    [bench] = json.loads(text)["benches"]
+    figures = {name: (each["bench"], each["virtual"]) for name, each in bench["figures"].items()}
+    assert figures["unread_after_rst"] == (0, figures["unread_before_rst"][1])
+    assert figures["ring_intact_after_rst"] == (0, 1)
+    assert figures["receive_ring_start"] == (0x7FF0, 0)
+    assert figures["card_busy_mean_us"] == pytest.approx((10_000, 1000), rel=0.15)
+    assert figures["soft_reset_us"] == pytest.approx((50_000, 0), abs=1000)
+    for private in (board.port, "127.0", str(tmp_path), socket.gethostname()):
+        assert private not in text
+
+
+def test_a_report_that_cannot_be_made_is_refused_at_once(tmp_path):
+    User(tmp_path).tagrig("doctor", "--report=r.json", "--no-flash").expect(2, "flashes a probe")
+    User(tmp_path).tagrig("doctor", "--report=gone/r.json").expect(2, "no folder gone")
 
 
 @pytest.mark.parametrize(
