@@ -92,7 +92,9 @@ void idle_attach(void);
 // Something has happened that the processor's state does not show.
 void idle_forget(void);
 void idle_follow_block(void);
+uint8_t idle_follow_poll(uint8_t flags);
 extern uint64_t idle_skip_limit;
+extern bool machine_is_watched;
 
 void pins_attach(void);
 void pins_reset(void);

@@ -1,4 +1,4 @@
-// Skips the time in which a sketch only waits: in a loop that changes nothing, or in delay().
+// Skips the time in which firmware only waits: in a loop that changes nothing, or in delay().
 #include <avr_timer.h>
 #include <string.h>
 
@@ -9,6 +9,8 @@ enum { LARGEST_RAM = 0x2200, FIRST_WINDOW = 64, LAST_WINDOW = 8192, NO_PC = 1 };
 enum { LONGEST_SKIP = CPU_HZ / 1000 };
 // Readings of micros() this close together leave no time for any work between them.
 enum { SPIN_CYCLES = 128, SPIN_READINGS = 3, SPIN_STRIDE = 1024 };
+// A loop this short that polls a flag has no time to change any memory.
+enum { POLL_CYCLES = 6, TIFR1 = 0x36 };
 
 // No skip goes past this cycle.
 uint64_t idle_skip_limit;
@@ -19,6 +21,11 @@ static struct {
   unsigned window;
   uint64_t seen_at, renew_at;
 } snapshot;
+static struct {
+  avr_flashaddr_t pc;
+  uint8_t flags, registers[32];
+  uint64_t cycle;
+} last_poll;
 static avr_io_read_t read_counter;
 static uint64_t counter_read_at;
 static unsigned close_readings;
@@ -61,11 +68,32 @@ void idle_follow_block(void) {
   snapshot.renew_at = avr->cycle + snapshot.window;
 }
 
+// Optiboot spends its 1.4 s in two such loops. A flag changes only when a timer fires.
+uint8_t idle_follow_poll(uint8_t flags) {
+  if (avr->pc == last_poll.pc && flags == last_poll.flags &&
+      avr->cycle - last_poll.cycle <= POLL_CYCLES && !avr->interrupt_state &&
+      !memcmp(last_poll.registers, avr->data, sizeof last_poll.registers)) {
+    skip(LONGEST_SKIP);
+    last_poll.pc = NO_PC;
+    return flags;
+  }
+  last_poll.pc = avr->pc;
+  last_poll.cycle = avr->cycle;
+  last_poll.flags = flags;
+  memcpy(last_poll.registers, avr->data, sizeof last_poll.registers);
+  return flags;
+}
+
+static uint8_t read_timer_flags(avr_t* cpu, avr_io_addr_t address, void* unused) {
+  (void)unused;
+  return idle_follow_poll(cpu->data[address]);
+}
+
 // The skip comes before the reading, or micros() would pair an old count with a new overflow.
 static uint8_t read_timer(avr_t* cpu, avr_io_addr_t address, void* timer) {
   bool is_micros = ((avr_timer_t*)timer)->name == '0' && !cpu->sreg[S_I];
   close_readings = is_micros && cpu->cycle - counter_read_at < SPIN_CYCLES ? close_readings + 1 : 0;
-  if (close_readings >= SPIN_READINGS) skip(SPIN_STRIDE);
+  if (machine_is_watched && close_readings >= SPIN_READINGS) skip(SPIN_STRIDE);
   counter_read_at = cpu->cycle;
   idle_forget();
   return read_counter(cpu, address, timer);
@@ -73,6 +101,8 @@ static uint8_t read_timer(avr_t* cpu, avr_io_addr_t address, void* timer) {
 
 void idle_attach(void) {
   counter_read_at = close_readings = 0;
+  last_poll.pc = NO_PC;
+  hook_read(TIFR1, read_timer_flags);
   for (avr_timer_t* timer = NULL; (timer = next_module("timer", timer));) {
     read_counter = avr->io[AVR_DATA_TO_IO(timer->r_tcnt)].r.c;
     hook_read(timer->r_tcnt, read_timer);

@@ -161,7 +161,7 @@ static void enter_interrupts(void) {
 // Runs until that cycle, or until a hook calls machine_stop.
 void machine_run(uint64_t until) {
   stopping = false;
-  idle_skip_limit = machine_is_watched ? until : 0;
+  idle_skip_limit = until;
   idle_forget();
   while (avr->cycle < until && !stopping) {
     if (machine_is_watched) watch_halt();

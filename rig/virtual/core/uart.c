@@ -106,7 +106,7 @@ static void write_register(avr_t* cpu, avr_io_addr_t address, uint8_t value, voi
 
 static uint8_t read_register(avr_t* cpu, avr_io_addr_t address, void* unused) {
   (void)cpu, (void)unused;
-  if (address == UCSRA) return usart.status;
+  if (address == UCSRA) return idle_follow_poll(usart.status);
   uint8_t byte = usart.received[0];
   if (usart.received_count) {
     usart.received[0] = usart.received[1];
