@@ -201,6 +201,10 @@ class VirtualBoard:
     def pace(self, pace: Literal["real", "fast"]) -> None:
         self._call("pace", pace == "fast")
 
+    def hurry(self, seconds: float) -> None:
+        """At a fast pace, let this much time pass quickly even if the board shows no work."""
+        self._call("hurry", seconds)
+
     @contextlib.contextmanager
     def lock_step(self) -> Iterator[Stepper]:
         """Board time moves only through the stepper given, which is for the rig's server."""

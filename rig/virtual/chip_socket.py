@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from ipaddress import IPv4Address
 from typing import Protocol
 
@@ -232,8 +233,9 @@ class ChipSocket(SocketRegisters):
         if self.bridge:
             self.bridge.send(data)
             self._chip.lan.tell_server()
-        elif self._chip.has_mac and (reply := self._chip.lan.answer_datagram(self._peer, data)):
-            self._later(reply.delay, lambda: self._receive_datagram(reply))
+        elif self._chip.has_mac:
+            for reply in self._chip.lan.answer_datagram(self._peer, data):
+                self._later(reply.delay, partial(self._receive_datagram, reply))
 
     def _receive_datagram(self, datagram: Datagram) -> None:
         address, port = datagram.sender

@@ -1,6 +1,6 @@
 """The network behind the Ethernet chip: the link, ARP, and who can be reached."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 from typing import NamedTuple
 
@@ -96,21 +96,29 @@ class Lan:
         self.used_ports.add(source_port)
         return (address.is_loopback or self.server is not None) and not remembered
 
-    def answer_datagram(self, peer: Endpoint, request: bytes) -> Datagram | None:
-        use = self._quirks.use
+    def answer_datagram(self, peer: Endpoint, request: bytes) -> Iterator[Datagram]:
         if peer.port == _DHCP_PORT and self.carries_frame():
-            local = _BEHIND_GATEWAY if self._has_gateway else _LOOPBACK
-            network = _SKETCH_NETWORK if self.server else local
-            self._router = network[1]
-            reply = dhcp.answer(request, network, use("lease", 86400), use("long-offer", False))
-            if reply and not use("no-dhcp"):
-                return Datagram(Endpoint(network[1], _DHCP_PORT), reply, use("slow-dhcp", 0))
+            yield from self._answer_dhcp(request)
         elif peer.port == _DNS_PORT and self.server and (found := dns.answer(request, _ANY_HOST)):
             name, reply = found
             self._core.event("dns", name)
             if (delay := self.arp_time()) is not None:
-                return Datagram(peer, reply, delay)
-        return None
+                yield Datagram(peer, reply, delay)
+
+    def _answer_dhcp(self, request: bytes) -> Iterator[Datagram]:
+        use = self._quirks.use
+        local = _BEHIND_GATEWAY if self._has_gateway else _LOOPBACK
+        network = _SKETCH_NETWORK if self.server else local
+        self._router = network[1]
+        form = use("long-offer", False), use("odd-offer", False)
+        reply = dhcp.answer(request, network, use("lease", 86400), *form)
+        if not reply or use("no-dhcp"):
+            return
+        sender, delay = Endpoint(network[1], _DHCP_PORT), use("slow-dhcp", 0)
+        if use("other-clients"):
+            yield Datagram(sender, dhcp.for_another_client(reply), delay)
+            delay += _ARP_TIME
+        yield Datagram(sender, reply, delay)
 
     def connect(self, peer: Endpoint) -> Bridge:
         bridge = Bridge(*(self.server or peer))

@@ -52,7 +52,7 @@ class Runner:
     def load(self, program: Sequence[Segment], symbols: Symbols) -> None:
         self._machine.load(program, symbols)
         self._is_paused = False
-        self._hurry(_BOOT_HURRY)
+        self.hurry(_BOOT_HURRY)
 
     def reset(self) -> None:
         self._machine.reset()
@@ -146,15 +146,15 @@ class Runner:
     def _take_input(self) -> bool:
         self._follow_reset_line()
         if arrived := self._terminal.pass_input(self._machine.in_firmware):
-            self._hurry(_WORK_HURRY)
+            self.hurry(_WORK_HURRY)
         return bool(arrived)
 
     def _follow_reset_line(self) -> None:
         if self._terminal.was_opened():
             self._machine.reset()
-            self._hurry(_BOOT_HURRY)
+            self.hurry(_BOOT_HURRY)
 
-    def _hurry(self, seconds: float) -> None:
+    def hurry(self, seconds: float) -> None:
         self._hurry_until = max(self._hurry_until, self._core.cycle_in(seconds))
 
     def _give_output(self) -> None:
@@ -163,7 +163,7 @@ class Runner:
         self._terminal.pass_output(self._machine.in_firmware)
         if self._core["spi_was_used"].value:
             self._core["spi_was_used"] = False
-            self._hurry(_WORK_HURRY)
+            self.hurry(_WORK_HURRY)
 
 
 def main() -> None:

@@ -80,6 +80,8 @@ QUIRKS = {
     "no-dhcp": Quirk(),
     "slow-dhcp": Quirk(_seconds, "3"),
     "long-offer": Quirk(),
+    "odd-offer": Quirk(),
+    "other-clients": Quirk(),
     "lease": Quirk(lambda text: min(_count(text), 0xFFFFFFFF)),
     "ring-start": Quirk(lambda text: int(text, 16) & 0xFFFF, "FFF0"),
     "torn-size": Quirk(),

@@ -2,13 +2,16 @@
 
 import itertools
 import os
+import struct
 from dataclasses import replace
 
 import pytest
 
-from rig.virtual.images import LAYOUTS, SECTOR, Volume, mtool, write_card
+from rig.virtual.images import LAYOUTS, SECTOR, Volume, make_card, mtool, volume_offset, write_card
 from rig.virtual.partitions import EXTENDED, FAT16, LINUX, Entry
+from tests.board.plain_server import download
 from tests.cards import add_file, assert_sound, other_files, page_file
+from tests.responses import OK
 from tests.samples import plain_page
 
 pytestmark = pytest.mark.tagrig_virtual
@@ -118,6 +121,51 @@ def test_a_layout_in_doubt_is_never_written_to(tagrig, tmp_path, name):
     assert (result.verdict, result.status) == ("error", "bad_partitions")
     assert "format" not in result.message
     assert tagrig.virtual.written_sectors() == []
+
+
+BAD_BOOT_SECTORS = {
+    "sector size": ("fat16-bare", 11, b"\0\4"),
+    "no cluster size": ("fat16-bare", 13, b"\0"),
+    "odd cluster size": ("fat16", 13, b"\5"),
+    "nothing reserved": ("fat16-bare", 14, b"\0\0"),
+    "no table": ("fat16-bare", 16, b"\0"),
+    "three tables": ("fat16-bare", 16, b"\3"),
+    "no root": ("fat16-bare", 17, b"\0\0"),
+    "no data": ("fat16-bare", 19, b"\x40\0"),
+    "short table": ("fat16-bare", 22, b"\x1f\0"),
+    "signature": ("fat16-bare", 510, b"\x55\0"),
+    "short FAT32 table": ("fat32-bare", 36, b"\0\2\0\0"),
+    "huge FAT32 table": ("fat32-bare", 39, b"\x80"),
+    "third table is live": ("fat32-bare", 40, b"\x82"),
+    "root in cluster 1": ("fat32-bare", 44, b"\1"),
+}
+
+
+def patch_boot_sector(image, offset, content):
+    patched(volume_offset(image) + offset, content)(image)
+
+
+@pytest.mark.parametrize("name", BAD_BOOT_SECTORS)
+def test_a_bad_boot_sector_is_never_written_to(tagrig, tmp_path, name):
+    layout, *patch = BAD_BOOT_SECTORS[name]
+    patch_boot_sector(card := make_card(tmp_path / "card.img", layout), *patch)
+    tagrig.virtual.set_quirks("card=fat16-bare")
+    tagrig.virtual.insert_card(card)
+    assert tagrig.run(NEW).status == "bad_filesystem"
+    assert tagrig.virtual.written_sectors() == []
+
+
+@pytest.mark.parametrize("live", [0, 1])
+def test_only_the_live_table_is_written(second_bench, tmp_path, live):
+    card = make_card(tmp_path / "card.img", "fat32-bare")
+    patch_boot_sector(card, 40, bytes([0x80 | live]))
+    with card.open("rb") as image:
+        reserved, table = struct.unpack("<14xH20xI", image.read(40))
+    with second_bench() as bench:
+        bench.virtual.insert_card(card)
+        assert download(bench, f"{OK}\r\n{NEW.decode()}")[2] == NEW
+        written = bench.virtual.written_sectors()
+    assert {(at - reserved) // table for at in written} & {0, 1} == {live}
 
 
 @pytest.mark.tagrig_virtual("card=fat16")

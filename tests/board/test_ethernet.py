@@ -1,12 +1,12 @@
 """An Ethernet shield as awkward as real ones."""
 
-from pathlib import Path
-
 import pytest
 
+from rig.case import Case
 from rig.errors import BenchError
+from rig.pages import page_from_bytes
+from rig.server import parse_fault
 from tests.samples import numbered_page
-from tests.system.standin import User
 
 pytestmark = pytest.mark.tagrig_virtual
 PAGE = numbered_page(20_000)
@@ -76,13 +76,24 @@ def test_dhcp_outlasts_a_switch_with_spanning_tree(tagrig, pytestconfig):
     assert tagrig.check(b"x").status == "ok"
 
 
-def test_a_fixed_address_outlasts_spanning_tree_and_uses_its_gateway(tmp_path, pytestconfig):
-    user = User(tmp_path)
-    user.write("page.html", "<p>x")
-    network = ["--quirk=late-link=33", "--quirk=gateway", "--board-ip=127.1.0.2/24"]
-    if project := pytestconfig.getoption("tagrig_project"):
-        network.append(f"--project={Path(project).resolve()}")
-    user.tagrig("check", "page.html", *network).expect(0)
+def test_a_fixed_address_outlasts_spanning_tree_and_uses_its_gateway(second_bench):
+    with second_bench(quirk=["late-link=33", "gateway"], board_ip="127.1.0.2/24") as bench:
+        result = bench.run(Case(page_from_bytes(PAGE)))
+        assert (result.passed, result.attempts) == (True, 1), result.explanation
+
+
+@pytest.mark.parametrize("shield", ["w5100", "w5100s", "w5500"])
+def test_each_chip(second_bench, shield):
+    quirks = ["gateway", "odd-offer", "other-clients", "ring-start=FFF0"]
+    case = Case(page_from_bytes(PAGE), faults=(parse_fault("reset@50%"), parse_fault("redirect")))
+    with second_bench(shield=shield, quirk=quirks) as bench:
+        for more in ([], ["needs-gap"]):
+            bench.virtual.set_quirks(*quirks, *more)
+            bench.restart()
+            result = bench.run(case)
+            assert result.passed, result.explanation
+            assert (result.attempts, result.chip_is_polled) == (2, bool(more))
+        assert bench.board.ask("SET", MAC="020000000001") == {"CHIP": shield, "IP": "127.1.0.2"}
 
 
 @pytest.mark.parametrize("quirk", ["long-offer", "slow-dhcp=4", "slow-dhcp=9", "no-send-ok"])

@@ -1,128 +1,160 @@
-"""Replies that only another server gives: the board against a plain socket on loopback."""
+"""Replies that only another server gives."""
 
-import contextlib
-import itertools
-import socket
-import threading
-import time
-from pathlib import Path
+from email.utils import formatdate
 
 import pytest
+from webencodings.labels import LABELS
 
-from rig.board.firmware import build
-from rig.board.link import Link
-from rig.board.project import open_project
-from rig.board.requests import Placement, get_fields, resolve
-from rig.board.statuses import warnings_of
-from rig.virtual import VirtualBoard
+from tests.board.plain_server import download
+from tests.responses import FRAMINGS, HEADERS, NOW, OK, OLD, REDIRECTS, REFERENCES, VALIDATORS
 
-DATES = b"Last-Modified: Sun, 06 Nov 1994 08:49:37 GMT\r\nDate: Sat, 01 Jan 2000 00:00:00 GMT"
-CUT = b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\n" + DATES + b"\r\n\r\nabc"
-REQUEST_IDS = itertools.count(0xF000)
-WHOLE = b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nnew"
+pytestmark = pytest.mark.tagrig_virtual
+WHOLE = OK + "Content-Length: 3\r\n\r\nnew"
+ETAG, DATES = 'ETag: "a"', f"Last-Modified: {OLD}\r\nDate: {NOW}"
 
 
-@contextlib.contextmanager
-def serving(*responses):
-    """Gives its URL and the requests so far. Each response ends with a FIN."""
-    requests = []
-
-    def serve():
-        with contextlib.suppress(OSError):
-            for response in responses:
-                with listener.accept()[0] as connection:
-                    requests.append(connection.recv(4096))
-                    connection.sendall(response)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/", requests
+def cut(headers):
+    return f"{OK}Content-Length: 6\r\n{headers}\r\n\r\nabc"
 
 
-@pytest.fixture(scope="module")
-def virtual(pytestconfig):
-    folder = pytestconfig.getoption("tagrig_project")
-    firmware = build(open_project(folder and Path(folder)))
-    with VirtualBoard(firmware=firmware.elf, quirks=["card=fat16-bare"]) as virtual:
-        yield virtual
+def redirect(location, code=302):
+    return f"HTTP/1.1 {code} Moved\r\nLocation: {location}\r\n\r\n"
 
 
-@pytest.fixture(scope="module")
-def link(virtual):
-    with contextlib.closing(Link(virtual.port)) as link:
-        link.reset()
-        assert link.receive(time.monotonic() + 20).kind == "HELLO"
-        assert ask(link, "SET", {"MAC": "020000000001"})[-1].kind == "OK"
-        yield link
+def asked_for(request):
+    lines = request.split("\r\n")
+    return lines[1].removeprefix("Host: ") + lines[0].split(" ")[1]
 
 
-def ask(link, kind, fields, meanwhile=lambda request: None):
-    """The frames of the answer. `meanwhile` is called at each but the last."""
-    request, frames = next(REQUEST_IDS), []
-    link.send(request, kind, fields)
-    while True:
-        frames.append(link.receive(time.monotonic() + 20))
-        if frames[-1].kind not in ("HELLO", "PROGRESS", "DATA"):
-            return frames
-        meanwhile(request)
+def test_framing(plain_bench):
+    for response, status, body in FRAMINGS:
+        reply, _, codes = download(plain_bench, response)
+        assert reply.status == ("http_status" if " 304 " in response else status), response[:99]
+        assert codes in (None, body.encode()), response[:99]
 
 
-def get(link, url, *meanwhile):
-    return ask(link, "GET", get_fields(resolve(url), Placement.fresh()), *meanwhile)[-1].fields
+def test_each_status(plain_bench):
+    endings = {
+        ("ok", 1): (200, 201, 203, 299),
+        ("ok", 2): (408, 429, 500, 599),
+        ("http_status", 1): (300, 304, 305, 306, 309, 400, 407, 409, 416, 428, 430, 499),
+        ("bad_response", 1): (206,),
+    }
+    for ending, codes in endings.items():
+        for code in codes:
+            first = f"HTTP/1.1 {code} X\r\nLocation: /x\r\nContent-Length: 1\r\n\r\nx"
+            reply, requests, _ = download(plain_bench, first, WHOLE)
+            assert (reply.status, len(requests)) == ending, code
+            assert reply.http_status == (code if len(requests) == 1 else 200)
+    for code in (301, 302, 303, 307, 308):
+        assert download(plain_bench, redirect("/x", code), WHOLE, ATTEMPTS=1)[2] == b"new", code
 
 
-def test_a_wrong_charset_gives_a_warning_that_names_it(link):
-    for content_type, body, warning, words in [
-        (b"text/html; charset=KOI8-R", b"\xc4\xc1", "unknown_charset", "'koi8-r'"),
-        (b"text/html", b"<meta charset=cp1252>\x93x\x94", "not_utf8", "<meta>"),
-        (b"text/html", "\u201cx\u201d".encode(), None, ""),
-        (b"text/html; charset=cp1252", b"\x93x\x94", None, ""),
+def test_headers(plain_bench):
+    for header, field, value in HEADERS:
+        reply, _, codes = download(plain_bench, f"{OK}{header}\r\n\r\n\x93")
+        warnings = "".join(reply.warnings)
+        if field == "compressed":
+            assert (reply.status == "compressed") == (value == "1"), header
+        elif field == "label":
+            assert f"'{value}'" in warnings, header
+        elif field == "charset":
+            assert codes == (b'"' if value == "windows-1252" else b"\x81"), header
+            assert ("<meta>" in warnings) == (value == "none"), header
+            assert bool(warnings) == (value in ("none", "unknown")), header
+
+
+def test_every_label_of_its_charsets(plain_bench):
+    for label, name in LABELS.items():
+        if codes := {"utf-8": b"'", "windows-1252": b"\x81\x81\x81"}.get(name):
+            head = f"{OK}Content-Type: text/html; charset={label}\r\n\r\n"
+            reply, _, stored = download(plain_bench, head + "\xe2\x80\x99")
+            assert (stored, reply.warnings) == (codes, ()), label
+
+
+def test_where_a_redirect_leads(plain_bench):
+    # One to another port or address would leave this test's server.
+    ways = [
+        *(
+            ("/dir/sub/page?old", *row)
+            for row in REDIRECTS
+            if row[1].startswith("example.org:8080")
+        ),
+        *((base, location, f"example.org:8080{path}") for base, location, path in REFERENCES),
+    ]
+    for base, location, url in ways:
+        _, requests, codes = download(plain_bench, redirect(location), WHOLE, path=base)
+        assert (asked_for(requests[-1]), codes) == (url, b"new"), location
+    for start in ("HTTP://Example.ORG", "//example.org", "http://127.0.0.1"):
+        _, requests, _ = download(plain_bench, redirect(start + ":{port}?q"), WHOLE)
+        host, _, rest = asked_for(requests[-1]).partition(":")
+        assert (host, rest.lstrip("0123456789")) == (start.partition("//")[2], "/?q")
+
+
+def test_a_redirect_that_it_cannot_follow(plain_bench):
+    for location, status in REDIRECTS:
+        if "/" not in status:
+            reply, _, _ = download(plain_bench, redirect(location), path="/dir/sub/page?old")
+            assert reply.status == status, location[:99]
+
+
+def test_what_it_resumes_by(plain_bench):
+    longest, sent = f'"{"a" * 45}"', 1_704_067_200
+    ages = {age: formatdate(sent - age, usegmt=True) for age in (59, 60)}
+    date = f"Date: {formatdate(sent, usegmt=True)}"
+    for headers, validator in [
+        *VALIDATORS,
+        ([f"ETag:  {longest} "], longest),
+        ([f"Last-Modified: {ages[59]}", date], ""),
+        ([date, f"Last-Modified: {ages[60]}"], ages[60]),
     ]:
-        head = b"HTTP/1.1 200 OK\r\nContent-Type: " + content_type
-        with serving(head + b"\r\n\r\n" + body) as (url, _):
-            fields = get(link, url)
-        assert (fields["STATUS"], fields.get("WARN")) == ("unverified", warning)
-        assert words in "".join(warnings_of(fields))
+        _, (_, again), codes = download(plain_bench, cut("\r\n".join(headers)), WHOLE)
+        asked = [line for line in again.split("\r\n") if "Range: " in line]
+        assert asked == ["Range: bytes=3-", f"If-Range: {validator}"] * bool(validator), headers
+        assert codes == b"new"
 
 
-def test_a_resume_by_date_takes_only_the_same_version(link):
-    for header, codes in [
-        (b"X: y", b"abcdef"),
-        (b"Last-Modified: Mon, 07 Nov 1994 08:49:37 GMT", b"new"),
-    ]:
-        rest = b"HTTP/1.1 206 Partial\r\nContent-Range: bytes 3-5/6\r\n" + header + b"\r\n\r\ndef"
-        with serving(CUT, rest, WHOLE) as (url, requests):
-            assert get(link, url)["STATUS"] == "ok"
-        assert b"Range: bytes=3-\r\nIf-Range: Sun, 06 Nov 1994 08:49:37 GMT\r\n" in requests[1]
-        assert ask(link, "READ", {"N": 99})[0].payload == codes
+@pytest.mark.parametrize(
+    ("first", "headers", "body", "is_taken"),
+    [
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-5/6", "def", True),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-5/6\r\nContent-Length: 3", "def", True),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-5/6\r\nContent-Length: 4", "defg", False),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-5/6\r\nContent-Length: 2", "def", False),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 2-5/6", "cdef", False),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 4-5/6", "efg", False),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-5/7", "def", False),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-6/6", "defg", False),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-6/7", "defg", False),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-4/5", "de", False),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-5/*", "def", False),
+        (ETAG, ETAG, "def", False),
+        (ETAG, 'ETag: "A"\r\nContent-Range: bytes 3-5/6', "def", False),
+        (ETAG, "Content-Range: bytes 3-5/6", "def", False),
+        (DATES, "Content-Range: bytes 3-5/6", "def", True),
+        (DATES, f"Last-Modified: {NOW}\r\nContent-Range: bytes 3-5/6", "def", False),
+        *(
+            (
+                ETAG,
+                f"{ETAG}\r\nContent-Range: bytes 3-5/6\r\nTransfer-Encoding: chunked",
+                f"{len(chunk)}\r\n{chunk}\r\n0\r\n\r\n",
+                chunk == "def",
+            )
+            for chunk in ("de", "def", "defg")
+        ),
+    ],
+    ids=lambda value: repr(value)[-30:],
+)
+def test_only_the_rest_of_its_own_version_is_taken(plain_bench, first, headers, body, is_taken):
+    rest = f"HTTP/1.1 206 Partial\r\n{headers}\r\n\r\n{body}"
+    _, requests, codes = download(plain_bench, cut(first), rest, WHOLE)
+    assert codes == (b"abcdef" if is_taken else b"new")
+    assert ("Range" in requests[-1]) == is_taken
 
 
-def test_a_chain_shorter_than_the_size_has_a_name(virtual, link):
-    with serving(WHOLE) as (url, _):
-        assert get(link, url)["STATUS"] == "ok"
-    with virtual.card.open("r+b") as card:
-        card.seek(card.read().index(b"PAGE    TAG") + 28)
-        card.write((9000).to_bytes(4, "little"))
-    assert ask(link, "READ", {"N": 9000})[-1].fields["STATUS"] == "bad_file"
-
-
-def test_an_idle_board_greets_on_request_even_inside_a_frame(link):
-    link.write(b"$F000,REA")
-    link.ask_for_greeting()
-    greeting = link.receive(time.monotonic() + 20)
-    assert (greeting.id, greeting.kind) == (0, "HELLO")
-    assert ask(link, "CARD", {})[-1].kind == "OK"
-
-
-def test_abort_in_a_pause_opens_no_connection(link):
-    seen = []
-
-    def abort_in_the_third_pause(request):
-        # It lasts 2 s, so a PROGRESS falls into it.
-        if len(requests) == 3 and not seen:
-            seen.append(request)
-            link.send(request, "ABORT", {})
-
-    with serving(*[b"HTTP/1.1 503 Busy\r\n\r\n"] * 4) as (url, requests):
-        fields = get(link, url, abort_in_the_third_pause)
-    assert (fields["STATUS"], fields["ATTEMPTS"], len(requests)) == ("aborted", "3", 3)
+@pytest.mark.parametrize(
+    "second", ["HTTP/1.1 416 No\r\n\r\n", redirect("/x"), OK + 'ETag: "b"\r\n']
+)
+def test_it_starts_over_when_its_version_is_in_doubt(plain_bench, second):
+    _, requests, codes = download(plain_bench, cut(ETAG), second, WHOLE)
+    assert (codes, "Range" in requests[2]) == (b"new", False)

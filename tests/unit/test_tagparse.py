@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from rig.codes import expected_codes
 from rig.pages import load_page, served_page
 from tests.host.build import FIRMWARE, HOST, PARSER_SOURCES, build
+from tests.markup import CHARACTERS, CONSTRUCTS, ENDINGS, LONG, REFERENCES, TAGS
 from tests.samples import each_vector
 
 CHARSETS = ["utf-8", "windows-1252"]
@@ -100,49 +101,6 @@ def test_vector(parser, page, codes, spans):
     assert parser.codes(page.body, page.charset, spans) == codes
 
 
-TAG_NAMES = (
-    b"a p br ul ol li hr h1 h2 h3 h4 h5 h6 b strong pre article aside blockquote dd div dt footer "
-    b"header nav option section table td th tr script style title textarea iframe noembed "
-    b"i h7 span noscript xmp plaintext blockquotes blockquot scripts a\0 b\xc3\xa9"
-).split()
-REFERENCE_NAMES = (
-    b"amp lt gt quot nbsp apos lsquo rsquo ldquo rdquo ndash mdash AMP Lt copy a a1 1a hp ltx "
-    b"abcdefgh abcdefghi # #x #X #0 #9 #10 #13 #32 #38 #60 #104 #127 #128 #129 #146 #159 #160 "
-    b"#8217 #x7FF #x800 #xD7FF #xd800 #xDFFF #xE000 #xFEFF #xFFFF #x10000 #x12019 #X10FFFF "
-    b"#x110000 #4294967361 #x100000041 #00000000065 #1f"
-).split()
-WHITESPACE = [b" ", b"\t", b"\n", b"\f", b"\r", b"\r\n"]
-CHARACTERS = [
-    *WHITESPACE,
-    *(bytes([byte]) for byte in b"ax1;=&<>/'\"-!\0\x0b\x0f\x1f\x7f"),
-    *(each.encode() for each in "\x80\xa0\xe9\u0416\u07ff\u0800\u2013\u2019\u201c\u65e5"),
-    *(each.encode() for each in "\ud7ff\ufeff\uffff\U00010000\U00012019\U0010ffff"),
-    *map(bytes.fromhex, ["80", "92", "bf", "c0af", "c2", "d0", "e09f80", "e0a0", "e280", "e6"]),
-    *map(bytes.fromhex, ["e697", "eda080", "efbb", "f08f8080", "f09f98", "f4908080", "f5", "ff"]),
-]
-REFERENCES = [b"&" + name + end for name in REFERENCE_NAMES for end in (b"", b";")]
-TAGS = [start + name + b">" for name in TAG_NAMES for start in (b"<", b"</")]
-
-# Random bytes would hardly ever spell these, so each construct has its own alphabet.
-TEXT_PIECES = [*CHARACTERS, *REFERENCES, b"<pre>", b"</pre>", b"<b>", b"<p>", b"<td>"]
-URL_PIECES = [b"http://", b"HtTp:/", b"ht", b"tp://", b"https://", b"/", b" ", b"\n", b"&#104;"]
-ATTRIBUTE_PIECES = [*WHITESPACE, *b"href HREF href= hre hrefs h x = / > ' \" &amp <a".split()]
-COMMENT_PIECES = b"<!-- <! <? </ - -- --> --!> ! > < x <![CDATA[ ]]> <!DOCTYPE".split()
-RAW_PIECES = [
-    *b"<!-- <!- --> - > < </ / x <script <script> </script </script> </SCRIPT> </scrip".split(),
-    *(b" ", b"</style>", b"</title", b" a='>'"),
-]
-CONSTRUCTS = [
-    ([b"", b"<pre>"], TEXT_PIECES),
-    ([b""], [*TAGS, *(tag.upper() for tag in TAGS), *[b"x", b" "] * 40]),
-    ([b"<a href=", b'<a href="', b"<A HREF = '"], URL_PIECES * 12 + TEXT_PIECES),
-    ([b"<a ", b"<a", b"</a ", b"<p ", b"<title "], ATTRIBUTE_PIECES),
-    ([b"<!--", b"<!", b"<"], COMMENT_PIECES),
-    ([b"<script>", b"<script><!--", b"<style>", b"<title>"], RAW_PIECES),
-]
-ENDINGS = [b"", b">", b"x>y", b'">', b"'>", b"-->", b"</script>"]
-
-
 def construct(starts, pieces):
     middle = st.lists(st.sampled_from(pieces), max_size=12).map(b"".join)
     return st.tuples(st.sampled_from(starts), middle, st.sampled_from(ENDINGS)).map(b"".join)
@@ -179,17 +137,7 @@ def test_no_colliding_name_yields_a_code(parser):
             parser.check(b"x" + start + bytes([first, last]) + b">y")
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        b"<a href='" + b"long/" * 2000 + b"'>x",
-        b"<" + b"b" * 257 + b">x",
-        b"<!--" + b"-" * 256 + b">x",
-        b"<script><!--" + b"-" * 254 + b"><script></script>x",
-        b"&" + b"a" * 258 + b";",
-    ],
-    ids=["URL", "name", "comment", "script comment", "reference"],
-)
+@pytest.mark.parametrize("body", LONG.values(), ids=list(LONG))
 def test_no_counter_wraps_around(parser, body):
     parser.check(body)
 
