@@ -4,6 +4,7 @@ Wherever a sound board could go more than one way, every way is followed.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count, pairwise
@@ -22,6 +23,8 @@ _LONGEST_CONNECT = 2.0
 # For the limit after which a board counts as hung. Renewing a DHCP lease can take 40 s.
 _SLOWEST_BOARD, _SPARE_TIME = 1000, 45
 _SLOW_WRITE, _WRITES_AROUND_PAGE = 0.9, 12
+# Where a board may time out at every packet, the ways multiply with each attempt.
+_MOST_STATES = 100
 SHORTEST_IDLE, LONGEST_IDLE = 0.05, 3600
 
 
@@ -112,6 +115,8 @@ class _Download:
                 # It came back, so it had not ended before.
                 self._outcomes = Outcomes()
             states = self._attempt(number, behaviour, states)
+            if len(states) > _MOST_STATES:
+                states = _merged(states)
         return self._outcomes
 
     def _wait_out(self, refusal: float, state: _State) -> Iterator[_State]:
@@ -189,6 +194,25 @@ class _Download:
             stored: on_the_way[stored].union(*(readings[part].endings for part in parts[stored]))
             for stored in starts
         }
+
+
+def _merged(states: set[_State]) -> set[_State]:
+    """States that differ only in their offsets become one, which spans them all."""
+    alike = defaultdict(list)
+    for state in states:
+        bare = state._replace(stored=state.stored._replace(offsets=range(1)), furthest=range(1))
+        alike[bare].append(state)
+    return {
+        bare._replace(
+            stored=bare.stored._replace(offsets=_span([each.stored.offsets for each in group])),
+            furthest=_span([each.furthest for each in group]),
+        )
+        for bare, group in alike.items()
+    }
+
+
+def _span(ranges: list[range]) -> range:
+    return range(min(each.start for each in ranges), max(each.stop for each in ranges))
 
 
 def _distinct_starts(stored: Stored, behaviour: Behaviour) -> set[Stored]:

@@ -4,7 +4,15 @@ import random
 
 import pytest
 
-from rig.server import Exchange, Policy, allowed_outcomes, make_plan, parse_fault, random_fault
+from rig.server import (
+    Exchange,
+    Plan,
+    Policy,
+    allowed_outcomes,
+    make_plan,
+    parse_fault,
+    random_fault,
+)
 from rig.server.request import Request
 from rig.server.responses import respond
 from rig.server.steps import steps_of
@@ -106,3 +114,11 @@ def test_random_faults_follow_the_seed_and_always_allow_an_ending():
     for seed in range(100):
         assert faults_of(seed) == faults_of(seed) != faults_of(seed + 1)
         assert endings(allowed_outcomes(make_plan(PAGE[:300], faults=faults_of(seed)), Policy(2.0)))
+
+
+def test_a_board_that_may_time_out_at_every_window_has_few_states(monkeypatch):
+    faults = "latency:294ms window:512 loss:10% jitter:30ms/all"
+    followed, respond_to = [], Plan.respond
+    monkeypatch.setattr(Plan, "respond", lambda *given: followed.append(1) or respond_to(*given))
+    assert endings(allowed_outcomes(plan_of(faults, 20_000), Policy(0.5))) == {"ok", "timeout"}
+    assert len(followed) < 1000
