@@ -17,6 +17,7 @@ _RATES = (None, None, None, 300.0, 2e3, 20e3, 60e3, 150e3)
 _LONGEST_TRANSFER = 5.0
 _LONGEST_CARD_WAIT = 20.0
 _ON_A_NETWORK = 0.1
+_SMALL_PAGE = 2048
 # Sound hardware can be like this, so sound firmware must cope. One of each row at most.
 _QUIRKS = (
     ("rst-loses-data",),
@@ -39,9 +40,11 @@ _BUSY_TIMES, _STOCK_BUSY_LIMIT = (0.01, 0.05, 0.25, 0.9), 0.6
 
 def explored_cases(pages: Sequence[SavedPage], settings: Settings) -> Iterator[Case]:
     """One case for each seed from the settings' on, without end. Given faults are in every one."""
+    # Drawn equally often, the few large pages would take most of the time.
+    weights = [max(len(page.body), _SMALL_PAGE) ** -0.5 for page in pages]
     for seed in itertools.count(settings.seed):
         generator = random.Random(f"explore {seed}")
-        page = generator.choice(pages)
+        [page] = generator.choices(pages, weights)
         size = len(page.body)
         quick = [rate for rate in _RATES if not rate or size / rate < _LONGEST_TRANSFER]
         rate = generator.choice(settings.rate or quick)

@@ -1,6 +1,7 @@
 """The virtual board's process, as its owner sees it: a message goes in, an answer comes back."""
 
 import contextlib
+import select
 import subprocess
 import sys
 import threading
@@ -27,6 +28,9 @@ class Channel:
                 process_group=0,
             )
         self._control.send(start)
+        # Made once, for a download takes thousands of calls.
+        self._answers = select.poll()
+        self._answers.register(self._control, select.POLLIN)
 
     def call(self, *message: object) -> Any:
         """The name of a method in the process, and its arguments."""
@@ -35,7 +39,7 @@ class Channel:
                 # A board that has stopped may have said why.
                 with contextlib.suppress(BrokenPipeError):
                     self._control.send(message)
-                if not self._control.poll(_ANSWER_TIME):
+                if not self._answers.poll(_ANSWER_TIME * 1000):
                     raise TimeoutError
                 if isinstance(answer := self._control.recv(), BenchError):
                     raise answer

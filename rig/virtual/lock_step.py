@@ -13,7 +13,7 @@ _SLICE = 0.05
 class LockStep:
     """Its clock starts when it is made."""
 
-    def __init__(self, machine: Machine, longest_step: float = _SLICE) -> None:
+    def __init__(self, machine: Machine, longest_step: float = 5 * _SLICE) -> None:
         self._machine, self._core = machine, machine.core
         self._longest_step = longest_step
         self._origin = self._core.cycles
