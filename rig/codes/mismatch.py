@@ -12,7 +12,7 @@ from rig.codes.form import spell
 from rig.codes.oracle import expected_codes
 from rig.codes.spans import source_spans
 from rig.lexer import Page
-from rig.pages import SavedPage, decode_served, printable
+from rig.pages import SavedPage, codes_path, decode_served, printable
 
 _SOURCE_BEFORE, _SOURCE_AFTER = 40, 48
 _CODES_BEFORE, _CODES_AFTER = 24, 60
@@ -60,7 +60,7 @@ def explain(
     if expected == actual:
         raise ValueError("the codes are equal")
     oracle = expected_codes(page.text)
-    stored = PurePath(page.name).stem + ".codes"
+    stored = codes_path(page.path).name if page.path else PurePath(page.name).stem + ".codes"
     if actual == oracle:
         position = _source_of(page, common_prefix(oracle, expected))
         cause = (

@@ -39,6 +39,8 @@ __all__ = [
 
 # In sectors, as are all places and sizes of a layout.
 _MB = 2048
+# In bytes.
+_OLD_DATA = 300_000
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,13 @@ def _fragment(image: Path) -> None:
     mtool("mdel", image, *(f"::F{number}.BIN" for number in range(1, 2 * pairs, 2)))
 
 
+def _fill_fat32_root(image: Path) -> None:
+    """The first free clusters, by which the directory will grow, hold old data."""
+    _add_files(image, [_OLD_DATA])
+    mtool("mdel", image, "::F0.BIN")
+    _add_files(image, [9] * 31)
+
+
 def _overwrite(sector: int, content: bytes, offset: int = 0) -> Callable[[Path], None]:
     def prepare(image: Path) -> None:
         with image.open("r+b") as file:
@@ -205,7 +214,7 @@ LAYOUTS = {
     "full": replace(_bare(4), prepare=_fill),
     "fragmented": replace(_bare(4), prepare=_fragment),
     "full-root": replace(_bare(4), prepare=lambda image: _add_files(image, [9] * 511)),
-    "full-root-fat32": replace(_bare(34, 32), prepare=lambda image: _add_files(image, [9] * 31)),
+    "full-root-fat32": replace(_bare(34, 32), prepare=_fill_fat32_root),
     "second-partition": _SECOND_PARTITION,
     "stale-boot-sector": Layout(
         _CARD, [Volume(0, _CARD), Volume(*_SECOND)], {0: [Entry(), Entry(FAT16, *_SECOND)]}

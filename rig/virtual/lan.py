@@ -13,6 +13,7 @@ from rig.virtual.reports import CPU_HZ, Endpoint
 _ARP_TIME = 0.0003
 _DNS_PORT, _DHCP_PORT = 53, 67
 _LOOPBACK, _BEHIND_GATEWAY = IPv4Network("127.0.0.0/8"), IPv4Network("127.1.0.0/24")
+_PREFIXES = {IPv4Network((0, prefix)).netmask: prefix for prefix in range(8, 31)}
 # Reserved for documentation, so that they name no real host.
 _SKETCH_NETWORK, _ANY_HOST = IPv4Network("192.0.2.0/24"), IPv4Address("198.51.100.1")
 
@@ -76,7 +77,9 @@ class Lan:
         hop = peer if is_in_subnet(peer) else gateway
         if not self._has_gateway:
             return bool(self.server) or (not hop.is_unspecified and is_in_subnet(hop))
-        neighbours = IPv4Network((own, _BEHIND_GATEWAY.prefixlen), strict=False)
+        # A fixed address brings its own network, if its mask is one.
+        prefix = _PREFIXES.get(mask) if self._router is None else None
+        neighbours = IPv4Network((own, prefix or _BEHIND_GATEWAY.prefixlen), strict=False)
         self._quirks.note("gateway", peer not in neighbours)
         return hop in neighbours and hop != own and (hop == peer or self._router in (None, hop))
 

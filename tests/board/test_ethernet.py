@@ -76,8 +76,9 @@ def test_dhcp_outlasts_a_switch_with_spanning_tree(tagrig, pytestconfig):
     assert tagrig.check(b"x").status == "ok"
 
 
-def test_a_fixed_address_outlasts_spanning_tree_and_uses_its_gateway(second_bench):
-    with second_bench(quirk=["late-link=33", "gateway"], board_ip="127.1.0.2/24") as bench:
+@pytest.mark.parametrize(("address", "late"), [("127.1.0.2/24", 33), ("10.20.30.40/8", 0)])
+def test_a_fixed_address_outlasts_spanning_tree_and_uses_its_gateway(second_bench, address, late):
+    with second_bench(quirk=[f"late-link={late}", "gateway"], board_ip=address) as bench:
         result = bench.run(Case(page_from_bytes(PAGE)))
         assert (result.passed, result.attempts) == (True, 1), result.explanation
 

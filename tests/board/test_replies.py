@@ -1,6 +1,7 @@
 """Replies that only another server gives."""
 
 from email.utils import formatdate
+from random import Random
 
 import pytest
 from webencodings.labels import LABELS
@@ -98,16 +99,21 @@ def test_a_redirect_that_it_cannot_follow(plain_bench):
             assert reply.status == status, location[:99]
 
 
+def dated():
+    """Last-Modified and Date in either order, seconds to years apart; and which to resume by."""
+    random = Random(1)
+    for age in [59, 60, *(sign * 3**power for power in range(2, 19) for sign in (1, -1))]:
+        sent = random.randrange(10**9, 3 * 10**9)
+        modified, date = (formatdate(each, usegmt=True) for each in (sent - age, sent))
+        headers = random.sample([f"Last-Modified: {modified}", f"Date: {date}"], 2)
+        yield headers, modified * (age >= 60)
+    for odd in (OLD[:-1], OLD + "+1", OLD.replace("Nov", "Non"), OLD.replace("06", "6 ")):
+        yield [f"Last-Modified: {odd}", f"Date: {NOW}"], ""
+
+
 def test_what_it_resumes_by(plain_bench):
-    longest, sent = f'"{"a" * 45}"', 1_704_067_200
-    ages = {age: formatdate(sent - age, usegmt=True) for age in (59, 60)}
-    date = f"Date: {formatdate(sent, usegmt=True)}"
-    for headers, validator in [
-        *VALIDATORS,
-        ([f"ETag:  {longest} "], longest),
-        ([f"Last-Modified: {ages[59]}", date], ""),
-        ([date, f"Last-Modified: {ages[60]}"], ages[60]),
-    ]:
+    longest = f'"{"a" * 45}"'
+    for headers, validator in [*VALIDATORS, ([f"ETag:  {longest} "], longest), *dated()]:
         _, (_, again), codes = download(plain_bench, cut("\r\n".join(headers)), WHOLE)
         asked = [line for line in again.split("\r\n") if "Range: " in line]
         assert asked == ["Range: bytes=3-", f"If-Range: {validator}"] * bool(validator), headers

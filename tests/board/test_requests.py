@@ -87,11 +87,13 @@ def test_the_directory_entry_is_as_given(plain_bench):
     assert 1024 <= reply.first_cluster < 1024 + 64
 
 
-def test_the_card_is_described(plain_bench, board):
+@pytest.mark.parametrize(("kind", "fat"), [("v1", "16"), ("sdhc", "32"), ("v2", "16")])
+def test_the_card_is_described(plain_bench, board, kind, fat):
+    plain_bench.virtual.set_quirks(f"card=fat{fat}-bare", f"card-type={kind}")
     with plain_bench.virtual.card.open("rb") as image:
         clusters = len(geometry_of(Snapshot(image)).clusters)
     assert board.ask("CARD") == {
-        **{"TYPE": "v2", "FAT": "16", "CLUSTERS": str(clusters)},
+        **{"TYPE": kind, "FAT": fat, "CLUSTERS": str(clusters)},
         **{"KHZ": "8000", "CRC": "1", "POLLED": "0"},
     }
 

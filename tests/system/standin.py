@@ -102,9 +102,13 @@ def started(command, folder=None, **changes):
             process.terminate()
 
 
-def interrupted(command, sign, **changes):
-    """Press Ctrl-C once the command has made `sign`: the outcome, and what lives on."""
+def interrupted(command, sign, saying=None, number=signal.SIGINT, **changes):
+    """Press Ctrl-C once the command has made `sign` or said that: the outcome and what lives on."""
     with tempfile.TemporaryFile("w+") as output:
+
+        def is_time():
+            return sign.exists() or (saying and saying in os.pread(output.fileno(), 1 << 20, 0))
+
         process = subprocess.Popen(
             list(map(str, command)),
             cwd=sign.parent,
@@ -115,11 +119,11 @@ def interrupted(command, sign, **changes):
             start_new_session=True,
         )
         try:
-            while process.poll() is None and not sign.exists():
+            while process.poll() is None and not is_time():
                 time.sleep(0.05)
             if process.returncode is None:
                 assert len(_session_members(process.pid)) > 1
-                os.killpg(process.pid, signal.SIGINT)
+                os.killpg(process.pid, number)
             process.wait()
             # A killed process needs its turn on the CPU to go.
             deadline = time.monotonic() + 30

@@ -174,21 +174,26 @@ def test_ctrl_c_during_an_upload_leaves_no_process(user, command, status):
     assert left == []
 
 
+LONG_CHECK = [*TAGRIG, "check", "page.html", "z.html", "--artifacts=busy"]
+
+
 @pytest.mark.parametrize(
-    ("command", "status"),
+    ("command", "number", "status"),
     [
-        ([*TAGRIG, "check", "page.html", "z.html", "--artifacts=busy"], 128 + signal.SIGINT),
-        (PYTEST, pytest.ExitCode.INTERRUPTED),
-        ([*PYTEST, "-n2"], pytest.ExitCode.INTERRUPTED),
+        (LONG_CHECK, signal.SIGINT, 128 + signal.SIGINT),
+        (LONG_CHECK, signal.SIGHUP, 128 + signal.SIGHUP),
+        (PYTEST, signal.SIGINT, pytest.ExitCode.INTERRUPTED),
+        (PYTEST, signal.SIGHUP, pytest.ExitCode.INTERRUPTED),
+        ([*PYTEST, "-n2"], signal.SIGINT, pytest.ExitCode.INTERRUPTED),
     ],
-    ids=["command", "pytest", "xdist"],
+    ids=["command", "command hung up", "pytest", "pytest hung up", "xdist"],
 )
-def test_ctrl_c_during_a_download_leaves_no_process_and_no_card(user, command, status):
+def test_a_signal_during_a_download_leaves_no_process_and_no_card(user, command, number, status):
     user.write("test_it.py", ENDLESS_TEST)
     user.write("z.html", "x" * 10**6)
     user.write("tagrig.toml", "rate = 10")
     (scratch := user.folder / "scratch").mkdir()
-    outcome, left = interrupted(command, user.folder / "busy", TMPDIR=scratch)
-    outcome.expect(status)
+    outcome, left = interrupted(command, user.folder / "busy", None, number, TMPDIR=scratch)
+    assert "Event loop is closed" not in outcome.expect(status).output
     assert left == []
     assert list(scratch.glob("tagrig-*/*")) == []

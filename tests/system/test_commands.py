@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from rig.codes import format_codes
 from rig.server import make_plan, parse_fault
 from rig.server.running import Server
 from tests.samples import numbered_page
-from tests.system.standin import TAGRIG, User, environment
+from tests.system.standin import TAGRIG, User, environment, run
 
 PAGE, CODES = "<h1>Hi</h1>\n<p>a &amp; b", b"\x0fHi\x10\x0ea & b"
 
@@ -110,3 +111,14 @@ def test_sweep_names_where_the_board_saturates(user):
     assert (summary["saturates_at"], summary["fails_at"]) == (1e6, [])
     assert summary["results"][0]["throughput"] == pytest.approx(10_000, rel=0.05)
     user.tagrig("sweep", "large.html", *rates).expect(0, "achieved", "saturates at 1M")
+
+
+def test_windows_is_told_of_wsl_in_one_line(tmp_path):
+    program = """
+import sys, rig.cli
+sys.modules.update(dict.fromkeys(["termios", "fcntl", "tty"]))
+sys.platform = "win32"
+rig.cli.main(["--help"])
+"""
+    outcome = run([sys.executable, "-c", program], tmp_path).expect(3, "WSL 2")
+    assert len(outcome.output.splitlines()) == 1

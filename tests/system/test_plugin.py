@@ -55,6 +55,7 @@ def test_pages_become_tests_and_update_writes_their_codes(user, board):
     user.pytest(*options, "--tagrig-update").expect(0, "wrote ", "[new.html-20k] PASSED")
     user.write("my pages/new.html", "changed")
     user.pytest(*options).expect(1, "expected: hello", "actual:   changed", "replay: tagrig check")
+    user.pytest(*options, "--tagrig-update").expect(0, "in place of other", "-hello", "+changed")
 
 
 def test_verdicts_reach_the_terminal_junit_and_the_artifacts(user):

@@ -82,3 +82,15 @@ def test_a_starter_project_is_the_users_own(installed, tmp_path):
     options = ["test_mine.py", f"--tagrig-project={mine}", "--tagrig-env=mine"]
     run([*pytest_, *options], tmp_path).expect(1, "only in mine", "1 error")
     run([*tagrig, "build", "--project", tmp_path], tmp_path).expect(2, "no platformio.ini")
+
+
+def test_a_starter_project_can_print(tmp_path):
+    user = User(tmp_path)
+    user.tagrig("init", "mine").expect(0)
+    source = tmp_path / "mine/src/main.cpp"
+    start = "  console::report_progress();\n"
+    source.write_text(source.read_text().replace(start, f'Serial.println(F("my words"));{start}'))
+    user.write("page.html", "x")
+    user.tagrig("check", "page.html", "--project=mine", "--rate=max", "--artifacts=kept").expect(0)
+    [prints] = tmp_path.glob("kept/*/prints.txt")
+    assert prints.read_bytes() == b"my words\r\n"

@@ -1,16 +1,21 @@
 """Saved cases, and the command that replays a case."""
 
 import json
+import os
 import shlex
 import shutil
+import subprocess
 from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rig.case import Case, collect_cases, load_case
+from rig.bench import Bench
+from rig.case import Case, collect_cases, load_case, load_pages
 from rig.check.replay import replay_command, save_case
+from rig.commands.shrinking import save_anywhere
+from rig.console import QuietConsole
 from rig.errors import UsageError
 from rig.pages import load_page, served_page
 from rig.server import Policy, parse_fault
@@ -122,6 +127,33 @@ def test_a_folder_gives_its_pages_at_each_rate_and_then_its_cases(tmp_path):
         *["small.html-max", "small.html-20k", "small.html-300"],
         *["wide.HTM-max", "wide.HTM-20k", "version-1.case"],
     ]
+
+
+def test_a_case_is_known_in_any_letter_case_and_macos_leftovers_are_not(tmp_path):
+    shutil.copy(VERSION_1, tmp_path / "R.CASE")
+    (tmp_path / "._r.case").write_bytes(b"\0\5\26\7\0\2\0\0Mac OS X")
+    saved = load_case(VERSION_1)
+    for source in (tmp_path, tmp_path / "R.CASE"):
+        given = Settings(pages=(source,))
+        assert [case.faults for case in collect_cases(given)] == [saved.faults]
+        assert [page.body for page in load_pages(given)] == [saved.page.body]
+
+
+def test_a_case_that_cannot_be_saved_beside_its_page_is_saved_here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    # Unlike a read-only folder, this stops root too.
+    (tmp_path / "locked").touch()
+    path = save_anywhere(Bench(Settings(), QuietConsole()), MENU, tmp_path / "locked/pages")
+    assert (path.resolve().parent, load_case(path).faults) == (tmp_path.resolve(), MENU.faults)
+
+
+def test_a_replay_names_a_latin_1_file_in_ascii(tmp_path):
+    path = tmp_path / os.fsdecode(b"caf\xe9.html")
+    path.write_text("x")
+    line = replay_command(Case(load_page(path)), [])
+    assert line.isascii()
+    echo = 'tagrig() { printf %s "$2"; }; '
+    assert subprocess.check_output(["sh", "-c", echo + line]) == os.fsencode(path)
 
 
 @pytest.mark.parametrize("name", ["it's a $page.html", "-rate.html"])

@@ -73,3 +73,10 @@ def test_errors_name_the_place(text, message):
 def test_a_missing_file(tmp_path):
     with pytest.raises(UsageError, match="cannot read"):
         read_codes(tmp_path / "missing.codes")
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "page.codes").open("wb") as file:
+        file.truncate(10**10)
+    with pytest.raises(UsageError, match="limit of 256 MB"):
+        read_codes(tmp_path / "page.codes")
