@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rig.errors import BenchError
-from rig.virtual.fat.volume import Snapshot
+from rig.virtual.fat.volume import Snapshot, geometry_of
 from rig.virtual.partitions import (
     BASIC_DATA,
     EFI_SYSTEM,
@@ -39,8 +39,6 @@ __all__ = [
 
 # In sectors, as are all places and sizes of a layout.
 _MB = 2048
-# In bytes.
-_OLD_DATA = 300_000
 
 
 @dataclass(frozen=True)
@@ -147,8 +145,11 @@ def _fragment(image: Path) -> None:
 
 def _fill_fat32_root(image: Path) -> None:
     """The first free clusters, by which the directory will grow, hold old data."""
-    _add_files(image, [_OLD_DATA])
-    mtool("mdel", image, "::F0.BIN")
+    with image.open("r+b") as file:
+        geometry = geometry_of(Snapshot(file))
+        assert geometry
+        file.seek(geometry.sectors_of(3).start * SECTOR)
+        file.write(b"Old data. " * 10_000)
     _add_files(image, [9] * 31)
 
 
