@@ -11,6 +11,7 @@ _FRAMING = re.compile(
     rb"(?P<end>\r\n)?(?P<size>[0-9A-Fa-f]+)(?P<extension>[^\r]*)(?P<line>\r\n)(?P<trailers>.*)",
     re.DOTALL,
 )
+_LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,30})", re.IGNORECASE)
 _CHUNK_PARTS = {
     "the CRLF after each chunk was left in the text": ("end",),
     "the CRLFs of the chunks were left in the text": ("end", "line"),
@@ -67,7 +68,8 @@ def chunks_left_in(trial: Trial) -> Iterator[Cause]:
 def misframed(download: Download) -> Iterator[Hypothesis]:
     for reply in download.replies[-1:]:
         before = download.body[: reply.first]
-        yield from ((text, before + data) for text, data in _misframed(reply))
+        # A part of the framing that this reply lacks cannot have been left in.
+        yield from ((text, before + data) for text, data in _misframed(reply) if data != reply.body)
 
 
 def start_eaten(trial: Trial) -> Iterator[Cause]:
@@ -119,6 +121,9 @@ def _misframed(reply: Exchange) -> Iterator[Hypothesis]:
     last = framings[-1]
     yield sizes, raw
     yield "every chunk size but the first was left in the text", raw[first.end() :]
+    if length := _LENGTH.search(sent, 0, head_length(reply)):
+        text = "`Content-Length` was trusted, although it does not count beside chunks"
+        yield text, bytes(reply.body[: int(length[1])])
     if last:
         yield sizes, raw[: len(raw) - len(last["trailers"])]
         yield "the last chunk (`0`) was left in the text", reply.body + last[0]

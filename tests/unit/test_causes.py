@@ -61,6 +61,14 @@ def test_slips_in_reading(cause, read, words):
     assert words in cause(attempts("segment:700"), read)
 
 
+def test_no_framing_is_blamed_that_the_reply_lacks(cause):
+    assert "Or, " not in cause(attempts("chunked close@2000"), BODY[:2000])
+
+
+def test_a_length_beside_chunks(cause):
+    assert "`Content-Length` was trusted" in cause(attempts("chunked-length"), BODY[:2722])
+
+
 @pytest.mark.parametrize("faults", ["continue", "continue bare-lf"])
 def test_heads_left_in(cause, faults):
     [exchange] = exchanges = attempts(faults)
