@@ -84,6 +84,10 @@ class Chip:
         return total
 
     @property
+    def mac(self) -> bytes:
+        return bytes(self._common[_MAC : _MAC + 6])
+
+    @property
     def has_mac(self) -> bool:
         mac = self._common[_MAC : _MAC + 6]
         return any(mac) and not mac[0] & 1

@@ -89,6 +89,9 @@ class Machine:
             if socket.is_open
         ]
 
+    def mac_address(self) -> bytes:
+        return self.chip.mac
+
     @property
     def flash(self) -> memoryview:
         return self._flash
