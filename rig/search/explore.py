@@ -2,8 +2,9 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from rig.case import Case, policy_of
 from rig.pages import SavedPage
@@ -18,6 +19,7 @@ _LONGEST_TRANSFER = 5.0
 _LONGEST_CARD_WAIT = 20.0
 _ON_A_NETWORK = 0.1
 _SMALL_PAGE = 2048
+_MANY_PACKETS, _COSTLY = 200, 0.15
 # Sound hardware can be like this, so sound firmware must cope. One of each row at most.
 _QUIRKS = (
     ("rst-loses-data",),
@@ -45,19 +47,31 @@ def explored_cases(pages: Sequence[SavedPage], settings: Settings) -> Iterator[C
     for seed in itertools.count(settings.seed):
         generator = random.Random(f"explore {seed}")
         [page] = generator.choices(pages, weights)
-        size = len(page.body)
-        quick = [rate for rate in _RATES if not rate or size / rate < _LONGEST_TRANSFER]
-        rate = generator.choice(settings.rate or quick)
-        count = generator.randint(1, 4)
-        faults = [random_fault(generator, size, settings.idle) for _ in range(count)]
-        near = [each for each in NETWORKS.values() if each.time_for(size) < 2 * _LONGEST_TRANSFER]
-        if near and not settings.rate and generator.random() < _ON_A_NETWORK:
-            rate, line = generator.choice(near)
-            faults[:0] = line
-        quirks = _random_quirks(generator, size, settings) if settings.is_virtual else ()
-        faults += settings.fault
-        case = Case(page, rate, tuple(faults), seed, policy_of(settings), quirks=quirks)
-        yield with_fair_quirks(case)
+        yield seldom_costly(generator, partial(random_case, generator, page, settings, seed))
+
+
+def seldom_costly(generator: random.Random, draw: Callable[[], Case]) -> Case:
+    """A reply in thousands of packets takes the time of fifty others, so most are drawn again."""
+    while True:
+        plan = (case := draw()).plan()
+        steps = plan.steps(plan.respond(plan.behaviour(1)[0]))
+        if not any(itertools.islice(steps, _MANY_PACKETS, None)) or generator.random() < _COSTLY:
+            return case
+
+
+def random_case(generator: random.Random, page: SavedPage, settings: Settings, seed: int) -> Case:
+    size = len(page.body)
+    quick = [rate for rate in _RATES if not rate or size / rate < _LONGEST_TRANSFER]
+    rate = generator.choice(settings.rate or quick)
+    faults = [random_fault(generator, size, settings.idle) for _ in range(generator.randint(1, 4))]
+    near = [each for each in NETWORKS.values() if each.time_for(size) < 2 * _LONGEST_TRANSFER]
+    if near and not settings.rate and generator.random() < _ON_A_NETWORK:
+        rate, line = generator.choice(near)
+        faults[:0] = line
+    quirks = _random_quirks(generator, size, settings) if settings.is_virtual else ()
+    faults += settings.fault
+    case = Case(page, rate, tuple(faults), seed, policy_of(settings), quirks=quirks)
+    return with_fair_quirks(case)
 
 
 def with_fair_quirks(case: Case) -> Case:

@@ -89,8 +89,7 @@ class Chip:
 
     @property
     def has_mac(self) -> bool:
-        mac = self._common[_MAC : _MAC + 6]
-        return any(mac) and not mac[0] & 1
+        return any(self.mac) and not self.mac[0] & 1
 
     def has_route_to(self, peer: IPv4Address) -> bool:
         own, mask, gateway = (

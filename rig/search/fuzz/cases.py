@@ -6,7 +6,7 @@ from random import Random
 
 from rig.case import Case
 from rig.pages import SavedPage
-from rig.search.explore import explored_cases, with_fair_quirks
+from rig.search.explore import random_case, seldom_costly, with_fair_quirks
 from rig.search.fuzz.pages import changed_page, random_page
 from rig.server import Policy
 from rig.settings import Settings
@@ -23,6 +23,9 @@ class CaseMaker:
         self._settings, self._pages, self._knows_any_page = settings, pages, knows_any_page
 
     def make(self, generator: Random, corpus: Sequence[Case]) -> Case:
+        return seldom_costly(generator, lambda: self._draw(generator, corpus))
+
+    def _draw(self, generator: Random, corpus: Sequence[Case]) -> Case:
         if not corpus or generator.random() < 0.4:
             return self._fresh(generator, self._page(generator, None))
         # The later a case was kept, the rarer are its branches.
@@ -51,7 +54,7 @@ class CaseMaker:
         return changed_page(generator, old or generator.choice(self._pages), self._pages)
 
     def _fresh(self, generator: Random, page: SavedPage) -> Case:
-        settings = replace(self._settings, seed=generator.getrandbits(31))
+        settings = self._settings
         if (settings.idle, settings.attempts) == (Policy.idle, Policy.attempts):
             idle = generator.choice([0.5, 2.0, 3.0, Policy.idle])
             attempts = generator.choice([1, 2, 3, 6, *[Policy.attempts] * 6])
@@ -59,6 +62,6 @@ class CaseMaker:
             settings = (
                 settings if settings.sketch else replace(settings, idle=idle, attempts=attempts)
             )
-        case = next(explored_cases([page], settings))
+        case = random_case(generator, page, settings, generator.getrandbits(31))
         # Most faults end a download early, and so keep the page from the parser.
         return replace(case, faults=settings.fault) if generator.random() < 0.15 else case
