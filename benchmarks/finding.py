@@ -1,7 +1,8 @@
 """How long it takes to find a bug: python -m benchmarks.finding [SKETCH]
 
-SKETCH is a folder whose sketch saves the page as DATA.TXT; by default the tutorial's. Its libraries lie
-in `libraries` beside it.
+SKETCH is a folder whose sketch saves the page as DATA.TXT, with `libraries` beside it; by default
+the tutorial's.
+
 docs/benchmarks.md gives the method. The exit status is 1 if a target is missed.
 """
 

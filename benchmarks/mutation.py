@@ -20,6 +20,13 @@ _ROOT = Path(__file__).parent.parent
 _HARMLESS = tomllib.loads(Path(__file__).with_name("harmless_mutants.toml").read_text())
 # The first would catch any mutant that is a few bytes larger; the others ignore the project.
 _LEFT_OUT = "not budget and not test_parser_library"
+_NEAREST = {
+    "tagparse": "markup",
+    "storage": "card",
+    "net": "ethernet",
+    "protocol": "requests",
+    "main": "requests",
+}
 _SUITE_TARGET, _FUZZ_TARGET = 0.9, 0.5
 
 # For each mutant's name: the test that caught it, and the fuzzer's finding. Either may be empty.
@@ -35,9 +42,16 @@ def sample(seed: int, count: int, folder: Path) -> Iterator[Mutant]:
             yield mutant
 
 
-def first_failing_test(project: Path) -> str:
+def first_failing_test(project: Path, mutated_file: str) -> str:
+    """The nearest tests run first, since most mutants then end within seconds."""
+    near = next((test for place, test in _NEAREST.items() if place in mutated_file), "replies")
+    first = f"tests/board/test_{near}.py"
+    return _failure(project, first) or _failure(project, "tests/board", f"--ignore={first}")
+
+
+def _failure(project: Path, *tests: str) -> str:
     report = project.with_suffix(".xml")
-    command = ["pytest", "tests/board", "--exitfirst", "-k", _LEFT_OUT, "-p", "no:cacheprovider"]
+    command = ["pytest", *tests, "--exitfirst", "-k", _LEFT_OUT, "-p", "no:cacheprovider"]
     done = _run([*command, f"--tagrig-project={project}", f"--junitxml={report}"])
     for case in ElementTree.parse(report).iter("testcase"):
         for problem in (*case.iter("failure"), *case.iter("error")):
@@ -70,12 +84,14 @@ def measure(given: argparse.Namespace, folder: Path) -> Findings:
         projects.put(folder / f"job-{job}")
 
     def judge(mutant: Mutant) -> tuple[str, dict[str, str]]:
+        if mutant.name in _HARMLESS:
+            return mutant.name, {"suite": ""}
         found, project = dict(known.get(mutant.name, {})), projects.get()
         try:
             mutant.write_project(project)
             if "suite" not in found:
-                found["suite"] = first_failing_test(project)
-            if given.fuzz and not (found["suite"] or "fuzz" in found or mutant.name in _HARMLESS):
+                found["suite"] = first_failing_test(project, mutant.file)
+            if given.fuzz and not (found["suite"] or "fuzz" in found):
                 found["fuzz"] = fuzzed_failure(project, given.fuzz)
         finally:
             projects.put(project)
