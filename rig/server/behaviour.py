@@ -86,7 +86,6 @@ class Behaviour:
     segment_sizes: tuple[int, int] | None = None
     burst_size: int | None = None
     jitter: float | None = None
-    last_event: str = "done"
     last_wait: float = 0
     round_trip: float = 0
     window: int = SMALLEST_WINDOW

@@ -64,7 +64,7 @@ class _Schedule:
                 yield from self._send("body", data, self._offset, marks)
             else:
                 yield from self._send("framing", data, 0, deque())
-        yield Step(response.behaviour.last_event, response.behaviour.last_wait, self._offset)
+        yield Step("done", response.behaviour.last_wait, self._offset)
 
     def _marks(self, part: bytes, span: range, in_head: bool) -> _Marks:
         marks = (mark for mark in self._response.behaviour.marks if mark.is_in_head == in_head)

@@ -137,6 +137,11 @@ def test_odd_heads(fault, line):
     assert line in wire(steps(plan_of(fault))).split(b"\r\n")
 
 
+def test_a_client_that_reads_a_204_until_the_close_is_not_left_hanging():
+    last = steps(plan_of("no-content"))[-1]
+    assert (last.event, last.wait) == ("done", 45)
+
+
 @pytest.mark.parametrize("fault", ["charset:none", "charset:utf8", "charset:koi8-r"])
 def test_a_charset_that_would_change_the_page_is_skipped(fault):
     plan = make_plan(b"\x93", "windows-1252", faults=[parse_fault(fault)])

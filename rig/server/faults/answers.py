@@ -5,6 +5,9 @@ from rig.server.faults import values
 from rig.server.faults.kind import Kind, RandomParts
 from rig.server.head import Head
 
+# Past the stock libraries' time-outs. Not for ever: a sound client may read until the close.
+_KEPT_OPEN = 45.0
+
 
 def _error_status(text: str) -> int:
     return values.whole_number(text, 400, 599)
@@ -46,4 +49,4 @@ class NoContent(Kind):
     def apply(self, behaviour: Behaviour) -> None:
         is_chunked = self.value == "chunked"
         name, value = ("Transfer-Encoding", "chunked") if is_chunked else ("Content-Length", 5)
-        behaviour.bare_head, behaviour.last_event = Head(204, {name: value}), "hang"
+        behaviour.bare_head, behaviour.last_wait = Head(204, {name: value}), _KEPT_OPEN
