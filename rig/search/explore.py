@@ -37,6 +37,8 @@ _DRIVER_QUIRKS = (
 )
 _PAUSING = {"stall", "delay", "latency", "loss", "burst", "jitter", "keep-open"}
 _CABLE_SHARE, _SLOW_ARP_IDLE = 0.4, 2.0
+# The board may need a new connection meanwhile, and the chip gives up ARP after 1.8 s.
+_LONGEST_OUTAGE = 1.5
 _BUSY_TIMES, _STOCK_BUSY_LIMIT = (0.01, 0.05, 0.25, 0.9), 0.6
 
 
@@ -83,7 +85,8 @@ def with_fair_quirks(case: Case) -> Case:
 
     def is_fair(quirk: str) -> bool:
         if outage := Quirks([quirk]).get("pull-cable"):
-            return is_calm and outage.seconds <= case.policy.idle * _CABLE_SHARE
+            longest = min(case.policy.idle * _CABLE_SHARE, _LONGEST_OUTAGE)
+            return is_calm and "slow-arp" not in case.quirks and outage.seconds <= longest
         return quirk != "slow-arp" or case.policy.idle >= _SLOW_ARP_IDLE
 
     return replace(case, quirks=tuple(filter(is_fair, case.quirks)))
@@ -95,7 +98,7 @@ def _random_quirks(generator: random.Random, size: int, settings: Settings) -> t
         _LONGEST_CARD_WAIT / (size / 512 + 4), _STOCK_BUSY_LIMIT if settings.sketch else 3
     )
     busy = tuple(f"busy={time}" for time in _BUSY_TIMES if time <= longest)
-    seconds = round(min(settings.idle * _CABLE_SHARE / 2, 3), 3)
+    seconds = round(min(settings.idle * _CABLE_SHARE / 2, _LONGEST_OUTAGE), 3)
     cable = (f"pull-cable={seconds:g}@{generator.randint(1, size + 100)}",)
     rows = [busy, busy, cable, *_QUIRKS, *(() if settings.sketch else _DRIVER_QUIRKS)]
     rows = [row for row in rows if row and not (size > 10**6 and row[0].startswith("card="))]

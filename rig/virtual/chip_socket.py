@@ -183,9 +183,10 @@ class ChipSocket(SocketRegisters):
         self._enter(State.ARP)
         peer, self._is_in_use = self._peer, True
         self._core.event("connect", str(peer).encode())
-        arp_time = self._chip.lan.arp_time() if self._chip.has_route_to(peer.address) else None
-        if arp_time is None or arp_time > self._chip.arp_timeout:
-            self._later(self._chip.arp_timeout, lambda: self._close(TIMED_OUT))
+        limit = self._chip.arp_timeout
+        arp_time = self._chip.lan.arp_time(limit) if self._chip.has_route_to(peer.address) else None
+        if arp_time is None or arp_time > limit:
+            self._later(limit, lambda: self._close(TIMED_OUT))
         else:
             self._later(arp_time, lambda: self._send_syn(peer))
 

@@ -88,11 +88,12 @@ class Lan:
         for delay in (0, seconds):
             self._core.after(delay, self.on_link_change)
 
-    def arp_time(self) -> float | None:
-        """How long the next hop takes to answer, if it does."""
-        if not self.carries_frame() or self._quirks.use("no-arp"):
+    def arp_time(self, limit: float = 0) -> float | None:
+        """How long the next hop takes to answer, if it does. The chip asks again until `limit`."""
+        is_cut_off = not self.carries_frame() and self.time_until_link > limit
+        if is_cut_off or self._quirks.use("no-arp"):
             return None
-        return float(self._quirks.use("slow-arp", _ARP_TIME))
+        return self.time_until_link + float(self._quirks.use("slow-arp", _ARP_TIME))
 
     def answers_syn(self, address: IPv4Address, source_port: int) -> bool:
         remembered = self._quirks.note("port-memory", source_port in self.used_ports)

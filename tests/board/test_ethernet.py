@@ -117,6 +117,13 @@ def test_a_pulled_cable_is_survived(tagrig, seconds, attempts):
     assert tagrig.check(PAGE).board_time < 1
 
 
+@pytest.mark.tagrig_virtual("pull-cable=1.5@400")
+def test_a_new_connection_outlasts_a_short_outage(tagrig):
+    result = tagrig.check(PAGE, faults=["status:503", "error-page"], attempts=2)
+    assert (result.status, tagrig.virtual.struck()) == ("ok", {"pull-cable"})
+    assert result.board_time > 1.5
+
+
 @pytest.mark.tagrig_virtual("gateway")
 def test_the_lease_leads_through_a_gateway(tagrig, pytestconfig):
     if pytestconfig.getoption("tagrig_board_ip"):

@@ -1,4 +1,5 @@
 // Breakpoints, single steps and watched memory, for gdb.py.
+#include <stdio.h>  // simavr's macros may print.
 #include <string.h>
 
 #include "core.h"
