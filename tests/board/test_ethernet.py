@@ -108,7 +108,7 @@ def test_awkward_dhcp_server(tagrig, pytestconfig, quirk):
     assert tagrig.check(b"x").status == "ok"
 
 
-@pytest.mark.parametrize(("seconds", "attempts"), [(1, 1), (4, 3)])
+@pytest.mark.parametrize(("seconds", "attempts"), [(1, 1), (6, 3)])
 def test_a_pulled_cable_is_survived(tagrig, seconds, attempts):
     tagrig.virtual.set_quirks(f"pull-cable={seconds}@9000")
     result = tagrig.check(PAGE, idle=2)
