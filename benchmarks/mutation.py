@@ -18,8 +18,8 @@ from benchmarks.firmware_mutants import Mutant, built_image, original_image, shu
 
 _ROOT = Path(__file__).parent.parent
 _HARMLESS = tomllib.loads(Path(__file__).with_name("harmless_mutants.toml").read_text())
-# The first would catch any mutant that is a few bytes larger; the others ignore the project.
-_LEFT_OUT = "not budget and not test_parser_library"
+# These would catch any mutant that is a few bytes larger.
+_LEFT_OUT = "not budget"
 _NEAREST = {
     "tagparse": "markup",
     "storage": "card",
