@@ -27,7 +27,7 @@ _SIZE, _SIZE_IN_16_BITS = "entry->size = size;", "entry->size = static_cast<uint
 
 def seconds_of(folder: Path, *arguments: object, statuses: tuple[int, ...] = (0,)) -> float:
     """Wall time of a whole command, as its user waits for it."""
-    command = [Path(sys.executable).with_name("tagrig"), *map(str, arguments)]
+    command = list(map(str, [Path(sys.executable).with_name("tagrig"), *arguments]))
     started = time.perf_counter()
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if done.returncode not in statuses:

@@ -18,7 +18,7 @@ SAVED_REGISTERS = 18
 # Who calls through a pointer in the bundled firmware, and whom, by parts of their names.
 CALLBACKS = {"flush_codes": "store_codes", "partitions::": "visit_to_"}
 _LABEL = re.compile(r"([0-9a-f]+) <(.+)>:$")
-_INSTRUCTION = re.compile(r"\s*[0-9a-f]+:\t(\w+)\t?([^;]*)(?:; 0x([0-9a-f]+) <(.+)>)?")
+_INSTRUCTION = re.compile(r"\s*[0-9a-f]+:\t(\w+)\t?([^;]*)(?:; 0x([0-9a-f]+) <)?")
 
 Chain = list[tuple[str, int]]
 
@@ -35,20 +35,26 @@ class Function:
 def read_functions(elf: Path) -> dict[int, Function]:
     """By their first address."""
     command = ["avr-objdump", "--disassemble", "--demangle", "--no-show-raw-insn", str(elf)]
-    functions: dict[int, Function] = {}
-    for block in subprocess.check_output(command, text=True).split("\n\n"):
-        first, *lines = block.splitlines() or [""]
-        if label := _LABEL.match(first):
-            functions[int(label[1], 16)] = _read_function(label[2], lines)
-    return functions
+    names: dict[int, str] = {}
+    code: dict[int, list[str]] = {}
+    lines: list[str] = []
+    for line in subprocess.check_output(command, text=True).splitlines():
+        # Later binutils list the compiler's local labels too.
+        if (label := _LABEL.match(line)) and not label[2].startswith((".L", "L0")):
+            start = int(label[1], 16)
+            names[start], code[start] = label[2], (lines := [])
+        lines.append(line)
+    return {start: _read_function(name, code[start], names) for start, name in names.items()}
 
 
-def _read_function(name: str, lines: list[str]) -> Function:
+def _read_function(name: str, lines: list[str], names: dict[int, str]) -> Function:
     function = Function(name)
     constants: dict[str, int] = {}
     before = ""
     for found in filter(None, map(_INSTRUCTION.match, lines)):
-        operation, operands, target = found[1], found[2].strip(), found[4] or ""
+        operation, operands, address = found[1], found[2].strip(), int(found[3] or "0", 16)
+        start = max(each for each in names if each <= address)
+        target = names[start] if operation.endswith(("call", "jmp")) else ""
         register, _, value = operands.partition(", ")
         if operation == "push":
             function.frame += 1
@@ -61,12 +67,12 @@ def _read_function(name: str, lines: list[str]) -> Function:
         elif operation == "rcall" and operands == ".+0":
             function.frame += RETURN_ADDRESS
         elif target.startswith("__prologue_saves__"):
-            skipped = int(target.partition("+")[2] or "0", 16) // 2
+            skipped = (address - start) // 2
             function.frame += SAVED_REGISTERS - skipped + constants["r26"] + 256 * constants["r27"]
-        elif operation in ("call", "rcall") and target != "__vectors":  # That is a null pointer.
-            function.calls.add(int(found[3], 16))
+        elif operation in ("call", "rcall") and address:  # That is a null pointer.
+            function.calls.add(address)
         elif operation in ("jmp", "rjmp") and not target.startswith("__epilogue_restores__"):
-            function.jumps.add(int(found[3], 16))
+            function.jumps.add(address)
         elif operation in ("icall", "ijmp") and not name.startswith("__"):
             function.calls_pointer = True
         before = operands
