@@ -27,7 +27,7 @@ struct Reference {
 };
 
 #define REFERENCE(name, code_point) \
-  { reference_hash(name), name, code_point }
+  Reference { reference_hash(name), name, code_point }
 
 constexpr Reference kReferences[] PROGMEM = {
     REFERENCE("amp", '&'),      REFERENCE("lt", '<'),       REFERENCE("gt", '>'),

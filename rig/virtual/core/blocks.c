@@ -18,7 +18,10 @@ struct {
 unsigned count_recent_length;
 
 static bool is_recent[FLASH_WORDS * EDGES_PER_WORD];
-static struct { uint8_t cycles, kind; } blocks[FLASH_WORDS];
+static struct {
+  uint8_t cycles;
+  uint8_t kind;
+} blocks[FLASH_WORDS];
 static uint8_t decoded_flash[2 * FLASH_WORDS];
 static bool may_be_stale;
 

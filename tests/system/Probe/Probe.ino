@@ -110,11 +110,12 @@ void printPins() {
   Serial.println(presses);
 }
 
+void countPress() { presses++; }
+
 void setup() {
   Serial.begin(19200);
   pinMode(2, INPUT_PULLUP);
-  attachInterrupt(
-      digitalPinToInterrupt(2), [] { presses++; }, FALLING);
+  attachInterrupt(digitalPinToInterrupt(2), countPress, FALLING);
   digitalWrite(10, HIGH);
   pinMode(10, OUTPUT);
   SPI.begin();
