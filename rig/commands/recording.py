@@ -14,7 +14,7 @@ from rig.errors import UsageError
 from rig.pages import printable
 from rig.record.capture import Capture, Download
 from rig.record.capture_file import CaptureFile
-from rig.record.cases import describe, recorded_case, remarks
+from rig.record.cases import describe, recorded_case, warnings_about
 from rig.record.fetching import fetch_replies
 from rig.record.privacy import url_without_secrets
 from rig.server.recorded import RecordedReply
@@ -51,8 +51,8 @@ def record(source: str, target: Path, stream: int | None, force: bool, **given: 
     unfinished.write_text(case.to_text())
     unfinished.replace(target)
     assert case.recording
-    for remark in (*case.page.warnings, *remarks(replies, case.recording)):
-        console.say(remark)
+    for warning in (*case.page.warnings, *warnings_about(replies, case.recording)):
+        console.say(warning)
     for number, reply in enumerate(replies, 1):
         click.echo(f"reply {number}: {describe(reply)}")
     click.echo(f"saved as {printable(str(target))}")

@@ -30,7 +30,7 @@ def describe(reply: RecordedReply) -> str:
     )
 
 
-def remarks(replies: Sequence[RecordedReply], recording: Recording) -> Iterator[str]:
+def warnings_about(replies: Sequence[RecordedReply], recording: Recording) -> Iterator[str]:
     """`replies` are the recording's own before they were masked."""
     best, last = recording.best, recording.replies[-1]
     if tuple(replies) != recording.replies:
