@@ -57,9 +57,12 @@ def _records(path: Path, file: FileCoverage) -> Iterator[str]:
     yield from (f"FN:{line},{name}" for name, line in file.function_lines.items())
     yield from (f"FNDA:{count},{name}" for name, count in file.functions.items())
     yield from (f"FNF:{len(file.functions)}", f"FNH:{len(+file.functions)}")
-    for (line, place, way), count in sorted(file.branches.items()):
+    # lcov 2 refuses a line that ran although none of its branches was reached.
+    skipped = set(+file.lines) - {line for line, _, _ in +file.branches}
+    branches = {key: count for key, count in file.branches.items() if key[0] not in skipped}
+    for (line, place, way), count in sorted(branches.items()):
         was_reached = count or file.branches[line, place, 1 - way]
         yield f"BRDA:{line},{place},{way},{count if was_reached else '-'}"
-    yield from (f"BRF:{len(file.branches)}", f"BRH:{len(+file.branches)}")
+    yield from (f"BRF:{len(branches)}", f"BRH:{len(+file.branches)}")
     yield from (f"DA:{line},{count}" for line, count in sorted(file.lines.items()))
     yield from (f"LF:{len(file.lines)}", f"LH:{file.lines_run}", "end_of_record")

@@ -77,8 +77,8 @@ class Lan:
         hop = peer if is_in_subnet(peer) else gateway
         if not self._has_gateway:
             return bool(self.server) or (not hop.is_unspecified and is_in_subnet(hop))
-        # A fixed address brings its own network, if its mask is one.
-        prefix = _PREFIXES.get(mask) if self._router is None else None
+        # A fixed address from another network brings that along, if its mask is one.
+        prefix = _PREFIXES.get(mask) if own not in _BEHIND_GATEWAY else None
         neighbours = IPv4Network((own, prefix or _BEHIND_GATEWAY.prefixlen), strict=False)
         self._quirks.note("gateway", peer not in neighbours)
         return hop in neighbours and hop != own and (hop == peer or self._router in (None, hop))

@@ -159,7 +159,7 @@ def test_source_ports_differ_across_resets_and_attempts(tagrig):
 def test_no_shield(tagrig, reading):
     tagrig.virtual.set_quirks(f"no-shield={reading}")
     assert (tagrig.run(b"x").verdict, tagrig.run(b"x").status) == ("error", "chip_fault")
-    with pytest.raises(BenchError, match="no W5100 or W5500 answers"):
+    with pytest.raises(BenchError, match="no Ethernet chip answers"):
         tagrig.restart()
 
 

@@ -43,7 +43,7 @@ def results_of(user, *arguments):
         ("nightly --budget soon", 2, "bad budget"),
         ("check --port unplugged", 3, "no serial port"),
         ("check --quirk no-card", 3, "no SD card answers"),
-        ("check --quirk no-shield", 3, "no W5100 or W5500 answers"),
+        ("check --quirk no-shield", 3, "no Ethernet chip answers"),
     ],
 )
 def test_bad_input_gets_one_message(user, arguments, status, message):

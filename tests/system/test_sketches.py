@@ -22,6 +22,7 @@ from tests.system.standin import User
 
 FETCHER = ROOT / "tests/sketches/Fetcher"
 PAGE = sample_page(600)
+pytestmark = pytest.mark.timeout(400)
 
 
 class Listener(Console):

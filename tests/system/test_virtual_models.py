@@ -126,13 +126,16 @@ def test_slow_reset(bus_with):
     assert bus.read(0x17, 2) == 2000
 
 
-@pytest.mark.parametrize(("quirk", "then"), [("late-link", ESTABLISHED), ("no-arp", ARP)])
+@pytest.mark.parametrize(("quirk", "then"), [("late-link=3", ESTABLISHED), ("no-arp", ARP)])
 def test_unanswered_arp(bus_with, quirk, then):
     bus = bus_with(quirk)
     assert bus.connect() == ARP
     bus.wait(1.8)
     assert (bus.read(STATE), bus.read(FLAGS)) == (CLOSED, TIMED_OUT)
-    assert bus.connect() == then
+    # The chip asks again and again, so a link that comes meanwhile will do.
+    assert bus.connect() == ARP
+    bus.wait(1.3)
+    assert bus.read(STATE) == then
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def test_exploration_has_every_kind_of_fault_and_every_network():
 
 
 def test_a_pulled_cable_never_adds_to_a_planned_silence():
-    case = Case(sample_page(), quirks=("pull-cable=3@9", "busy"))
+    case = Case(sample_page(), quirks=("pull-cable=1.5@9", "busy"))
     assert with_fair_quirks(case) == case
     for change in ({"faults": (parse_fault("stall@9:8s"),)}, {"policy": Policy(idle=3)}):
         assert with_fair_quirks(replace(case, **change)).quirks == ("busy",)

@@ -8,6 +8,7 @@ at that time. Such addresses are called old here.
 
 import bisect
 import itertools
+import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -120,7 +121,7 @@ def mend(path: Path) -> None:
     sizes = {s["st_value"]: s["st_size"] for s in symbols if s["st_info"]["type"] == "STT_FUNC"}
     frames = [frame for frame in frames if sizes.get(frame.start)]
     functions = [Function(code, f.start, f.start + sizes[f.start], f.old_start) for f in frames]
-    # Then nothing was shortened, or the linker has no such fault.
+    # Then nothing was shortened.
     if all(function.old_start == function.start for function in functions):
         return
     function_at = {at: each for each in functions for at in range(each.start, each.end, 2)}
@@ -134,4 +135,6 @@ def mend(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    mend(Path(sys.argv[1]))
+    # The lengths of binutils 2.44 are right, and mending would spoil them.
+    if " 2.26" in subprocess.check_output(["avr-ld", "--version"], text=True):
+        mend(Path(sys.argv[1]))

@@ -94,7 +94,7 @@ bool copy(long length) {
     while (has(ENDLESS)) put('?');
     if (has(RECURSES)) checksum = recurse(100);
     if (has(WATCHDOG)) wdt_enable(WDTO_15MS);
-    while (has(WATCHDOG)) continue;
+    while (has(WATCHDOG)) micros();
     return has(CUT_IS_END) || (length < 0 && !client.connected());
   }
   return true;
