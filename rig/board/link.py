@@ -85,6 +85,9 @@ class Link:
 
     def read(self) -> bytes:
         """What has arrived, after a short wait if nothing has."""
+        # Input that is flushed just as it is read looks like an unplugged board, but only once.
+        with contextlib.suppress(OSError):
+            return self._serial.read(self._serial.in_waiting or 1)
         with self._port_errors():
             return self._serial.read(self._serial.in_waiting or 1)
 

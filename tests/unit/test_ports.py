@@ -3,12 +3,15 @@
 import contextlib
 import os
 import sys
+from unittest.mock import Mock
 
 import pytest
+import serial
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from rig.board import ports
+from rig.board.link import Link
 from rig.check.connecting import take_board
 from rig.errors import BenchError, UsageError
 from rig.settings import Settings
@@ -134,3 +137,11 @@ def test_only_a_serial_number_of_its_own_follows_a_board_to_another_socket(plug)
 def test_a_bad_url_is_bad_usage(url):
     with pytest.raises(UsageError, match="give socket://HOST:PORT or rfc2217://"):
         ports.find_port(url)
+
+
+def test_input_that_is_flushed_as_it_is_read_is_no_lost_board(monkeypatch):
+    link = Link("loop://")
+    link.reset()
+    answers = iter([serial.SerialException("readiness to read but no data"), b"x"])
+    monkeypatch.setattr(type(link._serial), "read", Mock(side_effect=answers))
+    assert link.read() == b"x"
