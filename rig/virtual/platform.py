@@ -47,7 +47,7 @@ class VirtualPlatform(RealPlatform):
         super().__init__(board.port, baud, power_cycle, say)
         self.board = board
         self._upload_mark = UploadMark(flash_name)
-        self._inspection = inspection
+        self._inspection, self.link.clock = inspection, inspection.clock
         self._firmware: Firmware | None = None
         self._is_own_download = False
         # How the board stood when the present download failed, if that was noted.

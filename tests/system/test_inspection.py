@@ -211,7 +211,6 @@ def test_gdb_gets_a_clean_run_that_fails(check):
     assert ("Breakpoint 1, nextByte" in output, result.passed) == (True, False)
 
 
-@pytest.mark.xfail(reason="the link has no clock of its own yet")
 def test_no_time_out_fires_at_a_breakpoint(check):
     commands = ["break Exchange::receive", "continue", f"shell sleep {SILENCE + 1}"]
     result, output = debug(check, [None], *commands)
