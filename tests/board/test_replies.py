@@ -138,6 +138,7 @@ def test_what_it_resumes_by(plain_bench):
         (ETAG, 'ETag: "A"\r\nContent-Range: bytes 3-5/6', "def", False),
         (ETAG, "Content-Range: bytes 3-5/6", "def", False),
         (DATES, "Content-Range: bytes 3-5/6", "def", True),
+        (DATES, f"{ETAG}\r\nContent-Range: bytes 3-5/6", "def", False),
         (DATES, f"Last-Modified: {NOW}\r\nContent-Range: bytes 3-5/6", "def", False),
         *(
             (

@@ -88,6 +88,7 @@ def test_a_date_is_strong_once_it_is_a_minute_old(parse):
         ('"a"', f"Last-Modified: {OLD}", "absent"),
         (OLD, f"Last-Modified: {OLD}", "same"),
         (OLD, f"Last-Modified: {NOW}", "different"),
+        (OLD, 'ETag: "a"', "different"),
     ],
 )
 def test_a_partial_response_is_compared(parse, if_range, header, match):

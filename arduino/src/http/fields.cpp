@@ -74,7 +74,8 @@ void Fields::take_parameter(const char* value) {
 // `value` is empty if it was too long to keep.
 void Fields::take_validator(Field field, const char* value) {
   const bool is_etag = field == Field::kEtag;
-  if (head.status == 206 && is_etag == page_.validator.is_etag()) {
+  // An ETag where the page had only a date speaks of another version too.
+  if (head.status == 206 && (is_etag || !page_.validator.is_etag())) {
     const bool is_same = *value && strcmp(value, page_.validator.text) == 0;
     head.validator_match = is_same ? Head::Match::kSame : Head::Match::kDifferent;
   } else if (head.status == 200 && is_etag) {
