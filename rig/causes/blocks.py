@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import pairwise, product
 
-from rig.causes.edges import BUFFERS, RINGS
+from rig.causes.download import RINGS
+from rig.causes.edges import BUFFERS
 from rig.causes.models import common_prefix
 from rig.causes.trial import Cause, Hypothesis, Trial, in_bytes
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 _HEADS = re.compile(rb"((?:HTTP/1\.\d 1.*?\n\r?\n)*)HTTP/.*?(?:\n\r?\n|\Z)|", re.DOTALL)
+RINGS = (8192, 4096, 2048)
 _SEGMENT = 1460
 
 Edges = Callable[[int, int], list[int]]
@@ -75,6 +76,15 @@ class Packets:
             for edge in every(size, start - on_wire, max(first, start), min(last, end - 1))
         ]
 
+    def in_full_rings(self, ring: int, size: int, first: int, last: int) -> list[int]:
+        """Of a client that finds its ring full, and reads that much before it looks again."""
+        edges: list[int] = []
+        for start, end, on_wire in self._between(first, last):
+            low, high, origin = max(first, start), min(last, end - 1), start - on_wire
+            for full in every(ring, origin, low - ring + 1, high):
+                edges += every(size, full, max(low, full), min(high, full + ring - 1))
+        return edges
+
     def _between(self, first: int, last: int) -> list[Packet]:
         edges = self._edges
         return self.all[max(bisect_right(edges, first) - 1, 0) : bisect_right(edges, last)]
@@ -115,7 +125,9 @@ class Download:
     def read_edges(self, size: int) -> list[Edges]:
         """For a buffer of `size`: the client keeps up with the packets, or lags behind them."""
         keeping_up = [each.read_edges for each in self.cuttings]
-        return [partial(edges, size) for edges in (*keeping_up, self.writes.on_wire, self._in_body)]
+        rings = [partial(self.writes.in_full_rings, ring) for ring in RINGS if ring % size]
+        lagging = [self.writes.on_wire, self._in_body, *rings]
+        return [partial(edges, size) for edges in (*keeping_up, *lagging)]
 
     def _in_body(self, size: int, first: int, last: int) -> list[int]:
         return list(every(size, 0, first, min(last, len(self.body))))

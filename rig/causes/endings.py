@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from rig.causes.download import Download
-from rig.causes.edges import RINGS
+from rig.causes.download import RINGS, Download
 from rig.causes.trial import Cause, Trial, in_bytes
 
 _BREAKS: dict[str | None, str] = {

@@ -61,6 +61,13 @@ def test_slips_in_reading(cause, read, words):
     assert words in cause(attempts("segment:700"), read)
 
 
+def test_reads_may_count_from_a_full_ring(cause):
+    exchanges = attempts("")
+    head = len(exchanges[0].sent) - len(BODY)
+    read = bytes(byte for at, byte in enumerate(BODY, head) if at % 2048 % 112)
+    assert "at the edge of every read of 112 bytes" in cause(exchanges, read)
+
+
 def test_no_framing_is_blamed_that_the_reply_lacks(cause):
     assert "Or, " not in cause(attempts("chunked close@2000"), BODY[:2000])
 
