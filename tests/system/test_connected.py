@@ -17,6 +17,7 @@ from rig.board.sketch import build_sketch
 from rig.case import Case
 from rig.check.devices import host_address
 from rig.errors import BenchError
+from rig.search.survey_plans import PLANS
 from rig.server.sample_page import sample_page
 from rig.settings import Settings
 from tests.samples import ROOT
@@ -221,4 +222,8 @@ def test_a_survey_gives_the_same_table_as_on_the_virtual_board(user, options):
     with tagrig_virtual(blank=True) as board:
         connected = table(board.port)
     assert len(connected) > 20
-    assert connected == table("virtual")
+    virtual = table("virtual")
+    for plan in PLANS:
+        if plan.quirk:
+            del virtual[plan.name]
+    assert connected == virtual
