@@ -1,6 +1,8 @@
 """Responses, and what the firmware must make of them, on the host and on the board."""
 
 OK = "HTTP/1.1 200 OK\r\n"
+CODINGS = """aes128gcm br compress dcb dcz deflate exi pack200-gzip x-compress x-gzip zstd
+bzip2 lzma xz"""
 CHUNKED = OK + "Transfer-Encoding: chunked\r\n\r\n"
 OLD, NOW = "Sun, 06 Nov 1994 08:49:37 GMT", "Sat, 01 Jan 2000 00:00:00 GMT"
 
@@ -9,6 +11,7 @@ FRAMINGS = [
     (OK + "cONTENT-lENGTH:\t002 \r\n\r\nhi", "ok", "hi"),
     ("HTTP/1.0 200\ncontent-length:2\n\nhi", "ok", "hi"),
     (OK + "Content-Length: 0\r\n\r\n", "ok", ""),
+    (OK + "Content-Length: 0 \r\n\r\nhi", "ok", ""),
     (OK + "Content-Length: 2, 2\r\n\r\nhi", "ok", "hi"),
     (OK + "Content-Length: 65538\r\n\r\nhi", "cut", "hi"),
     (OK + "Content-Length: 4294967298\r\n\r\nhi", "bad_response", ""),
@@ -66,7 +69,7 @@ HEADERS = [
     (f"Content-Type: text/html; charset={'x' * 300}", "label", "x" * 15),
     *(
         (f"Content-Encoding: {c}", "compressed", "1")
-        for c in ("GZIP", "x-gzip", "deflate", "zstd", "compress", "none, br")
+        for c in (*CODINGS.split(), "GZIP", "none, br")
     ),
     *(
         (f"Content-Encoding: {c}", "compressed", "0")

@@ -114,8 +114,9 @@ def test_any_label_names_the_charset(tagrig, fault):
     assert tagrig.check(served_page(b"\x93x\x94", "windows-1252"), faults=fault).codes == b'"x"'
 
 
-def test_a_date_is_enough_to_resume_by(tagrig):
-    result = tagrig.check(PAGE, faults=["last-modified", "close@1000"])
+@pytest.mark.parametrize("fault", ["last-modified", "continue/all"])
+def test_a_date_is_enough_to_resume_by_and_a_1xx_is_no_obstacle(tagrig, fault):
+    result = tagrig.check(PAGE, faults=[fault, "close@1000"])
     assert [entry["offset"] for entry in result.timeline if entry["event"] == "head"] == [0, 1000]
 
 

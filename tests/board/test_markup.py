@@ -44,6 +44,13 @@ def test_every_tag_and_every_name_of_two_characters(tagrig):
     tagrig.check(b"".join(b"a%sb %s c" % (tag, tag.upper()) + BACK_TO_TEXT for tag in TAGS))
 
 
+def test_dashes_count_afresh_after_what_only_seemed_a_tag_in_a_script(tagrig):
+    starts = [b"<", b"</", b"<s", b"</scrip", b"<script>"]
+    tagrig.check(
+        b"".join(b"<script><!--%s--><script></script>x" % start + BACK_TO_TEXT for start in starts)
+    )
+
+
 def test_no_counter_wraps_around(tagrig):
     tagrig.check(BACK_TO_TEXT.join(LONG.values()))
 
