@@ -126,7 +126,7 @@ class Download:
         """For a buffer of `size`: the client keeps up with the packets, or lags behind them."""
         keeping_up = [each.read_edges for each in self.cuttings]
         rings = [partial(self.writes.in_full_rings, ring) for ring in RINGS if ring % size]
-        lagging = [self.writes.on_wire, self._in_body, *rings]
+        lagging: list[Callable[..., list[int]]] = [self.writes.on_wire, self._in_body, *rings]
         return [partial(edges, size) for edges in (*keeping_up, *lagging)]
 
     def _in_body(self, size: int, first: int, last: int) -> list[int]:

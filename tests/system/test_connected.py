@@ -99,6 +99,7 @@ def test_a_sketch_is_not_judged_by_a_run_that_never_reached_the_server(
         assert bench.run(case).verdict == ("passed" if silent_runs == 1 else "error")
 
 
+@pytest.mark.long
 def test_a_project_is_flashed_by_its_own_settings_and_its_port_may_come_back_late(user):
     shutil.copytree(LINKED, user.folder / "src")
     link = user.folder / "ttyACM0"
@@ -192,6 +193,7 @@ def test_a_board_that_is_unplugged_is_the_benchs_fault(tmp_path, monkeypatch, mo
             bench.restart()
 
 
+@pytest.mark.long
 def test_the_host_waits_for_a_direct_cables_link_before_it_picks_its_address(tmp_path, monkeypatch):
     def route(board_address):
         if not (address := routes.pop(0)):

@@ -37,6 +37,7 @@ def stops_at(outcome, step, *advice):
     outcome.expect(3, *advice)
 
 
+@pytest.mark.long
 def test_a_sound_bench_and_where_it_differs_from_the_models(examine, tmp_path):
     quirks = ["rst-loses-data", "ring-start=7FF0", "busy=10ms", "slow-soft-reset=50ms"]
     with tagrig_virtual(*quirks, blank=True) as board:

@@ -12,6 +12,7 @@ from tests.system.standin import User
 
 
 @pytest.mark.timeout(400)
+@pytest.mark.long
 def test_a_bug_that_needs_a_cut_reference_is_found_and_shrunk(tmp_path):
     user = User(tmp_path)
     broken = ["--project", broken_project("reference-cut", tmp_path / "broken")]

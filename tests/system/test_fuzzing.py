@@ -44,6 +44,7 @@ def test_a_failure_is_shrunk_saved_and_replayed(user):
     user.tagrig(*shlex.split(found["failure"]["replay"])[1:]).expect(1, "the codes differ")
 
 
+@pytest.mark.long
 def test_a_sketch_is_fuzzed(user):
     sketch = ["--sketch", ROOT / "examples/Logger", "--output=card:DATA.TXT"]
     outcome, found = fuzz(user, *sketch, "--jobs=1", "--shrink-budget=2s")
@@ -51,6 +52,7 @@ def test_a_sketch_is_fuzzed(user):
     user.tagrig(*shlex.split(found["failure"]["replay"])[1:]).expect(1, "wrong")
 
 
+@pytest.mark.long
 def test_a_second_entry_of_the_same_name_is_the_firmwares_failure(user):
     old, new = "if (found) return entry.attributes", "if (found && 0) return entry.attributes"
     project = edited_project(user.folder / "mine", "src/storage/page_entry.cpp", old, new)
@@ -80,6 +82,7 @@ def test_a_replay_includes_the_download_that_left_the_bad_state(user):
     user.tagrig(*replay).expect(1, "FAILED")
 
 
+@pytest.mark.long
 def test_shrinking_saves_its_best_case_when_time_is_up_and_on_ctrl_c(user):
     project = broken_project("size-16-bit", user.folder / "broken")
     page = user.write("page.html", plain_page(90_000).decode())

@@ -22,7 +22,14 @@ SELECTION = [
 
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize(
-    ("board", "shield"), [("uno", "w5500"), ("mega", "w5100"), ("mega", "w5500"), ("uno", "w5100s")]
+    ("board", "shield"),
+    [
+        ("mega", "w5500"),
+        *(
+            pytest.param(*pair, marks=pytest.mark.long)
+            for pair in [("uno", "w5500"), ("mega", "w5100"), ("uno", "w5100s")]
+        ),
+    ],
 )
 def test_pair(board, shield):
     tests = [f"tests/board/{test}" for test in SELECTION]

@@ -178,6 +178,7 @@ def test_the_library_is_small(tmp_path):
     assert ram < 256
 
 
+@pytest.mark.long
 def test_the_starter_project_passes_its_own_tests(tmp_path):
     User(tmp_path).tagrig("init", "--library", "mine").expect(0)
     outcome = User(tmp_path / "mine").pytest("-k", "page", ARDUINO_DIRECTORIES_USER=STAND_INS)

@@ -117,6 +117,7 @@ def test_three_nights_show_a_break_and_its_fix(tmp_path, monkeypatch):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.long
 def test_a_sketch_needs_no_suite(monkeypatch):
     shutil.rmtree("tests")
     # Only to save time.

@@ -197,6 +197,7 @@ def test_a_hex_file(fetcher, image):
     ]
 
 
+@pytest.mark.long
 def test_pytest_takes_the_sketch_from_the_settings_file(tmp_path, image):
     user = User(tmp_path)
     shutil.copy(image, tmp_path / "mine.elf")
