@@ -8,6 +8,8 @@ from typing import NamedTuple, Protocol
 
 _HEADS = re.compile(rb"((?:HTTP/1\.\d 1.*?\n\r?\n)*)HTTP/.*?(?:\n\r?\n|\Z)|", re.DOTALL)
 RINGS = (8192, 4096, 2048)
+# That of the bundled firmware, and so of projects that began as its copy.
+OUR_BUFFER = 112
 _SEGMENT = 1460
 
 Edges = Callable[[int, int], list[int]]
@@ -125,7 +127,7 @@ class Download:
     def read_edges(self, size: int) -> list[Edges]:
         """For a buffer of `size`: the client keeps up with the packets, or lags behind them."""
         keeping_up = [each.read_edges for each in self.cuttings]
-        rings = [partial(self.writes.in_full_rings, ring) for ring in RINGS if ring % size]
+        rings = [partial(self.writes.in_full_rings, ring) for ring in RINGS if size == OUR_BUFFER]
         lagging: list[Callable[..., list[int]]] = [self.writes.on_wire, self._in_body, *rings]
         return [partial(edges, size) for edges in (*keeping_up, *lagging)]
 

@@ -152,6 +152,7 @@ class RigSession:
             virtual.set_quirks(*quirks)
             virtual.insert_card(card)
             virtual.power_cycle()
+            virtual.pause()
             bench.restart()
 
     def _ready_bench(self, item: pytest.Item, limits: TimeLimits) -> Bench:

@@ -122,7 +122,7 @@ class VirtualBoard:
 
         So that it stays fresh, the board stands still until it is restarted or its port is used.
         """
-        self._call("pause")
+        self.pause()
         with _disk_errors():
             layout = Quirks(self.quirks).get("card", "fat32")
             self.insert_card(fresh_card(self._folder, layout, files))
@@ -140,6 +140,10 @@ class VirtualBoard:
 
     def power_cycle(self) -> None:
         self._call("power_cycle")
+
+    def pause(self) -> None:
+        """Until its port is used: a greeting must not cross the opening that resets the board."""
+        self._call("pause")
 
     @property
     def now(self) -> float:

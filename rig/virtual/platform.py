@@ -56,6 +56,7 @@ class VirtualPlatform(RealPlatform):
 
     def load_directly(self, firmware: Firmware) -> bool:
         self.board.load(firmware.image)
+        self.board.pause()
         self._upload_mark.clear()
         # Only avrdude needs real time.
         self.board.pace("fast")
