@@ -6,15 +6,13 @@ from functools import partial
 from itertools import combinations, islice
 from typing import NamedTuple
 
-from rig.causes.download import RINGS, Edges, every
+from rig.causes.download import OUR_BUFFER, RINGS, Edges, every
 from rig.causes.models import Fit, common_prefix
 from rig.causes.trial import Cause, Trial
 
-# That of the bundled firmware, and so of projects that began as its copy.
-_OUR_BUFFER = 112
 # Large sizes first: their edges are also those of their divisors.
 _ROUND_SIZES = {*range(16, 65, 4), *range(10, 101, 10), 96, 128, 192, 200, 250, 256, 500, 512, 1024}
-BUFFERS = sorted({2048, _OUR_BUFFER, *_ROUND_SIZES, 31, 63, 99, 127, 255, 511}, reverse=True)
+BUFFERS = sorted({2048, OUR_BUFFER, *_ROUND_SIZES, 31, 63, 99, 127, 255, 511}, reverse=True)
 EVERY_PACKET = "at every packet edge"
 _MARGIN, _BACKTRACKING, _MOST_COMBINATIONS = 64, 4, 100
 # Where edges lie closer than this, any slip at all would be at one.
