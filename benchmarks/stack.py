@@ -53,8 +53,10 @@ def _read_function(name: str, lines: list[str], names: dict[int, str]) -> Functi
     before = ""
     for found in filter(None, map(_INSTRUCTION.match, lines)):
         operation, operands, address = found[1], found[2].strip(), int(found[3] or "0", 16)
-        start = max(each for each in names if each <= address)
-        target = names[start] if operation.endswith(("call", "jmp")) else ""
+        start, target = 0, ""
+        if operation.endswith(("call", "jmp")):
+            start = max(each for each in names if each <= address)
+            target = names[start]
         register, _, value = operands.partition(", ")
         if operation == "push":
             function.frame += 1
@@ -69,7 +71,7 @@ def _read_function(name: str, lines: list[str], names: dict[int, str]) -> Functi
         elif target.startswith("__prologue_saves__"):
             skipped = (address - start) // 2
             function.frame += SAVED_REGISTERS - skipped + constants["r26"] + 256 * constants["r27"]
-        elif operation in ("call", "rcall") and address:  # That is a null pointer.
+        elif operation in ("call", "rcall") and address:  # 0 is a null pointer.
             function.calls.add(address)
         elif operation in ("jmp", "rjmp") and not target.startswith("__epilogue_restores__"):
             function.jumps.add(address)

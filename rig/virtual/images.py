@@ -145,11 +145,10 @@ def _fragment(image: Path) -> None:
 
 def _fill_fat32_root(image: Path) -> None:
     """The first free clusters, by which the directory will grow, hold old data."""
-    with image.open("r+b") as file:
+    with image.open("rb") as file:
         geometry = geometry_of(Snapshot(file))
-        assert geometry
-        file.seek(geometry.sectors_of(3).start * SECTOR)
-        file.write(b"Old data. " * 10_000)
+    assert geometry
+    _overwrite(geometry.sectors_of(3).start, b"Old data. " * 10_000)(image)
     _add_files(image, [9] * 31)
 
 
