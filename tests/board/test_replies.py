@@ -139,6 +139,7 @@ def test_what_it_resumes_by(plain_bench):
         (ETAG, "Content-Range: bytes 3-5/6", "def", False),
         (DATES, "Content-Range: bytes 3-5/6", "def", True),
         (DATES, f"{ETAG}\r\nContent-Range: bytes 3-5/6", "def", False),
+        (DATES, f"{ETAG}\r\n{DATES}\r\nContent-Range: bytes 3-5/6", "def", False),
         (DATES, f"Last-Modified: {NOW}\r\nContent-Range: bytes 3-5/6", "def", False),
         *(
             (

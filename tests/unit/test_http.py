@@ -89,6 +89,9 @@ def test_a_date_is_strong_once_it_is_a_minute_old(parse):
         (OLD, f"Last-Modified: {OLD}", "same"),
         (OLD, f"Last-Modified: {NOW}", "different"),
         (OLD, 'ETag: "a"', "different"),
+        (OLD, f'ETag: "a"\r\nLast-Modified: {OLD}', "different"),
+        (OLD, f'Last-Modified: {OLD}\r\nETag: "a"', "different"),
+        ('"a"', 'ETag: "b"\r\nETag: "a"', "different"),
     ],
 )
 def test_a_partial_response_is_compared(parse, if_range, header, match):

@@ -77,6 +77,7 @@ void Fields::take_validator(Field field, const char* value) {
   // An ETag where the page had only a date speaks of another version too.
   if (head.status == 206 && (is_etag || !page_.validator.is_etag())) {
     const bool is_same = *value && strcmp(value, page_.validator.text) == 0;
+    if (head.validator_match == Head::Match::kDifferent) return;
     head.validator_match = is_same ? Head::Match::kSame : Head::Match::kDifferent;
   } else if (head.status == 200 && is_etag) {
     // A weak one begins with W/. It is of no use, and yet rules the date out (RFC 9110, 13.1.5).
