@@ -14,6 +14,7 @@ from rig.board.protocol_device import REVIVE_TIME, ProtocolDevice
 from rig.board.real import UPLOAD_TIME
 from rig.board.requests import Reply, Target
 from rig.case import MAX_BEFORE, Case
+from rig.check.blame import on_sound_hardware
 from rig.check.connecting import take_board
 from rig.check.devices import Setup, host_address, set_up_device
 from rig.check.expectations import CannotJudge, WrongOutput
@@ -61,7 +62,7 @@ class Bench:
         with contextlib.ExitStack() as undo:
             undo.callback(self.close)
             setup = self.take_board()
-            with self._violations.explaining():
+            with self._telling_of_a_hang(), self._blaming():
                 self.use(*set_up_device(setup))
             undo.pop_all()
         return self
@@ -115,7 +116,7 @@ class Bench:
         """
         self._device.revive()
         server = self._serve(self._device.address)
-        with self._telling_of_failure(seen := Observation()), self._violations.explaining():
+        with self._telling_of_failure(seen := Observation()), self._blaming():
             self._judge.prepare(server, first, seen)
 
     @property
@@ -222,7 +223,7 @@ class Bench:
         is_rerouted = "gateway" in case.quirks and self.platform.is_virtual
         with self.platform.with_quirks(case.quirks):
             try:
-                with self._violations.explaining():
+                with self._blaming():
                     if is_rerouted:
                         self._device.restart()
                     outcome = self._judge.check(self._serve(None), case, plan, seen)
@@ -248,6 +249,22 @@ class Bench:
             host = host_address(self.settings, self.platform, board_address)
             self._server = self._resources.enter_context(Server(host, self.settings.http_port))
         return self._server
+
+    @contextlib.contextmanager
+    def _blaming(self) -> Iterator[None]:
+        with on_sound_hardware(self.platform), self._violations.explaining():
+            yield
+
+    @contextlib.contextmanager
+    def _telling_of_a_hang(self) -> Iterator[None]:
+        """Firmware can be stuck before there is any download to tell of."""
+        try:
+            yield
+        except FirmwareError as error:
+            if error.outcome in ("hang", "crash"):
+                state = self.platform.describe_state(error.outcome)
+                error.args = ("\n".join([str(error), *(f"the board {line}" for line in state)]),)
+            raise
 
     @contextlib.contextmanager
     def _telling_of_failure(self, seen: Observation) -> Iterator[None]:

@@ -35,3 +35,16 @@ class BenchError(RigError):
     """The tools, the port, the shield, the card or the network are at fault."""
 
     exit_status = 3
+
+
+class HardwareSuspected(BenchError):
+    """The bench looks faulty through the firmware, which may be what is really broken."""
+
+    # The message without its advice on the hardware.
+    symptom = ""
+
+    @classmethod
+    def of(cls, symptom: str, advice: str = "") -> Self:
+        error = cls(symptom + advice)
+        error.symptom = symptom
+        return error

@@ -94,6 +94,11 @@ class Platform(ABC):
         """What the firmware has done to the card since the last call, as far as can be seen."""
         return CardChanges()
 
+    @property
+    def has_unused_card(self) -> bool:
+        """Whether the card is one that the rig has made, and no check has used it yet."""
+        return False
+
     def renew_card(self) -> None:
         """Put in a card like the one that a run starts with, if that can be done from here."""
         return

@@ -10,7 +10,7 @@ from rig.board.frames import Frame
 from rig.board.link import Link
 from rig.board.requests import CardFile, Reply
 from rig.board.statuses import status_error
-from rig.errors import BenchError, FirmwareError
+from rig.errors import BenchError, FirmwareError, HardwareSuspected
 
 VERSION = 1
 # The slowest bootloader starts the sketch after 1.4 s; the rest is for a lost greeting.
@@ -37,6 +37,10 @@ class BoardReset(BoardLost):
     """The board greeted in the middle of a request."""
 
     outcome = "crash"
+
+
+class Silent(HardwareSuspected):
+    """No greeting follows a reset."""
 
 
 @dataclass(frozen=True)
@@ -223,8 +227,8 @@ class Board:
     def _unreadable(offset: int, answered: bool) -> Exception:
         if not answered:
             return _hung("READ")
-        return BenchError(
-            f"byte {offset} of the card's file never arrives sound; check the USB cable"
+        return HardwareSuspected.of(
+            f"byte {offset} of the card's file never arrives sound", "; check the USB cable"
         )
 
     def _tries(self, kind: str) -> Iterator[int]:

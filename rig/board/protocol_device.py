@@ -16,6 +16,7 @@ from rig.board.protocol import (
     VERSION,
     Board,
     Greeting,
+    Silent,
     read_time,
     wall_limit,
 )
@@ -64,6 +65,15 @@ class ProtocolDevice(Device):
 
     def install(self, firmware: Firmware | None, through_bootloader: bool = False) -> None:
         self.firmware = firmware
+        try:
+            self._install(firmware, through_bootloader)
+        except Silent:
+            # Its symbols tell where it is stuck.
+            self.platform.note_running(firmware)
+            raise
+        self.platform.note_running(firmware)
+
+    def _install(self, firmware: Firmware | None, through_bootloader: bool) -> None:
         if firmware is None:
             self._wake()
         elif not through_bootloader and self.platform.load_directly(firmware):
@@ -74,7 +84,6 @@ class ProtocolDevice(Device):
             self.upload(firmware)
         else:
             self._console.say(f"the board has build {firmware.build_id}: flashing skipped")
-        self.platform.note_running(firmware)
 
     def upload(self, firmware: Firmware) -> None:
         self.platform.upload(firmware)
@@ -242,7 +251,8 @@ class ProtocolDevice(Device):
             "name any other, and a slow starter with the TagRig library, with --sketch."
         )
         last_line = link.last_prints.strip().rpartition(b"\n")[2].decode("latin-1")
-        return BenchError(
+        # With --no-flash, the board may hold no firmware at all.
+        return (Silent.of if self.firmware else BenchError)(
             f"the board on {link.port} is silent: no greeting within "
             f"{GREETING_TIME + self.start_time:g} s of a reset.{limit} {advice}"
             + (f" It last printed {last_line!a}." if last_line else "")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from rig.errors import BenchError, FirmwareError, RigError
+from rig.errors import BenchError, FirmwareError, HardwareSuspected, RigError
 
 GOOD = frozenset({"ok", "unverified"})
 
@@ -81,6 +81,8 @@ def status_error(status: str, http_status: int | None = None, note: str = "") ->
     kind, meaning = _ERRORS.get(status, (FirmwareError, "an error of this firmware's own"))
     if status == "http_status" and http_status:
         meaning = f"the server answered HTTP {http_status}"
-    error = kind(f"the board reports {status}: {meaning}{note}")
+    text = f"the board reports {status}: {meaning}{note}"
+    symptom, semicolon, advice = text.partition(";")
+    error = HardwareSuspected.of(symptom, semicolon + advice) if kind is BenchError else kind(text)
     error.board_status = status
     return error

@@ -30,6 +30,10 @@ from rig.settings import Settings
 _FOR_SKETCHES = ("done", "gave_up", "send", "pin", "card_file")
 
 
+class OtherChip(BenchError):
+    """The firmware names another Ethernet chip than the settings do."""
+
+
 @dataclass(frozen=True)
 class Setup:
     """`serve` gives the bench's server, which it starts for a board at the given address."""
@@ -62,7 +66,7 @@ def configure(device: ProtocolDevice, settings: Settings) -> None:
     device.configure()
     wanted, found = settings.shield, device.chip
     if wanted and found and wanted != found:
-        raise BenchError(f"the shield on {device.platform.port} has a {found}, not a {wanted}")
+        raise OtherChip(f"the shield on {device.platform.port} has a {found}, not a {wanted}")
 
 
 def host_address(settings: Settings, platform: Platform, board_address: str | None) -> str:

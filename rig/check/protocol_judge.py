@@ -15,6 +15,7 @@ from rig.board.requests import CardFile, Placement, Target, resolve
 from rig.board.statuses import GOOD, status_error
 from rig.case import Case, policy_of
 from rig.check import notes
+from rig.check.blame import excuses, ordinary_quirks_met
 from rig.check.card_watch import CardWatch
 from rig.check.expectations import CannotJudge, make_expectation
 from rig.check.expectations.base import Context
@@ -37,7 +38,6 @@ _ANY_SIZE = 2**31 - 1
 # They delay a connection, or hide it from the server.
 _UNCALM_FAULTS = ("refuse", "latency", "loss")
 _SPOILED_CARD = ("bad_filesystem", "bad_partitions", "bad_file")
-_DEAD_PART = ("no_shield", "chip_fault", "no_card", "card_error")
 
 
 class ProtocolJudge(Judge):
@@ -92,7 +92,7 @@ class ProtocolJudge(Judge):
             self._is_clean_run_checked = True
 
     def check(self, server: Server, case: Case, plan: Plan, seen: Observation) -> Passing:
-        with self._card.watching(seen.warnings), self._blaming_for_the_bench():
+        with self._card.watching(seen.warnings), self._blaming_for_a_spoiled_card():
             return self._check(server, case, plan, seen)
 
     def _check(self, server: Server, case: Case, plan: Plan, seen: Observation) -> Passing:
@@ -147,22 +147,17 @@ class ProtocolJudge(Judge):
             raise FirmwareError(f"the download ended as it should, but {found[0]}")
 
     @contextlib.contextmanager
-    def _blaming_for_the_bench(self) -> Iterator[None]:
-        """The first download has shown a sound bench. Some things only firmware changes."""
+    def _blaming_for_a_spoiled_card(self) -> Iterator[None]:
+        """A real card cannot be audited, but the first download has shown it to be sound."""
         try:
             yield
         except BenchError as error:
-            status, is_virtual = error.board_status, self._platform.is_virtual
-            if status in _SPOILED_CARD and not is_virtual:
-                reason = "the card was sound when this run began, so the firmware has damaged it"
-            elif status in _DEAD_PART and is_virtual and not self._has_quirks():
-                reason = "the virtual shield and card are sound, so the cause is in the firmware"
-            else:
+            if error.board_status not in _SPOILED_CARD or self._platform.is_virtual:
                 raise
-            raise FirmwareError(f"the board reports {status}, but {reason}") from error
-
-    def _has_quirks(self) -> bool:
-        return bool(self._platform.coming_quirks() or self._platform.struck_quirks())
+            raise FirmwareError(
+                f"the board reports {error.board_status}, but the card was sound when this run "
+                "began, so the firmware has damaged it"
+            ) from error
 
     def _does_image_agree(self) -> bool:
         """Firmware may keep its file elsewhere, or give it in another form."""
@@ -217,11 +212,11 @@ class ProtocolJudge(Judge):
 
     def _blame(self, error: FirmwareError, host: str) -> RigError:
         problem, board_ip = f"a first tiny download failed: {error}", self._settings.board_ip
-        if struck := self._platform.struck_quirks():
+        if struck := self._platform.struck_quirks() & excuses(self._platform):
             cause = f"The likely cause is the hardware's quirk: {', '.join(sorted(struck))}."
         elif self._platform.is_virtual or self._device.is_lost:
-            blamed = FirmwareError(f"{problem}\nThe likely cause is the firmware.")
-            return blamed.named(error.outcome)
+            cause = f"The likely cause is the firmware.{ordinary_quirks_met(self._platform)}"
+            return FirmwareError(f"{problem}\n{cause}").named(error.outcome)
         elif board_ip and IPv4Address(host) not in board_ip.network and not self._settings.gateway:
             cause = (
                 f"The server is on {host}, outside the board's subnet {board_ip.network}: "

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from rig.board.card_changes import CardChanges
 from rig.board.firmware import Firmware
@@ -50,6 +51,7 @@ class VirtualPlatform(RealPlatform):
         self._inspection, self.link.clock = inspection, inspection.clock
         self._firmware: Firmware | None = None
         self._is_own_download = False
+        self._unused_card: Path | None = board.card
         # How the board stood when the present download failed, if that was noted.
         self._noted: tuple[list[SocketStatus], Whereabouts] | None = None
         self._last_sketch_run: tuple[Server, Plan, Inputs] | None = None
@@ -79,6 +81,8 @@ class VirtualPlatform(RealPlatform):
 
     def _download(self) -> AbstractContextManager[None]:
         self._noted = None
+        if not self._is_own_download:
+            self._unused_card = None
         return self._inspection.download(is_check=not self._is_own_download)
 
     @contextlib.contextmanager
@@ -110,9 +114,14 @@ class VirtualPlatform(RealPlatform):
     def take_card_changes(self) -> CardChanges:
         return audit(self.board.card, self.board.take_overwritten())
 
+    @property
+    def has_unused_card(self) -> bool:
+        return self.board.card == self._unused_card
+
     def renew_card(self) -> None:
         card, layout = self.board.card, Quirks(self.board.quirks).get("card", "fat32")
         self.board.insert_card(fresh_card(card.parent, layout, (), card))
+        self._unused_card = card
 
     def take_violations(self) -> list[Violation]:
         return [Violation(each.text, each.is_forgiven) for each in self.board.take_violations()]

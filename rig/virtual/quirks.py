@@ -115,6 +115,10 @@ QUIRKS = {
     "lock-up": Quirk(_count, "1"),
     "tolerate": Quirk(_phrases),
 }
+# Written just so, these are no faults: many sound benches have them.
+DHCP_HABITS = ("long-offer", "odd-offer", "other-clients", "slow-dhcp", "lease=120")
+SLOW_STARTS = ("slow-reset", "late-link")
+ORDINARY = frozenset(("gateway", *DHCP_HABITS, *SLOW_STARTS))
 
 
 class Quirks:

@@ -39,6 +39,34 @@ def test_a_dead_network_is_not_the_firmwares_fault(user, options, words):
     assert "cause is the firmware" not in check(user, *options.split()).expect(3, words).output
 
 
+@pytest.mark.parametrize(
+    ("file", "old", "new", "options", "words"),
+    [
+        ("main.cpp", "  uart::begin();\n", "  for (;;) delay(9);\n", [], ["silent", "main.cpp:"]),
+        (
+            "main.cpp",
+            "if (!has_address) return Status::kBadRequest;",
+            "return Status::kBadFilesystem;",
+            [],
+            ["no FAT16"],
+        ),
+        (
+            "net/dhcp.cpp",
+            "(option = take()) != kEnd;",
+            "(option = take()) != kEnd && cursor < 500;",
+            ["--quirk=long-offer"],
+            ["no_dhcp", "long-offer"],
+        ),
+    ],
+)
+def test_firmware_that_is_broken_from_its_start_cannot_blame_the_virtual_bench(
+    user, file, old, new, options, words
+):
+    project = edited_project(user.folder / "mine", f"src/{file}", old, new)
+    outcome = check(user, "--project", project, *options)
+    assert "cable" not in outcome.expect(1, "the cause is in the firmware", *words).output
+
+
 def test_a_floating_card_select_is_named(user):
     project = edited_project(
         user.folder / "mine", "src/base/spi.cpp", "CARD_SELECT_DDR |= _BV(CARD_SELECT_BIT);", ""

@@ -11,6 +11,7 @@ from random import Random
 from typing import NamedTuple
 
 from rig.case import Case
+from rig.check.devices import OtherChip
 from rig.errors import BenchError, RigError, UsageError
 from rig.result import Result
 from rig.search.fuzz.cases import CaseMaker
@@ -108,15 +109,19 @@ class Campaign:
 
     def _judge_start(self, post: _Post, error: RigError) -> Finding | None:
         """Firmware need not know every shield and card, if it says so."""
-        settings = post.settings
+        settings, shield = post.settings, post.settings.shield
         if settings == self._settings or isinstance(error, UsageError):
             raise error
-        if settings.shield and settings.shield != (self._settings.shield or _DEFAULT_SHIELD):
-            if settings.shield in self._shields:
-                self._say(f"passing over the {settings.shield}: {str(error).splitlines()[0]}")
-                self._shields.remove(settings.shield)
+        is_other_shield = shield and shield != (self._settings.shield or _DEFAULT_SHIELD)
+        if is_other_shield and (error.board_status == "no_shield" or isinstance(error, OtherChip)):
+            if shield in self._shields:
+                self._say(f"passing over the {shield}: {str(error).splitlines()[0]}")
+                self._shields.remove(shield)
         elif isinstance(error, BenchError):
             self._say(f"passing over the quirks {', '.join(settings.quirk)}: {error}")
         else:
+            if is_other_shield:
+                way_out = f"If it is not meant for a {shield}, name its chip with --shield."
+                error.args = (f"{error}\n{way_out}",)
             return Finding(settings, post.case, error)
         return None
