@@ -106,6 +106,12 @@ def test_skipped_waiting_keeps_the_time(board):
     assert (first.time, second.time) == pytest.approx((3, 8), abs=0.01)
 
 
+def test_a_skipped_wait_for_spi_takes_the_same_cycles(board):
+    cycles = [int(line) for line in printed(run(board, b"s")).split()]
+    assert cycles[::2] == cycles[1::2]
+    assert cycles[::2] == pytest.approx([8 * divider for divider in (4, 16, 64, 128)], abs=16)
+
+
 @pytest.mark.parametrize(("model", "last_analog"), [("uno", "A5"), ("mega", "A15")])
 def test_pins_follow_their_changes(model, last_analog):
     pins = [PinChange(0.1, "2", 0), PinChange(0.1, last_analog, 2.5), PinChange(0.2, "2", None)]

@@ -93,6 +93,7 @@ void idle_attach(void);
 void idle_forget(void);
 void idle_follow_block(void);
 uint8_t idle_follow_poll(uint8_t flags);
+void idle_follow_spi_poll(uint64_t done_at);
 extern uint64_t idle_skip_limit;
 extern bool machine_is_watched;
 

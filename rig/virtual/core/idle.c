@@ -11,6 +11,8 @@ enum { LONGEST_SKIP = CPU_HZ / 1000 };
 enum { SPIN_CYCLES = 128, SPIN_READINGS = 3, SPIN_STRIDE = 1024 };
 // A loop this short that polls a flag has no time to change any memory.
 enum { POLL_CYCLES = 6, TIFR1 = 0x36 };
+// A shorter wait than this is cheaper to run than to skip.
+enum { LEAST_SPI_WAIT = 24, SPI_POLL_CYCLES = 4, SBRS_7 = 0xFE07, RJMP_BACK_TWO = 0xCFFD };
 
 // No skip goes past this cycle.
 uint64_t idle_skip_limit;
@@ -82,6 +84,16 @@ uint8_t idle_follow_poll(uint8_t flags) {
   last_poll.flags = flags;
   memcpy(last_poll.registers, avr->data, sizeof last_poll.registers);
   return flags;
+}
+
+// `while (!(SPSR & _BV(SPIF)));` is in, sbrs, rjmp. Whole rounds are skipped, so no time changes.
+void idle_follow_spi_poll(uint64_t done_at) {
+  if (done_at < avr->cycle + LEAST_SPI_WAIT || avr->interrupt_state || debugging) return;
+  const uint8_t* code = avr->flash + avr->pc;
+  uint16_t register_bits = word_at(code) & 0x01F0;
+  if (word_at(code + 2) != (SBRS_7 | register_bits) || word_at(code + 4) != RJMP_BACK_TWO) return;
+  uint64_t end = earlier(done_at, earlier(idle_skip_limit, next_timer()));
+  if (end > avr->cycle) skip((end - avr->cycle - 1) / SPI_POLL_CYCLES * SPI_POLL_CYCLES);
 }
 
 static uint8_t read_timer_flags(avr_t* cpu, avr_io_addr_t address, void* unused) {

@@ -129,12 +129,25 @@ static void run_blocks(uint64_t until) {
   } while (!avr->interrupt_state && (left = cycles_left(until)));
 }
 
+// run_blocks, for when they are only counted.
+static void count_blocks(uint64_t until) {
+  uint64_t left = cycles_left(until);
+  do {
+    avr_flashaddr_t first = avr->pc;
+    avr_flashaddr_t last = run_instructions(earlier(block_cycles(first), left));
+    count_block(first, last, avr->pc);
+  } while (!stopping && !reset_requested && avr->state == cpu_Running && !avr->interrupt_state &&
+           (left = cycles_left(until)));
+}
+
 static void execute(uint64_t until) {
-  bool is_followed = machine_is_watched || counting || profiling || debugging;
+  bool is_followed = machine_is_watched || profiling || debugging;
   // When a timer is set, simavr renews its budget up to this limit.
-  avr->run_cycle_limit = is_followed ? 1 : LONGEST_RUN;
+  avr->run_cycle_limit = is_followed || counting ? 1 : LONGEST_RUN;
   if (is_followed) {
     run_blocks(until);
+  } else if (counting) {
+    count_blocks(until);
   } else {
     run_instructions(earlier(cycles_left(until), LONGEST_RUN));
   }

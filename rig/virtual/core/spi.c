@@ -129,6 +129,7 @@ static uint8_t read_data(avr_t* cpu, avr_io_addr_t address, void* unused) {
 static uint8_t read_status(avr_t* cpu, avr_io_addr_t address, void* unused) {
   (void)unused;
   catch_up();
+  if (bus.is_shifting && !bus.flags) idle_follow_spi_poll(bus.done_at);
   bus.flags_were_read = bus.flags;
   return bus.flags | (cpu->data[address] & DOUBLE_SPEED);
 }

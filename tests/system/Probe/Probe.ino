@@ -102,6 +102,24 @@ void wait() {
   Serial.println(millis() - start);
 }
 
+// Two waits for a slow SPI byte, of four cycles a round. The simulator skips only the first kind.
+void timeSpi() {
+  TCCR1A = 0;
+  TCCR1B = 1;
+  for (uint8_t divider = 0; divider < 4; divider++) {
+    SPCR = _BV(SPE) | _BV(MSTR) | divider;
+    noInterrupts();
+    uint16_t start = TCNT1;
+    asm volatile("out 0x2E, r1\n 1: in r0, 0x2D\n sbrs r0, 7\n rjmp 1b");
+    uint16_t middle = TCNT1;
+    asm volatile("out 0x2E, r1\n 1: in r0, 0x2D\n lsl r0\n brcc 1b");
+    uint16_t end = TCNT1;
+    interrupts();
+    Serial.println(middle - start);
+    Serial.println(end - middle);
+  }
+}
+
 void printPins() {
   Serial.print(digitalRead(2));
   Serial.print(' ');
@@ -131,6 +149,8 @@ void loop() {
       return download();
     case 'w':
       return wait();
+    case 's':
+      return timeSpi();
     case 'p':
       return printPins();
     case 'e':
