@@ -1,5 +1,6 @@
 """The `tagrig` command. Results go to standard output, and all else to standard error."""
 
+import gc
 import importlib
 import io
 import signal
@@ -44,7 +45,11 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULE_OF_COMMAND:
             return None
+        # Modules never become garbage, and looking through them costs a sixth of the start.
+        gc.disable()
         module = importlib.import_module(f"rig.commands.{_MODULE_OF_COMMAND[cmd_name]}")
+        gc.freeze()
+        gc.enable()
         command: click.Command = getattr(module, cmd_name)
         return command
 

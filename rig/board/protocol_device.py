@@ -147,9 +147,12 @@ class ProtocolDevice(Device):
         raise failure
 
     def download(self, server: Server, job: Job, seen: Observation) -> None:
-        with self.platform.server_clock() as stepper, server.play(job.plan, stepper) as playing:
-            seen.timeline, seen.exchanges = playing.timeline, playing.exchanges
+        with contextlib.ExitStack() as running:
+            stepper = running.enter_context(self.platform.server_clock())
+            # Before the server, which keeps a virtual board waiting for the request.
             started = self.platform.now()
+            playing = running.enter_context(server.play(job.plan, stepper))
+            seen.timeline, seen.exchanges = playing.timeline, playing.exchanges
 
             def clock() -> float:
                 return self.platform.now() - started

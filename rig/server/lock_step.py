@@ -1,8 +1,7 @@
 """What the server and a virtual board tell each other when they take turns."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 # docs/virtual-board.md says what each means.
 EventKind = Literal[
@@ -10,15 +9,13 @@ EventKind = Literal[
 ]
 
 
-@dataclass(frozen=True)
-class BoardEvent:
+class BoardEvent(NamedTuple):
     time: float
     kind: EventKind
     data: bytes = b""
 
 
-@dataclass(frozen=True)
-class ServerSide:
+class ServerSide(NamedTuple):
     """The server's end of a connection. It wants a turn once `wake_at` bytes are acknowledged."""
 
     written: int
@@ -26,8 +23,7 @@ class ServerSide:
     wake_at: int | None
 
 
-@dataclass(frozen=True)
-class BoardSide:
+class BoardSide(NamedTuple):
     sent: int
     acknowledged: int
     is_open: bool
@@ -35,13 +31,12 @@ class BoardSide:
     window: int = 2048
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """The board's time after its turn, and what it did in it."""
 
     now: float
-    connections: Mapping[int, BoardSide] = field(default_factory=dict)
-    events: list[BoardEvent] = field(default_factory=list)
+    connections: Mapping[int, BoardSide] = {}
+    events: Sequence[BoardEvent] = ()
 
 
 # Runs the board until a time at the latest. Both sides know a connection by the board's port.

@@ -91,7 +91,8 @@ class Runner:
                 return Step(0.0)
             self._lock_step = LockStep(self._machine)
         self._gdb.take_turn()
-        self._take_input()
+        if self._wait(0):
+            self._take_input()
         step = self._lock_step.step(until, connections)
         self._give_output()
         return step
