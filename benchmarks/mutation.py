@@ -63,7 +63,7 @@ def _failure(project: Path, *tests: str) -> str:
 
 def fuzzed_failure(project: Path, budget: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        command = ["tagrig", "fuzz", f"--project={project}", f"--budget={budget}", "--jobs=1"]
+        command = ["tagrig", "fuzz", f"--project={project}", f"--budget={budget}"]
         places = [f"--corpus={folder}/corpus", f"--save-in={folder}"]
         done = _run([*command, *places, "--shrink-budget=1s", "--json"])
     if not done.stdout:
@@ -83,26 +83,35 @@ def measure(given: argparse.Namespace, folder: Path) -> Findings:
     for job in range(given.jobs):
         projects.put(folder / f"job-{job}")
 
-    def judge(mutant: Mutant) -> tuple[str, dict[str, str]]:
+    def judge(mutant: Mutant) -> tuple[Mutant, dict[str, str]]:
         if mutant.name in _HARMLESS:
-            return mutant.name, {"suite": ""}
+            return mutant, {"suite": ""}
         found, project = dict(known.get(mutant.name, {})), projects.get()
         try:
-            mutant.write_project(project)
             if "suite" not in found:
+                mutant.write_project(project)
                 found["suite"] = first_failing_test(project, mutant.file)
-            if given.fuzz and not (found["suite"] or "fuzz" in found):
-                found["fuzz"] = fuzzed_failure(project, given.fuzz)
         finally:
             projects.put(project)
-        print(f"{_fate(mutant.name, found):9}{mutant.name}", flush=True)
-        return mutant.name, found
+        return mutant, found
 
-    findings = {}
+    findings: Findings = {}
+
+    def record(mutant: Mutant, found: dict[str, str]) -> None:
+        print(f"{_fate(mutant.name, found):9}{mutant.name}", flush=True)
+        findings[mutant.name] = found
+        given.results.write_text(json.dumps(known | findings, indent=1))
+
+    survivors = []
     with ThreadPoolExecutor(given.jobs) as pool:
-        for name, found in pool.map(judge, sample(given.seed, given.count, folder / "sample")):
-            findings[name] = found
-            given.results.write_text(json.dumps(known | findings, indent=1))
+        for mutant, found in pool.map(judge, sample(given.seed, given.count, folder / "sample")):
+            record(mutant, found)
+            if _fate(mutant.name, found) == "missed" and "fuzz" not in found:
+                survivors.append(mutant)
+    # One at a time, for the fuzzer uses every core.
+    for mutant in survivors if given.fuzz else []:
+        mutant.write_project(project := folder / "survivor")
+        record(mutant, {"suite": "", "fuzz": fuzzed_failure(project, given.fuzz)})
     return findings
 
 

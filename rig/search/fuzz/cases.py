@@ -8,7 +8,7 @@ from rig.case import Case
 from rig.pages import SavedPage
 from rig.search.explore import random_case, seldom_costly, with_fair_quirks
 from rig.search.fuzz.pages import changed_page, random_page
-from rig.server import Policy
+from rig.server import Fault, Policy, parse_fault
 from rig.settings import Settings
 
 _MOST_FAULTS, _LONGEST_TRANSFER = 5, 10.0
@@ -63,5 +63,19 @@ class CaseMaker:
                 settings if settings.sketch else replace(settings, idle=idle, attempts=attempts)
             )
         case = random_case(generator, page, settings, generator.getrandbits(31))
+        kind = generator.random()
         # Most faults end a download early, and so keep the page from the parser.
-        return replace(case, faults=settings.fault) if generator.random() < 0.15 else case
+        if kind < 0.15:
+            return replace(case, faults=settings.fault)
+        return _resumed(generator, case, settings.fault) if kind < 0.35 else case
+
+
+def _resumed(generator: Random, case: Case, fixed: Sequence[Fault]) -> Case:
+    """Drawn by chance, a fault would seldom meet the reply that resumes a download."""
+    place = generator.randint(0, len(case.page.body))
+    cut = parse_fault(f"{generator.choice(['close', 'reset'])}@{place}")
+    attempts = generator.choice(["2", "all"])
+    later = (
+        fault if fault in fixed else replace(fault, attempts=attempts) for fault in case.faults
+    )
+    return replace(case, faults=(cut, *later))
