@@ -65,9 +65,11 @@ def broken_rules(exchanges: Sequence[Exchange], host: str, policy: Policy) -> It
 
 def broken_on_a_calm_line(exchanges: Sequence[Exchange], policy: Policy) -> Iterator[str]:
     """The rules that can be told only if the board gets each byte, and gets it at once."""
-    failures = furthest = 0
-    for (*_, last), (following, *_) in pairwise(_attempts(_answered(exchanges))):
+    failures = furthest = resumable = 0
+    for (*redirects, last), (following, *_) in pairwise(_attempts(_answered(exchanges))):
         offset = _resumed_at(following)
+        if redirects or not _is_try_again(last):
+            resumable = _reached(last) if _can_resume(last) else 0
         # Without a resume it is not known whether it gained ground, so the pause may have grown.
         failures = 1 if offset > furthest else failures + 1
         furthest = max(furthest, _reached(last))
@@ -87,9 +89,9 @@ def broken_on_a_calm_line(exchanges: Sequence[Exchange], policy: Policy) -> Iter
             is_late = last.ending == "gone" and silence > most
             if (silence < idle * (1 - _CLOCK_ERROR) or is_late) and not last.looks_complete:
                 yield f"it left after {silence:.2f} s of silence; --idle is {idle:g} s"
-        if _can_resume(last) and offset != _reached(last):
+        if resumable and offset != resumable:
             did = f"resumed at byte {offset}" if offset else "started over"
-            yield f"it {did}, although it had {_reached(last)} bytes and a strong ETag"
+            yield f"it {did}, although it had {resumable} bytes and a strong ETag"
 
 
 def _answered(exchanges: Sequence[Exchange]) -> list[Exchange]:
@@ -121,6 +123,11 @@ def _can_resume(exchange: Exchange) -> bool:
     return bool(
         response and is_cut and exchange.status == 200 and _STRONG_ETAG.search(response.head)
     )
+
+
+def _is_try_again(exchange: Exchange) -> bool:
+    """Such a reply says nothing of the page, so what the board has of it still holds."""
+    return exchange.status in (408, 429, *range(500, 600))
 
 
 def _pause(failures: int) -> float:

@@ -155,6 +155,15 @@ def test_a_bad_boot_sector_is_never_written_to(tagrig, tmp_path, name):
     assert tagrig.virtual.written_sectors() == []
 
 
+@pytest.mark.parametrize("byte", [b"\0", b"\xff"])
+@pytest.mark.parametrize("offset", [0, 484])
+def test_an_info_sector_with_a_wrong_signature_is_left_alone(plain_bench, tmp_path, offset, byte):
+    patch_boot_sector(card := make_card(tmp_path / "card.img", "fat32-bare"), SECTOR + offset, byte)
+    plain_bench.virtual.insert_card(card)
+    assert download(plain_bench, f"{OK}\r\n{NEW.decode()}")[2] == NEW
+    assert 1 not in plain_bench.virtual.written_sectors()
+
+
 @pytest.mark.parametrize("live", [0, 1])
 def test_only_the_live_table_is_written(second_bench, tmp_path, live):
     card = make_card(tmp_path / "card.img", "fat32-bare")
@@ -245,6 +254,9 @@ def test_refused_by_name_and_never_written_to(tagrig, quirk, status):
     assert (result.verdict, result.status) == ("error", status)
     assert "format" not in result.message
     assert tagrig.virtual.written_sectors() == []
+    # The user swaps the card, and does not reset the board.
+    tagrig.virtual.set_quirks("card=fat16")
+    tagrig.check(NEW)
 
 
 @pytest.mark.tagrig_virtual("card=fat16")

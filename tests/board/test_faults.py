@@ -41,6 +41,7 @@ SURVIVED = {
     "status:503": 2,
     "status:429/1-3": 4,
     "reset@50% status:500/2": 3,
+    "close@50% status:429/2": 3,
     "redirect:5": 1,
     "redirect:2/2 reset@50%": 2,
     "ignore-range reset@50%": 2,
