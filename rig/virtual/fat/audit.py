@@ -115,8 +115,8 @@ class _Audit:
                 f"such as {rubbish[0].raw[:11]!r}"
             )
         old, new = (
-            Counter((each.folder + each.short_name).upper() for each in tree.entries.values())
-            for tree in (self._old, self._new)
+            Counter((each.folder + each.short_name).upper() for each in listed if not each.is_label)
+            for listed in (self._old.entries.values(), self._new.entries.values())
         )
         for path in new - old:
             if new[path] > 1 and not rubbish:
