@@ -106,6 +106,7 @@ PLANS = (
     SurveyPlan("not-http", "a reply that is not HTTP", is_hopeless=True),
     SurveyPlan("ignore-range weak-etag close@50%", "a cut, and a server that cannot resume"),
     SurveyPlan("unstable-etag close@50%", "a cut, and a new ETag in each reply"),
+    SurveyPlan("both-validators close@50%", "a cut, and a server that gives an ETag and a date"),
     SurveyPlan("change close@50%", "a cut, after which the page has changed"),
     SurveyPlan("ignore-if-range change close@50%", "a cut, and the rest from another version"),
     SurveyPlan("odd-etag:long change close@50%", "a cut, and two versions with long ETags"),

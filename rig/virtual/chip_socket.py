@@ -52,6 +52,8 @@ class CommonBlock(Protocol):
     @property
     def tcp_timeout(self) -> float: ...
     @property
+    def mac(self) -> bytes: ...
+    @property
     def has_mac(self) -> bool: ...
     def has_route_to(self, peer: IPv4Address) -> bool: ...
 
@@ -235,7 +237,7 @@ class ChipSocket(SocketRegisters):
             self.bridge.send(data)
             self._chip.lan.tell_server()
         elif self._chip.has_mac:
-            for reply in self._chip.lan.answer_datagram(self._peer, data):
+            for reply in self._chip.lan.answer_datagram(self._chip.mac, self._peer, data):
                 self._later(reply.delay, partial(self._receive_datagram, reply))
 
     def _receive_datagram(self, datagram: Datagram) -> None:

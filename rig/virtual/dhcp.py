@@ -55,6 +55,11 @@ def answer(
     return (fixed + _COOKIE + listed + bytes([_END])).ljust(300, b"\0")
 
 
+def client_of(request: bytes) -> bytes:
+    """The MAC address to which a server binds the lease."""
+    return request[28:34]
+
+
 def for_another_client(reply: bytes) -> bytes:
     """The same kind of reply, with another id, address and MAC address."""
     other = bytearray(reply)

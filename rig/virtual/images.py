@@ -47,6 +47,8 @@ class Volume:
     sectors: int
     fat: int = 16
     cluster: int = 1
+    fat_copies: int = 2
+    label: str = "TAGRIG"
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,11 @@ def write_card(path: Path, layout: Layout) -> Path:
             max([layout.sectors, *(v.first + v.sectors for v in layout.volumes)]) * SECTOR
         )
     for volume in layout.volumes:
-        kind = ["-F", volume.fat, "-s", volume.cluster, "-n", "TAGRIG"]
+        kind = ["-F", volume.fat, "-s", volume.cluster, "-f", volume.fat_copies]
         place = ["--offset", volume.first, "-h", volume.first]
-        disk_tool("mkfs.fat", *kind, *place, path, volume.sectors * SECTOR // 1024)
+        disk_tool(
+            "mkfs.fat", *kind, *place, "-n", volume.label, path, volume.sectors * SECTOR // 1024
+        )
     with path.open("r+b") as image:
         image.truncate(layout.sectors * SECTOR)
         for sector, entries in layout.tables.items():
@@ -141,6 +145,12 @@ def _fragment(image: Path) -> None:
     rest = _free_bytes(image) - pairs * (kept + 3 * SECTOR)
     _add_files(image, [kept, 3 * SECTOR] * pairs + [rest])
     mtool("mdel", image, *(f"::F{number}.BIN" for number in range(1, 2 * pairs, 2)))
+
+
+def _wear_root(image: Path) -> None:
+    """Every entry has been used, so only deleted ones are free."""
+    _add_files(image, [9] * 511)
+    mtool("mdel", image, "::F4??.BIN")
 
 
 def _fill_fat32_root(image: Path) -> None:
@@ -213,6 +223,9 @@ LAYOUTS = {
     "blank": _as_sold(64, 16, 4),
     "full": replace(_bare(4), prepare=_fill),
     "fragmented": replace(_bare(4), prepare=_fragment),
+    "single-fat": _used(Layout(4 * _MB, [Volume(0, 4 * _MB, fat_copies=1)])),
+    "page-label": _used(Layout(4 * _MB, [Volume(0, 4 * _MB, label="PAGE    TAG")])),
+    "worn-root": replace(_bare(4), prepare=_wear_root),
     "full-root": replace(_bare(4), prepare=lambda image: _add_files(image, [9] * 511)),
     "full-root-fat32": replace(_bare(34, 32), prepare=_fill_fat32_root),
     "second-partition": _SECOND_PARTITION,

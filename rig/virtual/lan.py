@@ -100,8 +100,10 @@ class Lan:
         self.used_ports.add(source_port)
         return (address.is_loopback or self.server is not None) and not remembered
 
-    def answer_datagram(self, peer: Endpoint, request: bytes) -> Iterator[Datagram]:
+    def answer_datagram(self, mac: bytes, peer: Endpoint, request: bytes) -> Iterator[Datagram]:
         if peer.port == _DHCP_PORT and self.carries_frame():
+            if dhcp.client_of(request) != mac:
+                self._core.violation("a DHCP request names another MAC address than the chip's")
             yield from self._answer_dhcp(request)
         elif peer.port == _DNS_PORT and self.server and (found := dns.answer(request, _ANY_HOST)):
             name, reply = found

@@ -18,9 +18,10 @@ pytestmark = pytest.mark.tagrig_virtual
 OLD, NEW = plain_page(1300, "old"), plain_page(2100, "new")
 
 
-@pytest.mark.parametrize(
-    "layout", ["fat16", "fat16-bare", "fat32", "fat32-bare", "64k-clusters", "fragmented"]
-)
+USUAL = ["fat16", "fat16-bare", "fat32", "fat32-bare", "64k-clusters", "fragmented"]
+
+
+@pytest.mark.parametrize("layout", [*USUAL, "single-fat", "page-label", "worn-root"])
 def test_a_pc_reads_the_file_and_finds_the_rest_untouched(tagrig, layout):
     tagrig.virtual.set_quirks(f"card={layout}")
     card = tagrig.virtual.card

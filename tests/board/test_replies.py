@@ -134,6 +134,11 @@ def test_what_it_resumes_by(plain_bench):
         (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-6/7", "defg", False),
         (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-4/5", "de", False),
         (ETAG, f"{ETAG}\r\nContent-Range: bytes 3-5/*", "def", False),
+        (ETAG, f"{ETAG}\r\nContent-Range: bytes {'0' * 60}3-05/006", "def", True),
+        *(
+            (ETAG, f"{ETAG}\r\nContent-Range: bytes 3{marks[0]}5{marks[1]}6", "def", False)
+            for marks in ("--", "-:", "//", "+/")
+        ),
         (ETAG, ETAG, "def", False),
         (ETAG, 'ETag: "A"\r\nContent-Range: bytes 3-5/6', "def", False),
         (ETAG, "Content-Range: bytes 3-5/6", "def", False),

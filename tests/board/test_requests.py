@@ -140,6 +140,23 @@ def test_abort_ends_only_its_own_download(board):
     assert all(400 < later - earlier <= 1000 for earlier, later in itertools.pairwise(times))
 
 
+@pytest.mark.parametrize("quirk", ["no-arp", "busy=2"])
+def test_every_wait_keeps_the_host_informed(plain_bench, board, quirk):
+    plain_bench.virtual.set_quirks("card=fat16-bare", quirk)
+    with serving(f"{OK}\r\nx") as (port, _):
+        frames = ask(board, "GET", request_for(port) | {"ATTEMPTS": 1})
+    plain_bench.virtual.set_quirks("card=fat16-bare")
+    times = [frame.number("MS") for frame in frames]
+    assert times[-1] > 1500
+    assert all(later - earlier <= 1000 for earlier, later in itertools.pairwise(times))
+
+
+def test_a_prompt_dhcp_server_is_not_waited_for(board):
+    *progress, answer = ask(board, "SET", {"MAC": "020000000001"})
+    assert answer.kind == "OK"
+    assert all(frame.number("MS") < 2000 for frame in progress)
+
+
 def test_abort_in_a_pause_opens_no_connection(plain_bench, board):
     seen = []
 

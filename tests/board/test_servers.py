@@ -16,6 +16,8 @@ ATTEMPTS = {
     "bare-range close@50%": 3,
     "odd-etag:long change close@50%": 2,
     "odd-etag:unquoted close@50%": 2,
+    "both-validators close@50%": 2,
+    "both-validators weak-etag change close@50%": 2,
     "unstable-etag close@50%": 2,
     "no-validator change close@50%": 2,
     "chunked-length keep-open": 1,

@@ -10,12 +10,13 @@ from rig.virtual.quirks import DHCP_HABITS, SLOW_STARTS
 
 _ADDRESSES = ("192.168.1.77/24", "10.20.30.40/8", "172.16.5.130/25")
 _CARDS = ("fat16", "fat16-bare", "fat32-bare", "64k-clusters", "fragmented", "full-root-fat32")
+_ODD_CARDS = ("single-fat", "page-label", "worn-root")
 _PARTITIONS = ("second-partition", "stale-boot-sector", "logical", "gpt-efi", "hybrid-mbr")
 # Sound hardware and networks can be like this. One of each row at most.
 _NETWORK = (("gateway",), DHCP_HABITS)
 _DRIVER = (
     tuple(f"card={layout}" for layout in _CARDS + _PARTITIONS),
-    tuple(f"card={layout}" for layout in _CARDS),
+    tuple(f"card={layout}" for layout in _CARDS + _ODD_CARDS),
     SLOW_STARTS,
 )
 

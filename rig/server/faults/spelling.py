@@ -6,6 +6,7 @@ from rig.server.behaviour import Behaviour
 from rig.server.faults import values
 from rig.server.faults.heads import HeadKind
 from rig.server.faults.kind import Kind, RandomParts
+from rig.server.faults.versions import date_of
 from rig.server.head import Head
 
 
@@ -110,6 +111,18 @@ class Decoys(HeadKind):
             "Access-Control-Expose-Headers": "Content-Length, Location, ETag",
         }
         head.fields = {**before, **head.fields, **after}
+
+
+class BothValidators(HeadKind):
+    """As nginx and Apache do for a file. A client must go by the ETag."""
+
+    example = "both-validators"
+    is_lasting = True
+    weight = 2
+
+    def edit(self, head: Head) -> None:
+        if etag := head.fields.get("ETag"):
+            head.fields["Last-Modified"] = date_of(str(etag).encode()).value
 
 
 def _count(text: str) -> int:

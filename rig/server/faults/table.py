@@ -26,6 +26,7 @@ from rig.server.faults.ranges import (
 from rig.server.faults.redirects import Redirect
 from rig.server.faults.spelling import (
     BareLineFeeds,
+    BothValidators,
     Decoys,
     Folded,
     HeaderCase,
@@ -100,6 +101,7 @@ KINDS: dict[str, type[Kind]] = {
     "folded": Folded,
     "bare-lf": BareLineFeeds,
     "decoy-headers": Decoys,
+    "both-validators": BothValidators,
     "many-headers": ManyHeaders,
     "header-order": HeaderOrder,
 }

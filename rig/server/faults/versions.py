@@ -66,10 +66,10 @@ class LastModified(Kind):
 
     def apply(self, behaviour: Behaviour) -> None:
         # RFC 9110 lets a client resume by a date, and does not make it.
-        behaviour.validator, behaviour.may_start_over = _date_of, True
+        behaviour.validator, behaviour.may_start_over = date_of, True
 
 
-def _date_of(body: bytes) -> Validator:
+def date_of(body: bytes) -> Validator:
     """Each version has its own, so long before the Date that a client may rely on it."""
     age = _DAY + zlib.crc32(body) % (10 * _YEAR)
     time = parsedate_to_datetime(DATE).timestamp() - age
