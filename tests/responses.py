@@ -105,6 +105,7 @@ REDIRECTS = [
     ("/" + "a" * 143, "example.org:8080/" + "a" * 143),
     ("/" + "a" * 144, "url_too_long"),
     ("/" + "a" * 1000, "url_too_long"),
+    ("http://192.0.2.7:" + "0" * 300 + "81/", "url_too_long"),
     ("HTTPS://example.org/", "https"),
     ("http://example.org.example.net/", "bad_redirect"),
     ("http://example.org@example.net/", "bad_redirect"),
