@@ -35,8 +35,10 @@ class Mutant(NamedTuple):
 
     @property
     def name(self) -> str:
-        """It leaves out the line's number, so that it outlasts edits elsewhere."""
-        return f"{self.file}: {' '.join(self.old.split())}  =>  {' '.join(self.new.split())}"
+        """Where its text tells the line, it has no number, and so outlasts edits elsewhere."""
+        alike = [line.strip() for line in _lines(_ORIGINAL / self.file)].count(self.old.strip())
+        place = self.file if alike == 1 else f"{self.file}:{self.line}"
+        return f"{place}: {' '.join(self.old.split())}  =>  {' '.join(self.new.split())}"
 
     def write_project(self, folder: Path) -> None:
         shutil.copytree(_ORIGINAL, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))

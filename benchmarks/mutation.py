@@ -123,7 +123,7 @@ def _fate(name: str, found: dict[str, str]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--seed", type=int, default=5)
     parser.add_argument("--count", type=int, default=100)
     parser.add_argument("--fuzz", default="2m", help="for each survivor; '' leaves it out")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
