@@ -57,9 +57,7 @@ static void write_stack_pointer(avr_t* cpu, avr_io_addr_t address, uint8_t value
   cpu->data[address] = value;
   stack_pointer_half_written = !stack_pointer_half_written;
   if (stack_pointer_half_written || cpu->pc >= cpu->reset_pc) return;
-  // Read back as a word, the byte just stored would stall the host's processor.
-  uint16_t pointer =
-      address == R_SPH ? value << 8 | cpu->data[R_SPL] : cpu->data[R_SPH] << 8 | value;
+  uint16_t pointer = word_at(cpu->data + R_SPL);
   if (pointer < stack_lowest) stack_lowest = pointer;
   calls_follow_stack(pointer);
   check_stack(pointer);
