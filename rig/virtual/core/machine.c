@@ -129,7 +129,7 @@ static void run_blocks(uint64_t until) {
   } while (!avr->interrupt_state && (left = cycles_left(until)));
 }
 
-// run_blocks, for when they are only counted.
+// run_blocks, for when they are only counted: its other checks would slow coverage by a tenth.
 static void count_blocks(uint64_t until) {
   uint64_t left = cycles_left(until);
   do {
