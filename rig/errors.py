@@ -40,11 +40,6 @@ class BenchError(RigError):
 class HardwareSuspected(BenchError):
     """The bench looks faulty through the firmware, which may be what is really broken."""
 
-    # The message without its advice on the hardware.
-    symptom = ""
-
-    @classmethod
-    def of(cls, symptom: str, advice: str = "") -> Self:
-        error = cls(symptom + advice)
-        error.symptom = symptom
-        return error
+    def __init__(self, symptom: str, advice: str = "") -> None:
+        super().__init__(symptom + advice)
+        self.symptom = symptom

@@ -227,7 +227,7 @@ class Board:
     def _unreadable(offset: int, answered: bool) -> Exception:
         if not answered:
             return _hung("READ")
-        return HardwareSuspected.of(
+        return HardwareSuspected(
             f"byte {offset} of the card's file never arrives sound", "; check the USB cable"
         )
 

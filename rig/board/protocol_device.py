@@ -255,7 +255,7 @@ class ProtocolDevice(Device):
         )
         last_line = link.last_prints.strip().rpartition(b"\n")[2].decode("latin-1")
         # With --no-flash, the board may hold no firmware at all.
-        return (Silent.of if self.firmware else BenchError)(
+        return (Silent if self.firmware else BenchError)(
             f"the board on {link.port} is silent: no greeting within "
             f"{GREETING_TIME + self.start_time:g} s of a reset.{limit} {advice}"
             + (f" It last printed {last_line!a}." if last_line else "")

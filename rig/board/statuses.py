@@ -83,6 +83,6 @@ def status_error(status: str, http_status: int | None = None, note: str = "") ->
         meaning = f"the server answered HTTP {http_status}"
     text = f"the board reports {status}: {meaning}{note}"
     symptom, semicolon, advice = text.partition(";")
-    error = HardwareSuspected.of(symptom, semicolon + advice) if kind is BenchError else kind(text)
+    error = HardwareSuspected(symptom, semicolon + advice) if kind is BenchError else kind(text)
     error.board_status = status
     return error

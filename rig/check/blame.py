@@ -8,7 +8,7 @@ from rig.board.protocol import Silent
 from rig.errors import FirmwareError, HardwareSuspected
 from rig.virtual.quirks import ORDINARY
 
-CARD_CONTENTS = ("bad_filesystem", "bad_partitions", "bad_file", "exfat", "card_full", "root_full")
+_CARD_CONTENTS = ("bad_filesystem", "bad_partitions", "bad_file", "exfat", "card_full", "root_full")
 
 
 def excuses(platform: Platform) -> set[str]:
@@ -41,7 +41,7 @@ def on_sound_hardware(platform: Platform) -> Iterator[None]:
 
 
 def _is_sound(platform: Platform, error: HardwareSuspected) -> bool:
-    if error.board_status in CARD_CONTENTS:
+    if error.board_status in _CARD_CONTENTS:
         return platform.has_unused_card and not excuses(platform)
     # Which volume a card holds is nothing to the parts around it.
     return not excuses(platform) - {"card"}
