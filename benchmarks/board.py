@@ -19,8 +19,8 @@ from pathlib import Path
 from benchmarks.stack import deepest_chain, depth
 from rig.bench import Bench
 from rig.board.device import Device, Job, Observation
-from rig.board.firmware import build
-from rig.board.project import open_project
+from rig.build.firmware import build
+from rig.build.project import open_project
 from rig.case import Case
 from rig.check.judge import Judge
 from rig.errors import RigError

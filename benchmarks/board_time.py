@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rig.bench import Bench
-from rig.board.sketch import build_sketch
+from rig.build.sketch import build_sketch
 from rig.case import Case
 from rig.pages import load_page
 from rig.paths import bundled

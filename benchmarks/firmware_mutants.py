@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from universalmutator.mutator import mutants_regexp
 
-from rig.board.firmware import Firmware, build
-from rig.board.images import flash_contents
-from rig.board.libraries import DEBIAN_ARDUINO
-from rig.board.project import open_project
+from rig.build.firmware import Firmware, build
+from rig.build.images import flash_contents
+from rig.build.libraries import DEBIAN_ARDUINO
+from rig.build.project import open_project
 from rig.errors import FirmwareError
 from rig.paths import bundled
 

@@ -7,12 +7,12 @@ from dataclasses import asdict, replace
 from typing import Any, Self
 
 from rig.board.device import Device, Observation
-from rig.board.firmware import BUILD_TIMEOUT
 from rig.board.platform import Platform
 from rig.board.protocol import Board
 from rig.board.protocol_device import REVIVE_TIME, ProtocolDevice
 from rig.board.real import UPLOAD_TIME
 from rig.board.requests import Reply, Target
+from rig.build.firmware import BUILD_TIMEOUT
 from rig.case import MAX_BEFORE, Case
 from rig.check.blame import on_sound_hardware
 from rig.check.connecting import take_board

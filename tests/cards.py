@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from rig.virtual.images import disk_tool, find_disk_tool, mtool, volume_offset
+from rig.virtual.card.images import disk_tool, find_disk_tool, mtool, volume_offset
 
 # What a power cut may leave behind.
 _HARMLESS = re.compile(

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rig.board.firmware import Firmware
-from rig.board.images import flash_contents
 from rig.board.platform import Platform
 from rig.board.requests import CardFile, Placement, Reply
 from rig.board.sketch_watch import SketchWatch
+from rig.build.firmware import Firmware
+from rig.build.images import flash_contents
 from rig.server import Exchange, Plan, Policy
 from rig.server.running import Server
 

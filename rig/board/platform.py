@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 from rig.board.card_changes import CardChanges
-from rig.board.firmware import Firmware
 from rig.board.inputs import Inputs
 from rig.board.link import Link
 from rig.board.requests import CardFile
+from rig.build.firmware import Firmware
 from rig.server import Exchange, Plan
 from rig.server.lock_step import BoardEvent, Stepper
 from rig.server.running import Server, Serving

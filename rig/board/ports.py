@@ -12,7 +12,7 @@ from typing import BinaryIO
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
-from rig.board.models import MODELS
+from rig.build.models import MODELS
 from rig.errors import BenchError, UsageError
 
 DOCTOR_HINT = " (`tagrig doctor` looks for the cause)"

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 
 from rig.board.device import Device, Job, Observation
-from rig.board.firmware import Firmware
 from rig.board.network import mac_address
 from rig.board.patience import Patience
 from rig.board.platform import Platform
@@ -22,6 +21,7 @@ from rig.board.protocol import (
 )
 from rig.board.real import POWER_CYCLE_TIME
 from rig.board.requests import CardFile, Placement, Reply, Target, get_fields, resolve
+from rig.build.firmware import Firmware
 from rig.console import Console
 from rig.errors import BenchError, RigError
 from rig.server import Policy

@@ -4,12 +4,12 @@ import shlex
 import time
 
 from rig.board import network, ports
-from rig.board.firmware import UPLOAD_TIMEOUT, Firmware, upload
 from rig.board.inputs import Inputs
 from rig.board.link import Link
 from rig.board.platform import Platform, Say, Watch
-from rig.board.process import run_tool
 from rig.board.upload_mark import UploadMark
+from rig.build.firmware import UPLOAD_TIMEOUT, Firmware, upload
+from rig.build.process import run_tool
 from rig.errors import BenchError, UsageError
 from rig.server import Plan
 from rig.server.lock_step import BoardEvent

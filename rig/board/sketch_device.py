@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from rig.board.device import Device, Job, Observation
 from rig.board.endings import Endings
-from rig.board.firmware import Firmware
 from rig.board.inputs import Inputs
 from rig.board.platform import Platform
 from rig.board.prints import OwnWords
 from rig.board.protocol import wall_limit
 from rig.board.sketch_watch import SketchWatch
+from rig.build.firmware import Firmware
 from rig.console import Console
 from rig.errors import BenchError
 from rig.server.running import Server

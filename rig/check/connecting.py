@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from rig.board import ports
-from rig.board.aim import VIRTUAL_AIM
-from rig.board.firmware import Firmware, build
-from rig.board.models import MODELS
 from rig.board.platform import Platform, Say
-from rig.board.project import open_project
 from rig.board.real import RealPlatform
-from rig.board.sketch import build_sketch
+from rig.build.aim import VIRTUAL_AIM
+from rig.build.firmware import Firmware, build
+from rig.build.models import MODELS
+from rig.build.project import open_project
+from rig.build.sketch import build_sketch
 from rig.errors import BenchError, UsageError
 from rig.paths import cache_folder
 from rig.settings import Settings
 from rig.virtual import VirtualBoard
-from rig.virtual.inspection import Wanted, inspecting
+from rig.virtual.debugging.inspection import Wanted, inspecting
 from rig.virtual.platform import VirtualPlatform
 
 

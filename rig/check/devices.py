@@ -5,18 +5,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 
-from rig.board.aim import VIRTUAL_AIM, aim_macros
 from rig.board.device import Device
-from rig.board.firmware import Firmware
-from rig.board.images import flash_contents
 from rig.board.inputs import Inputs, pin_levels, typed_lines
 from rig.board.link import BAUD
 from rig.board.network import address_fields
 from rig.board.platform import Platform
 from rig.board.protocol import START_TIME
 from rig.board.protocol_device import ProtocolDevice
-from rig.board.sketch import serial_speed
 from rig.board.sketch_device import SketchDevice
+from rig.build.aim import VIRTUAL_AIM, aim_macros
+from rig.build.firmware import Firmware
+from rig.build.images import flash_contents
+from rig.build.sketch import serial_speed
 from rig.check.connecting import build_firmware
 from rig.check.judge import Judge
 from rig.check.library_judge import LibraryJudge

@@ -12,7 +12,7 @@ from rig import options
 from rig.bench import Bench
 from rig.board.requests import resolve
 from rig.commands import comparison
-from rig.commands.examination import STEPS, examine
+from rig.commands.doctor import STEPS, examine
 from rig.commands.pages import print_codes
 from rig.commands.parameters import raw, shared
 from rig.console import Console

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import click
 
 from rig import options
-from rig.board.models import MODELS
+from rig.build.models import MODELS
 from rig.case import Case, is_case_file, load_case, load_pages
 from rig.commands.parameters import shared
 from rig.console import Console
@@ -19,7 +19,7 @@ from rig.pages import printable
 from rig.server.running import serve_plans
 from rig.settings import load_settings
 from rig.virtual import VirtualBoard
-from rig.virtual.images import make_card
+from rig.virtual.card.images import make_card
 
 
 @click.command()

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from rig.board.process import run_tool
+from rig.build.process import run_tool
 from rig.console import Console
 from rig.errors import BenchError, RigError, UsageError
 from rig.nightly import folders

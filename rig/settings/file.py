@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rig import options
-from rig.board.models import MODELS
+from rig.build.models import MODELS
 from rig.errors import UsageError
 
 

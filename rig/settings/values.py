@@ -9,8 +9,8 @@ from typing import Any
 
 from rig import options
 from rig.board.inputs import pin_levels, typed_lines
-from rig.board.models import MODELS, SHIELDS
 from rig.board.protocol_device import PROMISES
+from rig.build.models import MODELS, SHIELDS
 from rig.errors import UsageError
 from rig.server import Policy, parse_fault, parse_rate
 from rig.server.networks import NETWORKS

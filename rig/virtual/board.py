@@ -9,15 +9,15 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Literal, Self
 
-from rig.board.models import MODELS
+from rig.build.models import MODELS
 from rig.errors import BenchError, UsageError
 from rig.server.lock_step import Stepper
 from rig.symbols.coverage import Counts
 from rig.virtual import cache, toolchain
+from rig.virtual.card.fresh_cards import fresh_card
+from rig.virtual.card.images import SECTOR, make_card
 from rig.virtual.channel import Channel
-from rig.virtual.fresh_cards import fresh_card
-from rig.virtual.images import SECTOR, make_card
-from rig.virtual.pins import PinChange, check_pin
+from rig.virtual.devices.pins import PinChange, check_pin
 from rig.virtual.programs import Symbols, read_program, read_symbols
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import Endpoint, SocketStatus, Violation

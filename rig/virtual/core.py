@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rig.server.lock_step import EventKind
-from rig.virtual.pins import WIRINGS
+from rig.virtual.devices.pins import WIRINGS
 from rig.virtual.reports import CPU_HZ, Violation
 
 _FLASH_WORDS = 1 << 17

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from rig.board.models import Model
-from rig.virtual.card import Card
-from rig.virtual.chip import Chip
+from rig.build.models import Model
+from rig.virtual.card.sd_card import Card
 from rig.virtual.core import Core, Event
-from rig.virtual.lan import Lan
-from rig.virtual.pins import PinChange, check_pin
+from rig.virtual.devices.pins import PinChange, check_pin
+from rig.virtual.devices.terminal import Terminal
+from rig.virtual.network.chip import Chip
+from rig.virtual.network.lan import Lan
 from rig.virtual.programs import Segment, Symbols
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import CPU_HZ, Endpoint, SocketStatus, Violation
-from rig.virtual.terminal import Terminal
 
 _RELEASED = -1
 

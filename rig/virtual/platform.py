@@ -8,12 +8,12 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from rig.board.card_changes import CardChanges
-from rig.board.firmware import Firmware
 from rig.board.inputs import Inputs
 from rig.board.platform import Say, Violation, Watch
 from rig.board.real import RealPlatform
 from rig.board.requests import CardFile
 from rig.board.upload_mark import UploadMark
+from rig.build.firmware import Firmware
 from rig.errors import BenchError
 from rig.server import Plan
 from rig.server.lock_step import ServerSide, Step, Stepper
@@ -21,12 +21,12 @@ from rig.server.running import Server, Serving
 from rig.symbols.debug_info import debug_info
 from rig.symbols.places import describe_place
 from rig.virtual.board import VirtualBoard
-from rig.virtual.fat.audit import audit
-from rig.virtual.fat.files import read_files
-from rig.virtual.fresh_cards import fresh_card
-from rig.virtual.inspection import Inspection
-from rig.virtual.past import OTHER_FILES
-from rig.virtual.pins import PinChange
+from rig.virtual.card.fat.audit import audit
+from rig.virtual.card.fat.files import read_files
+from rig.virtual.card.fresh_cards import fresh_card
+from rig.virtual.card.used_card import OTHER_FILES
+from rig.virtual.debugging.inspection import Inspection
+from rig.virtual.devices.pins import PinChange
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import SocketStatus, Whereabouts
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from rig.errors import BenchError
 from rig.server.lock_step import ServerSide, Step
-from rig.virtual.gdb import GdbServer
+from rig.virtual.debugging.gdb import GdbServer
+from rig.virtual.debugging.probes import Probes
+from rig.virtual.devices.pins import PinChange
 from rig.virtual.lock_step import LockStep
 from rig.virtual.machine import Machine
-from rig.virtual.pins import PinChange
-from rig.virtual.probes import Probes
 from rig.virtual.programs import Segment, Symbols
 from rig.virtual.reports import CPU_HZ, Endpoint
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from rig.errors import UsageError
-from rig.virtual.images import LAYOUTS
+from rig.virtual.card.images import LAYOUTS
 
 
 class Quirk(NamedTuple):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from rig.board.process import run_tool
+from rig.build.process import run_tool
 from rig.errors import BenchError
 from rig.paths import cache_folder
 from rig.virtual import cache

@@ -7,8 +7,16 @@ from dataclasses import replace
 
 import pytest
 
-from rig.virtual.images import LAYOUTS, SECTOR, Volume, make_card, mtool, volume_offset, write_card
-from rig.virtual.partitions import EXTENDED, FAT16, LINUX, Entry
+from rig.virtual.card.images import (
+    LAYOUTS,
+    SECTOR,
+    Volume,
+    make_card,
+    mtool,
+    volume_offset,
+    write_card,
+)
+from rig.virtual.card.partitions import EXTENDED, FAT16, LINUX, Entry
 from tests.board.plain_server import download
 from tests.cards import add_file, assert_sound, other_files, page_file
 from tests.responses import OK

@@ -5,8 +5,8 @@ import subprocess
 import pytest
 
 from benchmarks.stack import deepest_chain, depth
-from rig.board.firmware import build
-from rig.board.project import open_project
+from rig.build.firmware import build
+from rig.build.project import open_project
 from tests.samples import PAGES, numbered_page
 
 WORST_PATH = ["redirect:2", "chunked/all", "reset@50%", "change"]

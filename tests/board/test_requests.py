@@ -6,7 +6,7 @@ import time
 import pytest
 
 from rig.errors import RigError
-from rig.virtual.fat.volume import Snapshot, geometry_of
+from rig.virtual.card.fat.volume import Snapshot, geometry_of
 from tests.board.plain_server import download, request_for, serving
 from tests.responses import OK
 from tests.samples import plain_page

@@ -19,9 +19,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from rig.board.firmware import build
 from rig.board.frames import Decoder, Frame
-from rig.board.project import open_project
+from rig.build.firmware import build
+from rig.build.project import open_project
 
 TAGRIG = [sys.executable, "-c", "from rig.cli import main; main(prog_name='tagrig')"]
 # Other people's plugins only cost time here.

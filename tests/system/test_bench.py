@@ -142,12 +142,14 @@ def test_without_stamps_an_old_file_still_cannot_pass(user):
 
 
 def test_a_real_board_needs_nothing_of_the_simulator_or_of_linux(user):
-    linux_only = "rig.virtual.core rig.virtual.terminal rig.virtual.machine rig.virtual.process"
+    linux_only = (
+        "rig.virtual.core rig.virtual.devices.terminal rig.virtual.machine rig.virtual.process"
+    )
     program = f"""
 import os, select, sys
 sys.modules.update(dict.fromkeys("{linux_only} spwd ossaudiodev".split()))
 del select.epoll, os.pidfd_open, os.memfd_create, os.eventfd, os.sched_getaffinity, os.pipe2
-import rig.commands.examination, rig.testing.session
+import rig.commands.doctor, rig.testing.session
 from rig.cli import main
 main()
 """

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from rig.board.images import avr_program
-from rig.board.project import open_project
-from rig.board.sketch import build_sketch
+from rig.build.images import avr_program
+from rig.build.project import open_project
+from rig.build.sketch import build_sketch
 from rig.errors import BenchError, FirmwareError, UsageError
 from tests.system.standin import User, started
 
@@ -242,7 +242,7 @@ def test_which_platform_builds(project, home):
 def test_runs_at_once_get_their_own_images(project):
     project.write("src/main.cpp", MAIN)
     code = (
-        "import pathlib, sys; from rig.board.sketch import build_sketch; "
+        "import pathlib, sys; from rig.build.sketch import build_sketch; "
         "print(build_sketch(pathlib.Path(sys.argv[1]), macros={'TEXT': sys.argv[2]}).image)"
     )
 
@@ -307,7 +307,7 @@ def test_no_tool_outlives_the_rig(home, ending):
     code = (
         # Under nohup the signal would be ignored.
         "import signal, sys; signal.signal(signal.SIGHUP, signal.SIG_DFL); "
-        "from rig.board.process import run_tool; run_tool(sys.argv[1:], 600)"
+        "from rig.build.process import run_tool; run_tool(sys.argv[1:], 600)"
     )
     tool = ["sh", "-c", "sleep 0.2; sleep 60 >held & wait"]
     with started([sys.executable, "-c", code, *tool], home.folder) as rig, fifo.open() as held:

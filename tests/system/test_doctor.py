@@ -7,9 +7,10 @@ import socket
 import pytest
 from click.testing import CliRunner
 
-from rig.board import ports, project, real
-from rig.board.firmware import build
-from rig.commands import examination as doctor
+from rig.board import ports, real
+from rig.build import project
+from rig.build.firmware import build
+from rig.commands import doctor
 from rig.commands.bench import doctor as command
 from rig.errors import BenchError
 from rig.virtual import VirtualBoard

@@ -3,7 +3,7 @@
 import pytest
 import serial
 
-from rig.board.models import MODELS
+from rig.build.models import MODELS
 from rig.virtual import VirtualBoard
 from tests.samples import ROOT
 from tests.system.standin import User

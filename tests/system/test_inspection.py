@@ -16,7 +16,7 @@ from vcd.reader import TokenKind, tokenize
 
 from rig.bench import Bench
 from rig.board.protocol import SILENCE
-from rig.board.sketch import build_sketch
+from rig.build.sketch import build_sketch
 from rig.case import Case
 from rig.console import Console
 from rig.errors import RigError, UsageError

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from rig.bench import Bench
-from rig.board.sketch import build_sketch
+from rig.build.sketch import build_sketch
 from rig.case import Case
 from rig.console import QuietConsole
 from rig.pages import page_as_it_is

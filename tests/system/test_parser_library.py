@@ -10,8 +10,8 @@ import tarfile
 import pytest
 import serial
 
-from rig.board.firmware import build
-from rig.board.project import open_project
+from rig.build.firmware import build
+from rig.build.project import open_project
 from rig.codes import expected_codes
 from rig.virtual import VirtualBoard
 from tests.samples import ROOT

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from rig.bench import Bench
-from rig.board.sketch import build_sketch
+from rig.build.sketch import build_sketch
 from rig.case import Case, open_page
 from rig.console import Console
 from rig.errors import BenchError, UsageError

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from rig.board.firmware import upload
-from rig.board.images import avr_program
-from rig.board.sketch import build_sketch
+from rig.build.firmware import upload
+from rig.build.images import avr_program
+from rig.build.sketch import build_sketch
 from rig.errors import UsageError
 from rig.virtual import VirtualBoard
 from tests.system.relays import relayed

@@ -11,14 +11,14 @@ import struct
 
 import pytest
 
-from rig.board.models import SHIELDS
+from rig.build.models import SHIELDS
 from rig.virtual import toolchain
-from rig.virtual.card import Card
-from rig.virtual.card_registers import card_specific_data
-from rig.virtual.chip import Chip
-from rig.virtual.chips import CHIPS
+from rig.virtual.card.registers import card_specific_data
+from rig.virtual.card.sd_card import Card
 from rig.virtual.core import Core
-from rig.virtual.lan import Lan
+from rig.virtual.network.chip import Chip
+from rig.virtual.network.chips import CHIPS
+from rig.virtual.network.lan import Lan
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import Violation
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from rig.virtual.images import LAYOUTS
+from rig.virtual.card.images import LAYOUTS
 from rig.virtual.quirks import QUIRKS
 from tests.samples import ROOT, numbered_page
 from tests.system.standin import User, tagrig_virtual

@@ -4,7 +4,7 @@ from ipaddress import IPv4Network
 
 import pytest
 
-from rig.virtual import dhcp
+from rig.virtual.network import dhcp
 from rig.virtual.quirks import Quirks
 
 

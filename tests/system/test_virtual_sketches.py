@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 from dnslib import DNSRecord
 
-from rig.board.sketch import build_sketch
+from rig.build.sketch import build_sketch
 from rig.errors import UsageError
 from rig.server import make_plan, parse_fault
 from rig.server.lock_step import Step
 from rig.server.running import Server
 from rig.virtual import PinChange, VirtualBoard, check_pin
-from rig.virtual.images import mtool
+from rig.virtual.card.images import mtool
 
 PROBE = Path(__file__).with_name("Probe")
 pytestmark = pytest.mark.timeout(180)

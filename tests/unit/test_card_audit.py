@@ -5,13 +5,13 @@ import struct
 
 import pytest
 
-from rig.virtual.fat.audit import audit
-from rig.virtual.fat.directory import read_tree
-from rig.virtual.fat.files import read_files
-from rig.virtual.fat.volume import Snapshot, Volume, geometry_of
-from rig.virtual.fresh_cards import fresh_card
-from rig.virtual.images import SECTOR, mtool
-from rig.virtual.past import OTHER_FILES
+from rig.virtual.card.fat.audit import audit
+from rig.virtual.card.fat.directory import read_tree
+from rig.virtual.card.fat.files import read_files
+from rig.virtual.card.fat.volume import Snapshot, Volume, geometry_of
+from rig.virtual.card.fresh_cards import fresh_card
+from rig.virtual.card.images import SECTOR, mtool
+from rig.virtual.card.used_card import OTHER_FILES
 from tests.cards import add_file, assert_sound
 
 PHOTO = "Holiday in the mountains.jpg"

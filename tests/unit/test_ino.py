@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from rig.board.ino import join_tabs, tabs_in
+from rig.build.ino import join_tabs, tabs_in
 from rig.errors import UsageError
 
 SKETCHES = {

@@ -19,7 +19,7 @@ from rig.search.fuzz.corpus import Corpus
 from rig.search.fuzz.hardware import random_hardware
 from rig.search.fuzz.worker import Worker
 from rig.settings import Settings
-from rig.virtual.chips import CHIPS
+from rig.virtual.network.chips import CHIPS
 
 # Each board runs so many cases in a row, so each of them meets the state that others have left.
 _CASES_ON_A_BOARD = 100

@@ -11,8 +11,8 @@ from typing import Any
 from platformio.exception import PlatformioException
 from platformio.project.config import ProjectConfig
 
-from rig.board.libraries import DEBIAN_ARDUINO
-from rig.board.models import MODELS
+from rig.build.libraries import DEBIAN_ARDUINO
+from rig.build.models import MODELS
 from rig.errors import BenchError, UsageError
 from rig.paths import bundled
 

@@ -7,9 +7,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from rig.virtual.card_registers import card_identification, card_specific_data, crc7, data_packet
+from rig.virtual.card.images import SECTOR
+from rig.virtual.card.registers import card_identification, card_specific_data, crc7, data_packet
 from rig.virtual.core import Core
-from rig.virtual.images import SECTOR
 from rig.virtual.quirks import Quirks
 
 _IDLE, _ILLEGAL, _BAD_CRC, _BAD_ADDRESS, _BAD_PARAMETER = 0x01, 0x04, 0x08, 0x20, 0x40

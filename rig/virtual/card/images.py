@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rig.errors import BenchError
-from rig.virtual.fat.volume import Snapshot, geometry_of
-from rig.virtual.partitions import (
+from rig.virtual.card.fat.volume import Snapshot, geometry_of
+from rig.virtual.card.partitions import (
     BASIC_DATA,
     EFI_SYSTEM,
     EXFAT,
@@ -25,7 +25,7 @@ from rig.virtual.partitions import (
     write_gpt,
     write_table,
 )
-from rig.virtual.past import give_a_past
+from rig.virtual.card.used_card import give_a_past
 
 __all__ = [
     "LAYOUTS",

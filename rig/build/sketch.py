@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rig.board.firmware import Firmware, blaming_the_bench, build, keep_images
-from rig.board.images import avr_program
-from rig.board.ino import TAB_SUFFIXES, defines_setup, tabs_in
-from rig.board.libraries import SOURCE_SUFFIXES, files_under
-from rig.board.models import MODELS
-from rig.board.project import Project, core_directories, local_platform_for, open_project
-from rig.board.sources import digest_of
+from rig.build.firmware import Firmware, blaming_the_bench, build, keep_images
+from rig.build.images import avr_program
+from rig.build.ino import TAB_SUFFIXES, defines_setup, tabs_in
+from rig.build.libraries import SOURCE_SUFFIXES, files_under
+from rig.build.models import MODELS
+from rig.build.project import Project, core_directories, local_platform_for, open_project
+from rig.build.sources import digest_of
 from rig.errors import UsageError
 
 # avr-libc's start-up code sets the stack pointer to the end of RAM, which tells the chip.

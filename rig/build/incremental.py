@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from rig.board.build_errors import build_error
-from rig.board.project import Project
-from rig.board.sources import Sources, digest_of, gather, runs_own_code
-from rig.board.workspace import Workspace
+from rig.build.diagnostics import build_error
+from rig.build.project import Project
+from rig.build.sources import Sources, digest_of, gather, runs_own_code
+from rig.build.workspace import Workspace
 from rig.errors import BenchError
 from rig.paths import empty_folder, make_folder, remove
 

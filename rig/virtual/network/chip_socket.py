@@ -6,13 +6,11 @@ from functools import partial
 from ipaddress import IPv4Address
 from typing import Protocol
 
-from rig.virtual.bridge import Bridge
 from rig.virtual.core import Core
-from rig.virtual.lan import Datagram, Lan
-from rig.virtual.quirks import Quirks
-from rig.virtual.reports import Endpoint
-from rig.virtual.ring import Ring
-from rig.virtual.socket_registers import (
+from rig.virtual.network.bridge import Bridge
+from rig.virtual.network.lan import Datagram, Lan
+from rig.virtual.network.ring import Ring
+from rig.virtual.network.socket_registers import (
     COMMAND,
     CONNECTED,
     DISCONNECTED,
@@ -33,6 +31,8 @@ from rig.virtual.socket_registers import (
     SocketRegisters,
     State,
 )
+from rig.virtual.quirks import Quirks
+from rig.virtual.reports import Endpoint
 
 _PROTOCOL, _TCP, _DATAGRAMS = 0x0F, 1, 2
 _COMMAND_TIME, _ROUND_TRIP = 0.000005, 0.0003

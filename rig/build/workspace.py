@@ -12,11 +12,11 @@ from typing import Any
 from platformio.dependencies import get_core_dependencies
 from platformio.project.options import ProjectOptions
 
-from rig.board.ino import join_tabs, with_own_name
-from rig.board.libraries import SOURCE_SUFFIXES
-from rig.board.process import run_tool
-from rig.board.project import Project
-from rig.board.sources import SCONS_HOOK, Sources
+from rig.build.ino import join_tabs, with_own_name
+from rig.build.libraries import SOURCE_SUFFIXES
+from rig.build.process import run_tool
+from rig.build.project import Project
+from rig.build.sources import SCONS_HOOK, Sources
 from rig.paths import empty_folder, make_folder
 
 _PLATFORMIO = Path(__file__).with_name("run_platformio.py")

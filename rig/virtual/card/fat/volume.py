@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import BinaryIO, NamedTuple, cast
 
-from rig.virtual.partitions import SECTOR, data_partitions
+from rig.virtual.card.partitions import SECTOR, data_partitions
 
 _BOOT_SECTOR = struct.Struct("<11xHBHBHHxH8xII4xIH")
 _FEWEST_FAT16_CLUSTERS, _FEWEST_FAT32_CLUSTERS = 4085, 65525

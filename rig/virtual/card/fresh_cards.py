@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rig.errors import UsageError
-from rig.virtual.images import make_card, mtool
+from rig.virtual.card.images import make_card, mtool
 
 _PIECE = 1 << 20
 

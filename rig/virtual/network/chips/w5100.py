@@ -1,6 +1,6 @@
 """The W5100, on the original Ethernet shield."""
 
-from rig.virtual.chips.model import ChipModel
+from rig.virtual.network.chips.model import ChipModel
 
 W5100 = ChipModel(
     sockets=4,

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from rig.board.card_changes import CardChanges
 from rig.pages import printable
-from rig.virtual.fat.directory import Entry, read_tree
-from rig.virtual.fat.volume import ENTRY_SIZE, Snapshot, Volume, geometry_of
-from rig.virtual.partitions import SECTOR
+from rig.virtual.card.fat.directory import Entry, read_tree
+from rig.virtual.card.fat.volume import ENTRY_SIZE, Snapshot, Volume, geometry_of
+from rig.virtual.card.partitions import SECTOR
 
 
 def audit(image: Path, overwritten: Mapping[int, bytes]) -> CardChanges:

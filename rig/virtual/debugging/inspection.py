@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rig.board.firmware import Firmware
 from rig.board.platform import Say
+from rig.build.firmware import Firmware
 from rig.errors import BenchError, UsageError
 from rig.symbols.coverage import add_coverage, covering
 from rig.symbols.debug_info import HOW_TO_GET_LINES, debug_info
 from rig.symbols.profile import describe_profile
 from rig.virtual.board import VirtualBoard
+from rig.virtual.debugging.waveforms import write_waveforms
 from rig.virtual.reports import Trace
-from rig.virtual.waveforms import write_waveforms
 
 
 class Wanted(NamedTuple):

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import platformio
 
-from rig.board.ino import tabs_in
-from rig.board.libraries import (
+from rig.build.ino import tabs_in
+from rig.build.libraries import (
     DEBIAN_ARDUINO,
     arduino_library_folders,
     files_under,
@@ -21,7 +21,7 @@ from rig.board.libraries import (
     libraries_in,
     library_files,
 )
-from rig.board.project import Project
+from rig.build.project import Project
 from rig.errors import BenchError
 
 SCONS_HOOK = Path(__file__).with_name("scons_hook.py")

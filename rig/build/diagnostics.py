@@ -4,8 +4,8 @@ import re
 import shutil
 from pathlib import Path
 
-from rig.board.libraries import DEBIAN_ARDUINO, arduino_library_folders
-from rig.board.project import Project, missing_debian_packages
+from rig.build.libraries import DEBIAN_ARDUINO, arduino_library_folders
+from rig.build.project import Project, missing_debian_packages
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
 
 _NEARLY_FULL = 1 << 20

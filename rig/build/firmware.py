@@ -13,13 +13,13 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
-from rig.board.build_errors import complaints
-from rig.board.images import flash_contents, image_sizes, is_elf
-from rig.board.incremental import IncrementalBuild
-from rig.board.process import run_tool
-from rig.board.project import Project
-from rig.board.sources import digest_of
-from rig.board.workspace import Workspace
+from rig.build.diagnostics import complaints
+from rig.build.images import flash_contents, image_sizes, is_elf
+from rig.build.incremental import IncrementalBuild
+from rig.build.process import run_tool
+from rig.build.project import Project
+from rig.build.sources import digest_of
+from rig.build.workspace import Workspace
 from rig.errors import BenchError, UsageError
 from rig.paths import cache_folder, make_folder, remove
 

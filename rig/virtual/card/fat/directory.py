@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rig.virtual.fat.volume import ENTRY_SIZE, Volume
-from rig.virtual.partitions import SECTOR
+from rig.virtual.card.fat.volume import ENTRY_SIZE, Volume
+from rig.virtual.card.partitions import SECTOR
 
 _DELETED, _LONG_NAME, _LABEL, _FOLDER, _UNDEFINED = 0xE5, 0x0F, 0x08, 0x10, 0xC0
 _LOWER_STEM, _LOWER_SUFFIX = 0x08, 0x10

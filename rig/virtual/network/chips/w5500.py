@@ -1,6 +1,6 @@
 """The W5500, on the Ethernet Shield 2."""
 
-from rig.virtual.chips.model import ChipModel, LinkRegister
+from rig.virtual.network.chips.model import ChipModel, LinkRegister
 
 _PHY, _VERSION = 0x2E, 0x39
 

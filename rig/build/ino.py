@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from rig.board.prototypes import prototypes
+from rig.build.prototypes import prototypes
 from rig.errors import UsageError
 
 TAB_SUFFIXES = (".ino", ".pde")

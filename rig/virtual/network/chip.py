@@ -2,12 +2,12 @@
 
 from ipaddress import IPv4Address
 
-from rig.virtual.chip_socket import ChipSocket
-from rig.virtual.chips import CHIPS
 from rig.virtual.core import Core, Event
-from rig.virtual.lan import Lan
+from rig.virtual.network.chip_socket import ChipSocket
+from rig.virtual.network.chips import CHIPS
+from rig.virtual.network.lan import Lan
+from rig.virtual.network.ring import Ring
 from rig.virtual.quirks import Quirks
-from rig.virtual.ring import Ring
 
 _MODE, _GATEWAY, _MASK, _MAC, _ADDRESS = 0x00, 0x01, 0x05, 0x09, 0x0F
 # For sending, then for receiving: among the common registers, and among a socket's.

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 from typing import NamedTuple
 
-from rig.virtual import dhcp, dns
-from rig.virtual.bridge import Bridge
 from rig.virtual.core import Core
+from rig.virtual.network import dhcp, dns
+from rig.virtual.network.bridge import Bridge
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import CPU_HZ, Endpoint
 

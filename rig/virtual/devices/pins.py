@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rig.board.models import MODELS, Model
+from rig.build.models import MODELS, Model
 from rig.errors import UsageError
 
 _SUPPLY = 5.0

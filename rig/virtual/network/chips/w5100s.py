@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from rig.virtual.chips.model import LinkRegister
-from rig.virtual.chips.w5100 import W5100
+from rig.virtual.network.chips.model import LinkRegister
+from rig.virtual.network.chips.w5100 import W5100
 
 _MODE, _PHY_STATUS, _VERSION = 0x00, 0x3C, 0x80
 

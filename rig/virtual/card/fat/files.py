@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from rig.board.requests import CardFile
-from rig.virtual.fat.directory import read_tree
-from rig.virtual.fat.volume import Snapshot, Volume, geometry_of
+from rig.virtual.card.fat.directory import read_tree
+from rig.virtual.card.fat.volume import Snapshot, Volume, geometry_of
 
 
 def read_files(image: Path, only: str | None = None) -> dict[str, CardFile]:

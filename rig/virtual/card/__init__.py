@@ -1,0 +1,1 @@
+"""The SD card, its images and their file systems."""

@@ -1,0 +1,1 @@
+"""Looking inside the running board: gdb, coverage, profiles and waveforms."""

@@ -1,0 +1,1 @@
+"""What else is wired to the processor: the serial port, pins and displays."""

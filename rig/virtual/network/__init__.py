@@ -1,0 +1,1 @@
+"""The Ethernet chip and the network behind it."""
