@@ -51,6 +51,7 @@ JUDGING = (
     Option("done", "TEXT", "What the sketch prints when it has succeeded."),
     Option("gave-up", "TEXT", "What the sketch prints when it has given up."),
     Option("patience", "TIME", "How long the sketch may take after the server (100s)."),
+    Option("route", "PATH=FILE", "Serve this file at this path; others get the page.", many=True),
     Option("send", "TEXT[@TIME]", "A line to type to the sketch.", many=True),
     Option("pin", "PIN=LEVEL[@TIME]", "An input: 2=low, A0=2.5V or 2=press@3s.", many=True),
     Option("card-file", "FILE", "A file that the sketch needs on its card.", many=True),
@@ -74,5 +75,24 @@ INSPECTION = (
 )
 ARTIFACTS = Option("artifacts", "DIR", "Keep each check's result, logs and card file here.")
 PAGES = Option("pages", "DIR", "A page or folder in place of the bundled pages.", many=True)
+MIN_SPEED = Option("min-speed", "RATE", "Fail if the fastest download is slower than this.")
+BASELINE = Option("baseline", "FILE", "The known findings and speed; only what is worse fails.")
+ROWS = (
+    Option("only", "PATTERN", "Run only the survey's rows whose names match.", many=True),
+    Option("skip", "PATTERN", "Leave out the survey's rows whose names match.", many=True),
+)
 
-ALL = (*BENCH, *JUDGING, RATE, *FAULTS, NETWORK, *RETRIES, *INSPECTION, ARTIFACTS, PAGES)
+ALL = (
+    *BENCH,
+    *JUDGING,
+    RATE,
+    *FAULTS,
+    NETWORK,
+    *RETRIES,
+    *INSPECTION,
+    ARTIFACTS,
+    PAGES,
+    MIN_SPEED,
+    BASELINE,
+    *ROWS,
+)

@@ -42,6 +42,8 @@ class Result(Reply, _Check):
     timeline: list[dict[str, Any]] = field(default_factory=list, repr=False)
     serial_log: str = field(default="", repr=False)
     outcome: str | None = None
+    # What is wrong, as an identifier that stays the same when the message is reworded.
+    problem: str | None = None
     quirks: tuple[str, ...] = ()
     # The output's file on the card; None for the serial line.
     output_name: str | None = "PAGE.TAG"

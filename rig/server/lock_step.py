@@ -3,9 +3,31 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-# docs/virtual-board.md says what each means.
 EventKind = Literal[
-    "serial", "dns", "connect", "refused", "close", "read", "card-write", "reset", "crash", "halt"
+    # `data` is a line, or what there is of one.
+    "serial",
+    # The file at the path `name` is now its first `value` bytes followed by `data`, as a PC would
+    # read it. A `value` of -1 says that it is gone.
+    "file",
+    # The output pin `name` is high for the share `value` of the time: 0, 1, or a PWM duty.
+    "pin",
+    # `data` is the display's visible rows in UTF-8, parted by LF.
+    "display",
+    # `data` is the name or the address. `refused` ends any attempt to connect that has failed.
+    "dns",
+    "connect",
+    "refused",
+    "close",
+    "read",
+    "card-write",
+    # The firmware asked of the network what no real one grants. `name` identifies the mistake, and
+    # `data` says it in a sentence.
+    "mistake",
+    # `data` is the cause; "watchdog" for that one.
+    "reset",
+    "crash",
+    # The firmware will never do anything again.
+    "halt",
 ]
 
 
@@ -13,6 +35,8 @@ class BoardEvent(NamedTuple):
     time: float
     kind: EventKind
     data: bytes = b""
+    name: str = ""
+    value: float = 0
 
 
 class ServerSide(NamedTuple):

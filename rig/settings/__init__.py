@@ -70,6 +70,11 @@ class Settings:
     profile: bool = False
     trace: Path | None = None
     gdb: bool = False
+    route: tuple[tuple[str, Path], ...] = ()
+    min_speed: float | None = None
+    baseline: Path | None = None
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
 
     @property
     def boards(self) -> tuple["Settings", ...]:

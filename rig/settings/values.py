@@ -57,6 +57,9 @@ def convert(
         "pages": path,
         "coverage": path,
         "trace": path,
+        "route": lambda text: _route(text, path),
+        "min_speed": parse_rate,
+        "baseline": path,
     }
     converted: dict[str, Any] = {}
     for option in options.ALL:
@@ -117,6 +120,14 @@ def _output(text: str) -> str:
     if not re.fullmatch(r"serial|card:/?[^/].*", text):
         raise ValueError(f"{text!r} is neither card:NAME nor serial")
     return text
+
+
+def _route(text: str, path: Callable[[str], Path]) -> tuple[str, Path]:
+    # A query may hold = too.
+    target, _, file = text.rpartition("=")
+    if not (target.startswith("/") and file):
+        raise ValueError(f"{text!r} is not like /config=config.json")
+    return target, path(file)
 
 
 def _pattern(text: str) -> str:
