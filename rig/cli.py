@@ -15,7 +15,7 @@ from rig.errors import NEEDS_WSL, BenchError, RigError
 _MODULE_OF_COMMAND = {
     "survey": "surveying",
     "check": "checking",
-    "sweep": "checking",
+    "sweep": "sweeping",
     "fuzz": "fuzzing",
     "record": "recording",
     "fetch": "bench",

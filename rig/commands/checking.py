@@ -1,4 +1,4 @@
-"""`check` and `sweep`: many cases on one bench."""
+"""`check`: many cases on one bench."""
 
 import itertools
 import json
@@ -18,13 +18,9 @@ from rig.commands.shrinking import shrink_and_save, shrink_budget
 from rig.pages import printable
 from rig.paths import cache_folder, is_bundled_copy
 from rig.result import VERSION, Result
-from rig.search import latency_sweep
-from rig.search import sweep as rate_sweep
 from rig.search.explore import explored_cases
-from rig.server import format_rate
 from rig.settings import load_settings
 
-_SWEEPS = {"rate": rate_sweep, "latency": latency_sweep}
 _pages = click.argument("pages", metavar="[PAGE or DIR]...", nargs=-1)
 _settings = shared(
     *options.JUDGING,
@@ -78,42 +74,6 @@ def check(
     if not as_json:
         verdicts = [result.verdict for result in results]
         click.echo(", ".join(f"{verdicts.count(v)} {v}" for v in dict.fromkeys(verdicts)))
-    raise SystemExit(max(result.exit_status for result in results))
-
-
-@click.command()
-@_pages
-@click.option("--over", type=click.Choice(list(_SWEEPS)), default="rate", help="What to vary.")
-@as_json
-@_settings
-def sweep(over: str, as_json: bool, **given: Any) -> None:
-    """Try pages at rising rates or latencies: where does the board saturate, or fail?"""
-    settings, sweeps = load_settings(given), _SWEEPS[over]
-    # A sweep over latency concludes with a table of its own.
-    shows_rows = over == "rate" and not as_json
-    cases = sweeps.sweep_cases(load_pages(settings), settings)
-    width = max(len(printable(case.page.name)) for case in cases)
-    results: list[Result] = []
-
-    def row(page: str, *cells: object) -> str:
-        return f"{printable(page):<{width}}" + "".join(f"{cell:>10}" for cell in cells)
-
-    with Bench(settings) as bench:
-        if shows_rows:
-            click.echo(row("page", "offered", "achieved", "attempts", "verdict"))
-        for case, result in _run_all(bench, cases, len(cases)):
-            results.append(result)
-            if not (shows_rows or as_json or result.passed):
-                bench.console.print(printable(case.id) + _failure(result))
-            elif shows_rows:
-                achieved = (
-                    format_rate(float(f"{result.throughput:.4g}")) if result.throughput else "-"
-                )
-                cells = format_rate(result.rate), achieved, result.attempts or "-", result.verdict
-                bench.console.print(row(result.page, *cells) + _failure(result))
-    click.echo(
-        json.dumps(sweeps.summarise(results), indent=1) if as_json else sweeps.conclusion(results)
-    )
     raise SystemExit(max(result.exit_status for result in results))
 
 
