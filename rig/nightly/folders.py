@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path, PurePath
 
+from rig.atomic import PARTIAL
 from rig.errors import BenchError, UsageError
-from rig.report.atomic import PARTIAL
 from rig.report.record import RESULTS
 from rig.report.runs import NAME_FORMAT, RUN_NAME
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
+from rig.atomic import write_atomically
 from rig.nightly.suite_plugin import NODE_ID
-from rig.report.atomic import write_atomically
 from rig.report.record import Night, Outcome, Verdict
 
 # The first that a test has decides its verdict.

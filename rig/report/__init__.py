@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from rig.atomic import write_atomically
 from rig.console import Console
 from rig.errors import BenchError, UsageError
-from rig.report.atomic import write_atomically
 from rig.report.record import RESULTS
 from rig.report.runs import load_runs
 

@@ -10,9 +10,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from rig.atomic import write_atomically
 from rig.codes import Mismatch
 from rig.errors import BenchError, FirmwareError
-from rig.report.atomic import write_atomically
 
 VERSION = 1
 RESULTS = "results.json"
