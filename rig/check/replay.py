@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
+from rig.atomic import write_atomically
 from rig.case import Case, load_case
 from rig.pages import CASE_SUFFIX, SavedPage
 from rig.paths import cache_folder
@@ -64,7 +65,7 @@ def save_case(case: Case, folder: Path, stem: str) -> Path:
     text = case.to_text()
     path = folder / f"{stem}-{hashlib.sha256(text.encode()).hexdigest()[:8]}{CASE_SUFFIX}"
     folder.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
+    write_atomically(path, text)
     return path
 
 
