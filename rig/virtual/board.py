@@ -3,7 +3,7 @@
 import bisect
 import contextlib
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -14,7 +14,7 @@ from rig.errors import BenchError, UsageError
 from rig.server.lock_step import Stepper
 from rig.symbols.coverage import Counts
 from rig.virtual import cache, toolchain
-from rig.virtual.card.fresh_cards import fresh_card
+from rig.virtual.card.fresh_cards import fresh_card, padding_of
 from rig.virtual.card.images import SECTOR, make_card
 from rig.virtual.channel import Channel
 from rig.virtual.devices.pins import PinChange, check_pin
@@ -115,17 +115,20 @@ class VirtualBoard:
 
     def insert_card(self, image: Path) -> None:
         self._call("insert_card", _checked(image))
-        self.card = image
+        self.card, self._padding = image, frozenset[str]()
 
-    def fresh_card(self, files: Sequence[Path] = ()) -> None:
-        """Insert a fresh card in the quirks' layout, with these files in its root.
+    def fresh_card(self, files: Sequence[Path] = (), contents: Mapping[str, bytes] = {}) -> None:
+        """Insert a fresh card in the quirks' layout, with `files` in its root, and then with
+        `contents`, by their paths on the card.
 
         So that it stays fresh, the board stands still until it is restarted or its port is used.
         """
         self.pause()
         with _disk_errors():
             layout = Quirks(self.quirks).get("card", "fat32")
-            self.insert_card(fresh_card(self._folder, layout, files))
+            self.insert_card(fresh_card(self._folder, layout, files, contents=contents))
+            given = {name.upper() for name in (*contents, *(file.name for file in files))}
+            self._padding = padding_of(self._folder, layout) - given
 
     def written_sectors(self) -> list[int]:
         """In order, since the card was inserted."""
@@ -235,6 +238,7 @@ class VirtualBoard:
         for change in pins:
             check_pin(self._model, change.pin, change.volts)
         self._call("start_sketch", endpoint, list(typed), list(pins))
+        self._call("watch_files", self._padding)
         try:
             yield partial(self._call, "step_sketch")
         finally:

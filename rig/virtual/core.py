@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rig.server.lock_step import EventKind
-from rig.virtual.devices.pins import WIRINGS
 from rig.virtual.reports import CPU_HZ, Violation
 
 _FLASH_WORDS = 1 << 17
@@ -91,6 +90,8 @@ class Event(NamedTuple):
     cycle: int
     kind: EventKind
     data: bytes = b""
+    name: str = ""
+    value: float = 0
 
 
 class Core:
@@ -119,11 +120,6 @@ class Core:
 
     def create_processor(self, mcu: str, bootloader_start: int) -> memoryview:
         """Start afresh at cycle 0, with nothing planned. Gives the flash memory, erased."""
-        wiring = WIRINGS[mcu]
-        names = wiring.ports.replace(" ", "").encode()
-        self.bytes_of("pin_names")[: len(names)] = names
-        self["first_analog_pin"] = wiring.first_analog
-        self["spi_pins"][:] = wiring.spi
         self["uart_output_length"] = 0
         self._planned.clear()
         flash = self.c.machine_create(mcu.encode(), bootloader_start)
@@ -159,9 +155,9 @@ class Core:
         self["reported_count"] = 0
         return found
 
-    def event(self, kind: EventKind, data: bytes = b"") -> None:
+    def event(self, kind: EventKind, data: bytes = b"", name: str = "", value: float = 0) -> None:
         if self.events is not None:
-            self.events.append(Event(self.cycles, kind, data))
+            self.events.append(Event(self.cycles, kind, data, name, value))
 
     def take_output(self) -> bytes:
         """What the serial port has sent since the last call."""

@@ -29,7 +29,7 @@ class LockStep:
         while not (is_needed or events) and self._core.cycles < end:
             is_needed = not self._core.run(min(end, self._core.cycle_in(_SLICE)))
             events = [
-                BoardEvent(self._time_at(event.cycle), event.kind, event.data)
+                BoardEvent(self._time_at(event.cycle), *event[1:])
                 for event in self._machine.take_events()
             ]
         rings = {s.bridge.port: s.rings[1].size for s in self._machine.chip.sockets if s.bridge}

@@ -7,7 +7,7 @@ from pathlib import Path
 from rig.build.models import Model
 from rig.virtual.card.sd_card import Card
 from rig.virtual.core import Core, Event
-from rig.virtual.devices.pins import PinChange, check_pin
+from rig.virtual.devices.pins import PinChange, check_pin, wire
 from rig.virtual.devices.terminal import Terminal
 from rig.virtual.network.chip import Chip
 from rig.virtual.network.lan import Lan
@@ -29,6 +29,7 @@ class Machine:
     ) -> None:
         self.core, self._quirks = Core(library), Quirks(quirks)
         self._model, self._bootloader_start = model, bootloader[0][0]
+        wire(self.core, model)
         self._flash = self.core.create_processor(model.mcu, self._bootloader_start)
         self._write_flash(bootloader)
         self.lan = Lan(self.core, self._quirks, self._connected)
@@ -75,6 +76,7 @@ class Machine:
 
     def leave_sketch(self) -> None:
         self.lan.server = None
+        self.card.stop_watching()
         self.core["machine_is_watched"] = False
 
     def take_events(self) -> list[Event]:

@@ -95,7 +95,7 @@ class VirtualPlatform(RealPlatform):
         return "127.0.0.1"
 
     def run_sketch(self, server: Server, plan: Plan, inputs: Inputs, watch: Watch) -> Serving:
-        self.board.fresh_card(inputs.card_files)
+        self.board.fresh_card(inputs.card_files, dict(inputs.card_contents))
         pins = [PinChange(*level) for level in inputs.pins]
         self._last_sketch_run, address = (server, plan, inputs), server.fix_address()
         with self.board.power_on(address, inputs.typed, pins) as stepper, self._download():

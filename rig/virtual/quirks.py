@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from rig.errors import UsageError
-from rig.virtual.card.images import LAYOUTS
 
 
 class Quirk(NamedTuple):
@@ -67,6 +66,16 @@ def _one_of(*choices: str) -> Callable[[str], str]:
     return parse
 
 
+# The names of `card.images.LAYOUTS`: cards that work, and those that are full or to be refused.
+SOUND_LAYOUTS = (
+    *("fat32", "fat32-bare", "fat16", "fat16-bare", "64k-clusters", "blank", "fragmented"),
+    *("single-fat", "page-label", "worn-root", "full-root-fat32", "second-partition"),
+    *("stale-boot-sector", "logical", "gpt", "gpt-efi", "hybrid-mbr"),
+)
+BAD_LAYOUTS = (
+    *("full", "full-root", "fat12", "exfat", "gpt-exfat", "unformatted", "overlapping"),
+    *("past-partition", "past-card", "logical-loop", "gpt-bad-crc", "hybrid-conflict"),
+)
 # docs/virtual-board.md says what each does.
 QUIRKS = {
     "slow-reset": Quirk(_seconds, "0.56"),
@@ -90,7 +99,7 @@ QUIRKS = {
     "no-send-ok": Quirk(),
     "port-memory": Quirk(),
     "no-shield": Quirk(_one_of("00", "ff"), "ff"),
-    "card": Quirk(_one_of(*LAYOUTS)),
+    "card": Quirk(_one_of(*SOUND_LAYOUTS, *BAD_LAYOUTS)),
     "card-type": Quirk(_one_of("v1", "v2", "sdhc")),
     "no-card": Quirk(),
     "crc-required": Quirk(),

@@ -11,11 +11,12 @@ import struct
 
 import pytest
 
-from rig.build.models import SHIELDS
+from rig.build.models import MODELS, SHIELDS
 from rig.virtual import toolchain
 from rig.virtual.card.registers import card_specific_data
 from rig.virtual.card.sd_card import Card
 from rig.virtual.core import Core
+from rig.virtual.devices.pins import wire
 from rig.virtual.network.chip import Chip
 from rig.virtual.network.chips import CHIPS
 from rig.virtual.network.lan import Lan
@@ -35,6 +36,7 @@ class Bus:
     def __init__(self, folder, server, quirks, chip):
         # A copy of the library has variables of its own.
         self.core = Core(shutil.copy(toolchain.core_library(), folder))
+        wire(self.core, MODELS["uno"])
         self.core.create_processor("atmega328p", 0)
         self.core["machine_frozen"] = True
         self.server, self.image, faults = server, folder / "card.img", Quirks(quirks)

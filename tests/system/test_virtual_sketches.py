@@ -182,6 +182,9 @@ def test_a_fresh_card_holds_only_the_files_given(board, tmp_path):
     (tmp_path / "URL.TXT").write_bytes(b"here")
     board.fresh_card([tmp_path / "URL.TXT"])
     assert mtool("mtype", board.card, "::URL.TXT") == b"here"
+    board.fresh_card([tmp_path / "URL.TXT"], {"LOGS/A.CSV": b"1"})
+    files = [event for event in run(board, b"") if event.kind == "file"]
+    assert files == [(0, "file", b"1", "LOGS/A.CSV", 0), (0, "file", b"here", "URL.TXT", 0)]
     board.fresh_card()
     assert b"URL" not in mtool("mdir", board.card, "::")
     with pytest.raises(UsageError, match="NONE"):

@@ -2,30 +2,62 @@
 
 import errno
 import os
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rig.errors import UsageError
+from rig.virtual.card.fat.files import file_paths
 from rig.virtual.card.images import make_card, mtool
+from rig.virtual.card.used_card import DATE
 
 _PIECE = 1 << 20
 
 
-def fresh_card(folder: Path, layout: str, files: Sequence[Path], image: Path | None = None) -> Path:
-    """An image with these files in its root, which replaces the one before.
+def fresh_card(
+    folder: Path,
+    layout: str,
+    files: Sequence[Path],
+    image: Path | None = None,
+    contents: Mapping[str, bytes] = {},
+) -> Path:
+    """An image with these files in its root and `contents` by path, which replaces the one before.
 
     The folder keeps the templates, and by default the image.
     """
     _check(files)
-    template, image = folder / f"template-{layout}.img", image or folder / f"fresh-{layout}.img"
-    if not template.exists():
-        make_card(folder / "unfinished.img", layout).replace(template)
+    template, image = _template(folder, layout), image or folder / f"fresh-{layout}.img"
     image.unlink(missing_ok=True)
     _copy_sparse(template, image)
+    _put(image, files)
+    with tempfile.TemporaryDirectory(dir=folder) as staging:
+        for path, content in contents.items():
+            if path.startswith("/") or ".." in path.split("/"):
+                raise UsageError(f"cannot put {path} on the card: it is no path from the root")
+            file = Path(staging, path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+        for file in Path(staging).rglob("*"):
+            os.utime(file, (DATE, DATE))
+        _put(image, sorted(Path(staging).iterdir()))
+    return image
+
+
+def padding_of(folder: Path, layout: str) -> frozenset[str]:
+    """The paths of the rig's own files on a fresh card."""
+    return frozenset(file_paths(_template(folder, layout)))
+
+
+def _template(folder: Path, layout: str) -> Path:
+    if not (template := folder / f"template-{layout}.img").exists():
+        make_card(folder / "unfinished.img", layout).replace(template)
+    return template
+
+
+def _put(image: Path, files: Sequence[Path]) -> None:
     if files:
         # With their own dates, so that two cards are alike.
         mtool("mcopy", image, "-m", "-o", "-s", *(file.absolute() for file in files), "::")
-    return image
 
 
 def _check(files: Sequence[Path]) -> None:

@@ -4,9 +4,11 @@ import binascii
 import ctypes
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
+from rig.virtual.card.fat.changes import FileWatch
+from rig.virtual.card.fat.volume import Snapshot
 from rig.virtual.card.images import SECTOR
 from rig.virtual.card.registers import card_identification, card_specific_data, crc7, data_packet
 from rig.virtual.core import Core
@@ -29,6 +31,7 @@ class Card:
         self._sectors = self._sector = 0
         self.written_sectors: list[int] = []
         self._overwritten: dict[int, bytes] = {}
+        self._watch: FileWatch | None = None
         core.hook("card_command", lambda at: self._command(ctypes.string_at(at, 6)))
         core.hook("card_next_block", self._next_block)
         core.hook("card_block_start", self._block_starts)
@@ -37,6 +40,7 @@ class Card:
     def insert(self, image: Path) -> None:
         if self._image is not None:
             os.close(self._image)
+        self.stop_watching()
         self._image = os.open(image, os.O_RDWR)
         self._sectors = os.lseek(self._image, 0, os.SEEK_END) // SECTOR
         self.reseat()
@@ -46,6 +50,18 @@ class Card:
         self._core["card_present"] = not self._quirks.use("no-card")
         self.written_sectors, self._overwritten = [], {}
         self.power_on()
+
+    def watch_files(self, padding: Collection[str]) -> None:
+        """From now on, files are events: those that are there, and each change."""
+
+        def report(path: str, kept: int, data: bytes) -> None:
+            self._core.event("file", data, path, kept)
+
+        assert self._image is not None
+        self._watch = FileWatch(Snapshot(self._image), padding, report)
+
+    def stop_watching(self) -> None:
+        self._watch = None
 
     def take_overwritten(self) -> dict[int, bytes]:
         """What each sector that was written since the last call held before."""
@@ -192,12 +208,13 @@ class Card:
         elif self._quirks.use("write-protected"):
             self._status = _WRITE_PROTECT_VIOLATION
         else:
-            if self._sector not in self._overwritten:
-                old = os.pread(self._image, SECTOR, self._sector * SECTOR)
-                self._overwritten[self._sector] = old
+            old = os.pread(self._image, SECTOR, self._sector * SECTOR)
+            self._overwritten.setdefault(self._sector, old)
             os.pwrite(self._image, block[:SECTOR], self._sector * SECTOR)
             self.written_sectors.append(self._sector)
             self._core.event("card-write", b"%d" % self._sector)
+            if self._watch:
+                self._watch.follow(self._sector, old, block[:SECTOR])
         self._sector += 1
         self._core.c.card_answer(bytes([reply]), 1, 1, 0)
         self._core["card_busy_until"] = self._core.cycle_in(self._quirks.use("busy", _WRITE_BUSY))

@@ -16,7 +16,7 @@ _FILES = {
     "~OLD.BIN": 300_000,
 }
 OTHER_FILES = tuple(name for name in _FILES if not name.startswith("~"))
-_DATE = 1_600_000_000
+DATE = 1_600_000_000
 
 
 def give_a_past(mtool: Callable[..., object]) -> None:
@@ -26,7 +26,7 @@ def give_a_past(mtool: Callable[..., object]) -> None:
             file = Path(folder, name.removeprefix("~"))
             file.parent.mkdir(exist_ok=True)
             file.write_bytes((f"Old data of {file.name}. ".encode() * (size // 9))[:size])
-            os.utime(file, (_DATE, _DATE))
+            os.utime(file, (DATE, DATE))
         in_root = (Path(folder, name.removeprefix("~").partition("/")[0]) for name in _FILES)
         mtool("mcopy", "-m", "-s", *in_root, "::")
     mtool("mdel", *(f"::{name[1:]}" for name in _FILES if name.startswith("~")))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from rig.build.models import MODELS, Model
 from rig.errors import UsageError
+from rig.virtual.core import Core
 
 _SUPPLY = 5.0
 
@@ -38,6 +39,15 @@ WIRINGS = {
         (53, 51, 52),
     ),
 }
+
+
+def wire(core: Core, model: Model) -> None:
+    """Before the core makes its processor."""
+    wiring = WIRINGS[model.mcu]
+    names = wiring.ports.replace(" ", "").encode()
+    core.bytes_of("pin_names")[: len(names)] = names
+    core["first_analog_pin"] = wiring.first_analog
+    core["spi_pins"][:] = wiring.spi
 
 
 def check_pin(model: Model | str, pin: str, volts: float | None = None) -> int:

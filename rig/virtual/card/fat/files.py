@@ -21,3 +21,9 @@ def read_files(image: Path, only: str | None = None) -> dict[str, CardFile]:
             for entry in reversed([*read_tree(volume).files()])
             if not entry.is_rubbish and (only is None or entry.path.upper() == only.upper())
         }
+
+
+def file_paths(image: Path) -> list[str]:
+    with image.open("rb") as file:
+        geometry = geometry_of(card := Snapshot(file))
+        return [each.path for each in read_tree(Volume(card, geometry)).files()] if geometry else []

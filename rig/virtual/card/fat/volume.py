@@ -17,8 +17,9 @@ ENTRY_SIZE = 32
 class Snapshot(io.RawIOBase):
     """An image as it was while the sectors in `earlier` still held those bytes."""
 
-    def __init__(self, image: BinaryIO, earlier: Mapping[int, bytes] = {}) -> None:
-        self._image, self._earlier, self._position = image.fileno(), earlier, 0
+    def __init__(self, image: BinaryIO | int, earlier: Mapping[int, bytes] = {}) -> None:
+        self._image = image if isinstance(image, int) else image.fileno()
+        self._earlier, self._position = earlier, 0
 
     def sectors(self, first: int, count: int = 1) -> bytes:
         data = os.pread(self._image, count * SECTOR, first * SECTOR).ljust(count * SECTOR, b"\0")

@@ -1,0 +1,91 @@
+"""The reported changes add up to what a PC reads, after every write and in any order of writes."""
+
+import random
+
+import pytest
+
+from rig.errors import UsageError
+from rig.virtual.card.fat.changes import GONE, FileWatch
+from rig.virtual.card.fat.files import read_files
+from rig.virtual.card.fat.volume import Snapshot
+from rig.virtual.card.fresh_cards import fresh_card, padding_of
+from rig.virtual.card.images import LAYOUTS, SECTOR, mtool
+from rig.virtual.quirks import BAD_LAYOUTS, SOUND_LAYOUTS
+
+LAYOUT = "fat16-bare"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("cards")
+
+
+class Watched:
+    def __init__(self, folder, file):
+        self.files, self.reported, self.file = {}, 0, file
+        self.watch = FileWatch(Snapshot(file), padding_of(folder, LAYOUT), self.report)
+
+    def report(self, path, kept, data):
+        self.reported += len(data)
+        before = self.files.pop(path, b"")
+        assert kept <= len(before)
+        if kept != GONE:
+            self.files[path] = before[:kept] + data
+
+    def writes_towards(self, other):
+        self.file.seek(0)
+        old, new = self.file.read(), other.read_bytes()
+        pairs = (
+            (at, old[at : at + SECTOR], new[at : at + SECTOR]) for at in range(0, 1 << 19, SECTOR)
+        )
+        return [(at // SECTOR, old, new) for at, old, new in pairs if old != new]
+
+    def write(self, sector, old, new):
+        self.file.seek(sector * SECTOR)
+        self.file.write(new)
+        self.watch.follow(sector, old, new)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_changes_add_up_to_the_files(folder, seed):
+    chance, padding = random.Random(seed), padding_of(folder, LAYOUT)
+    contents = {"A.TXT": b"given" * 300, "logs/A long name.csv": b"1\n", "EMPTY": b""}
+    image = fresh_card(folder, LAYOUT, (), folder / "watched.img", contents)
+    other = fresh_card(folder, LAYOUT, (), contents=contents)
+    with image.open("r+b", buffering=0) as file:
+        card = Watched(folder, file)
+        assert card.files == contents
+        for _ in range(8):
+            path = chance.choice([*contents, "logs/B.BIN"])
+            if path in card.files and chance.random() < 0.3:
+                mtool("mdel", other, f"::{path}")
+            else:
+                kept = card.files.get(path, b"")[: chance.randrange(3000)]
+                (folder / "new").write_bytes(kept + chance.randbytes(chance.randrange(1500)))
+                mtool("mcopy", other, "-o", folder / "new", f"::{path}")
+            writes = card.writes_towards(other)
+            for write in chance.sample(writes, len(writes)):
+                card.write(*write)
+                found = read_files(image).items()
+                assert card.files == {at: each.codes for at, each in found if at not in padding}
+
+
+def test_a_growing_log_is_reported_once(folder):
+    log = random.Random(0).randbytes(7000)
+    image = fresh_card(folder, LAYOUT, (), folder / "watched.img", {"LOG": log[:1]})
+    with image.open("r+b", buffering=0) as file:
+        card = Watched(folder, file)
+        for size in range(700, 7001, 700):
+            longer = fresh_card(folder, LAYOUT, (), contents={"LOG": log[:size]})
+            for write in reversed(card.writes_towards(longer)):
+                card.write(*write)
+    assert (card.files, card.reported) == ({"LOG": log}, len(log))
+
+
+def test_a_path_cannot_leave_the_card(folder):
+    with pytest.raises(UsageError, match="OUT"):
+        fresh_card(folder, LAYOUT, (), contents={"../OUT": b""})
+
+
+def test_the_quirk_knows_every_layout():
+    assert sorted(SOUND_LAYOUTS + BAD_LAYOUTS) == sorted(LAYOUTS)
