@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any, Self
 
+from rig.board.base import Platform
+from rig.board.connected import UPLOAD_TIME
 from rig.board.device import Device, Observation
-from rig.board.platform import Platform
 from rig.board.protocol import Board
 from rig.board.protocol_device import REVIVE_TIME, ProtocolDevice
-from rig.board.real import UPLOAD_TIME
 from rig.board.requests import Reply, Target
 from rig.build.firmware import BUILD_TIMEOUT
 from rig.case import MAX_BEFORE, Case

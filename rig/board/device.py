@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rig.board.platform import Platform
+from rig.board.base import Platform
 from rig.board.requests import CardFile, Placement, Reply
 from rig.board.sketch_watch import SketchWatch
 from rig.build.firmware import Firmware

@@ -3,10 +3,11 @@
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 
+from rig.board.base import Platform
+from rig.board.connected import POWER_CYCLE_TIME
 from rig.board.device import Device, Job, Observation
 from rig.board.network import mac_address
 from rig.board.patience import Patience
-from rig.board.platform import Platform
 from rig.board.ports import is_pseudo_terminal
 from rig.board.protocol import (
     GREETING_TIME,
@@ -19,7 +20,6 @@ from rig.board.protocol import (
     read_time,
     wall_limit,
 )
-from rig.board.real import POWER_CYCLE_TIME
 from rig.board.requests import CardFile, Placement, Reply, Target, get_fields, resolve
 from rig.build.firmware import Firmware
 from rig.console import Console

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
+from rig.board.base import Platform
 from rig.board.device import Device, Job, Observation
 from rig.board.endings import Endings
 from rig.board.inputs import Inputs
-from rig.board.platform import Platform
 from rig.board.prints import OwnWords
 from rig.board.protocol import wall_limit
 from rig.board.sketch_watch import SketchWatch

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from rig.board.platform import Platform
+from rig.board.base import Platform
 from rig.board.protocol import Silent
 from rig.errors import FirmwareError, HardwareSuspected
 from rig.virtual.quirks import ORDINARY

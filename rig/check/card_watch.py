@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
+from rig.board.base import Platform
 from rig.board.card_changes import CardChanges
-from rig.board.platform import Platform
 from rig.errors import BenchError, FirmwareError
 from rig.pages import printable
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from rig.board import ports
-from rig.board.platform import Platform, Say
-from rig.board.real import RealPlatform
+from rig.board.base import Platform, Say
+from rig.board.connected import RealPlatform
 from rig.build.aim import VIRTUAL_AIM
 from rig.build.firmware import Firmware, build
 from rig.build.models import MODELS

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 
+from rig.board.base import Platform
 from rig.board.device import Device
 from rig.board.inputs import Inputs, pin_levels, typed_lines
 from rig.board.link import BAUD
 from rig.board.network import address_fields
-from rig.board.platform import Platform
 from rig.board.protocol import START_TIME
 from rig.board.protocol_device import ProtocolDevice
 from rig.board.sketch_device import SketchDevice

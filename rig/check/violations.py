@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from rig.board.platform import Platform
+from rig.board.base import Platform
 from rig.errors import FirmwareError, RigError
 from rig.settings import Settings
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rig.bench import Bench
 from rig.board import ports
-from rig.board.platform import Platform
+from rig.board.base import Platform
 from rig.board.protocol_device import ProtocolDevice
 from rig.case import Case
 from rig.check.connecting import build_firmware

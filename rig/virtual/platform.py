@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from rig.board.base import Say, Violation, Watch
 from rig.board.card_changes import CardChanges
+from rig.board.connected import RealPlatform
 from rig.board.inputs import Inputs
-from rig.board.platform import Say, Violation, Watch
-from rig.board.real import RealPlatform
 from rig.board.requests import CardFile
 from rig.board.upload_mark import UploadMark
 from rig.build.firmware import Firmware

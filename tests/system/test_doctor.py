@@ -7,7 +7,8 @@ import socket
 import pytest
 from click.testing import CliRunner
 
-from rig.board import ports, real
+from rig.board import connected as real
+from rig.board import ports
 from rig.build import project
 from rig.build.firmware import build
 from rig.commands import doctor

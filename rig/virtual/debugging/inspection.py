@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rig.board.platform import Say
+from rig.board.base import Say
 from rig.build.firmware import Firmware
 from rig.errors import BenchError, UsageError
 from rig.symbols.coverage import add_coverage, covering

@@ -4,9 +4,9 @@ import shlex
 import time
 
 from rig.board import network, ports
+from rig.board.base import Platform, Say, Watch
 from rig.board.inputs import Inputs
 from rig.board.link import Link
-from rig.board.platform import Platform, Say, Watch
 from rig.board.upload_mark import UploadMark
 from rig.build.firmware import UPLOAD_TIMEOUT, Firmware, upload
 from rig.build.process import run_tool
