@@ -176,7 +176,7 @@ def reading_figure(bench: MeasuringBench, page: SavedPage) -> Figure:
     # Running ahead of the clock, the board would count the host's latency many times over.
     bench.virtual.pace("real")
     start = bench.virtual.now
-    file = bench.board.read_file()
+    file = bench.client.read_file()
     assert file
     share = len(file.codes) / (bench.virtual.now - start) / LINE_RATE
     bench.virtual.pace("fast")

@@ -6,16 +6,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any, Self
 
-from rig.board.base import Platform
+from rig.board.base import (
+    Board,
+    CardAccess,
+    HardwareFaults,
+    coming_quirks,
+    describe_state,
+    with_quirks,
+)
 from rig.board.connected import UPLOAD_TIME
 from rig.board.device import Device, Observation
-from rig.board.protocol import Board
+from rig.board.protocol import ProtocolClient
 from rig.board.protocol_device import REVIVE_TIME, ProtocolDevice
 from rig.board.requests import Reply, Target
 from rig.build.firmware import BUILD_TIMEOUT
 from rig.case import MAX_BEFORE, Case
 from rig.check.blame import on_sound_hardware
-from rig.check.connecting import take_board
+from rig.check.connecting import take_board, virtual_model
 from rig.check.devices import Setup, host_address, set_up_device
 from rig.check.expectations import CannotJudge, WrongOutput
 from rig.check.judge import Judge
@@ -32,7 +39,7 @@ from rig.server import Plan
 from rig.server.running import Server
 from rig.settings import Settings
 from rig.virtual import VirtualBoard
-from rig.virtual.platform import VirtualPlatform
+from rig.virtual.platform import SimulatedBoard
 
 _FIRST_DOWNLOAD = Case(page_from_bytes(b"", "the first download"))
 
@@ -72,11 +79,13 @@ class Bench:
 
     def take_board(self) -> Setup:
         """The first half of entering, for those who set the firmware up step by step."""
-        self.settings, platform = take_board(self.settings, self.console.say, self._resources)
-        self.platform: Platform = platform
-        self._violations = Violations(platform, self.settings)
+        say = self.console.say
+        model = virtual_model(self.settings, say)
+        self.settings, board = take_board(self.settings, say, self._resources, model)
+        self.board: Board = board
+        self._violations = Violations(board, self.settings)
         return Setup(
-            self.settings, platform, self.console, lambda seconds: self.allow(seconds), self._serve
+            self.settings, board, self.console, lambda seconds: self.allow(seconds), self._serve
         )
 
     def use(self, device: Device, judge: Judge) -> None:
@@ -86,8 +95,8 @@ class Bench:
         flash, static_ram = firmware.sizes() if firmware else (None, None)
         self.description = {
             "name": self.settings.name,
-            "port": self.platform.port,
-            "virtual": self.platform.is_virtual,
+            "port": self.board.port,
+            "virtual": self.virtual is not None,
             "board": firmware.model if firmware else self.settings.board,
             "shield": device.chip or self.settings.shield,
             "build_id": device.build_id,
@@ -100,14 +109,14 @@ class Bench:
 
     @property
     def virtual(self) -> VirtualBoard | None:
-        return self.platform.board if isinstance(self.platform, VirtualPlatform) else None
+        return self.board.simulator if isinstance(self.board, SimulatedBoard) else None
 
     @property
-    def board(self) -> Board:
+    def client(self) -> ProtocolClient:
         """The host's side of the serial protocol."""
         if not isinstance(self._device, ProtocolDevice):
             raise UsageError("this needs firmware that speaks the serial protocol, not a sketch")
-        return self._device.board
+        return self._device.client
 
     def ready(self, first: Case | None = None) -> None:
         """Revive a lost board, start the server, and make the downloads that come before checks.
@@ -129,7 +138,8 @@ class Bench:
 
     def renew(self) -> None:
         """Make the board as it is when a run begins. A real board keeps what is on its card."""
-        self.platform.renew_card()
+        if isinstance(self.board, CardAccess):
+            self.board.renew_card()
         self._device.restart()
         self._judge.start_over()
         self._history.clear()
@@ -159,7 +169,7 @@ class Bench:
         """Check one case. Only bad input, or a bench that cannot start it, raises an error."""
         plan = case.plan()
         self._get_ready(case)
-        quirks = self.platform.coming_quirks()
+        quirks = coming_quirks(self.board)
         if quirks != self._history_quirks:
             self._history.clear()
         earlier, self._history_quirks = tuple(self._history), quirks
@@ -211,7 +221,7 @@ class Bench:
     def _check(self, case: Case, plan: Plan) -> Result:
         seen = Observation()
         seen.warnings += [*case.page.warnings, *plan.warnings]
-        if case.quirks and not self.platform.is_virtual:
+        if case.quirks and not isinstance(self.board, HardwareFaults):
             seen.warnings.append(f"a real board cannot be given the quirks of {case.page.name}")
         if not self._judge.starts_afresh:
             self._history.append(replace(case, before=(), saved_as=None))
@@ -220,8 +230,8 @@ class Bench:
         outcome: str | None = None
         problem: RigError | None = None
         # Firmware learns of a gateway when it starts.
-        is_rerouted = "gateway" in case.quirks and self.platform.is_virtual
-        with self.platform.with_quirks(case.quirks):
+        is_rerouted = "gateway" in case.quirks and isinstance(self.board, HardwareFaults)
+        with with_quirks(self.board, case.quirks):
             try:
                 with self._blaming():
                     if is_rerouted:
@@ -235,7 +245,7 @@ class Bench:
                 seen.warnings.append(f"{case.id} is not judged: {reason}")
             except (FirmwareError, BenchError) as error:
                 problem = error
-                seen.final_state = self.platform.describe_state(getattr(error, "outcome", None))
+                seen.final_state = describe_state(self.board, getattr(error, "outcome", None))
         return self._result(case, seen, outcome, problem)
 
     def fetch(self, target: Target) -> bytes:
@@ -246,13 +256,13 @@ class Bench:
 
     def _serve(self, board_address: str | None) -> Server:
         if self._server is None:
-            host = host_address(self.settings, self.platform, board_address)
+            host = host_address(self.settings, self.board, board_address)
             self._server = self._resources.enter_context(Server(host, self.settings.http_port))
         return self._server
 
     @contextlib.contextmanager
     def _blaming(self) -> Iterator[None]:
-        with on_sound_hardware(self.platform), self._violations.explaining():
+        with on_sound_hardware(self.board), self._violations.explaining():
             yield
 
     @contextlib.contextmanager
@@ -262,7 +272,7 @@ class Bench:
             yield
         except FirmwareError as error:
             if error.outcome in ("hang", "crash"):
-                state = self.platform.describe_state(error.outcome)
+                state = describe_state(self.board, error.outcome)
                 error.args = ("\n".join([str(error), *(f"the board {line}" for line in state)]),)
             raise
 
@@ -273,7 +283,7 @@ class Bench:
             yield
         except RigError as error:
             if seen.exchanges is not None:
-                seen.final_state = self.platform.describe_state(getattr(error, "outcome", None))
+                seen.final_state = describe_state(self.board, getattr(error, "outcome", None))
                 result = self._result(_FIRST_DOWNLOAD, seen, None, error)
                 if self.settings.artifacts:
                     result.save(self.settings.artifacts / "first-download")
@@ -309,5 +319,5 @@ class Bench:
             timeline=seen.timeline,
             story=story_of(seen) if problem else (),
             prints=bytes(seen.watch.serial) if seen.watch else b"".join(t for _, t in seen.prints),
-            serial_log=self.platform.link.take_log(),
+            serial_log=self.board.link.take_log(),
         )

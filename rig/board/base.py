@@ -1,12 +1,15 @@
-"""The Platform seam: where firmware runs, on a real board or on the virtual one."""
+"""The Board seam: what every board can do, and the protocols for what only some can.
+
+Ask `isinstance(board, CardAccess)` for the ability that is needed, never for the kind of board.
+"""
 
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, runtime_checkable
 
-from rig.board.card_changes import CardChanges
 from rig.board.inputs import Inputs
 from rig.board.link import Link
 from rig.board.requests import CardFile
@@ -20,22 +23,14 @@ Say = Callable[[str], None]
 Watch = Callable[[float, Sequence[BoardEvent], Sequence[Exchange], bool], object]
 
 
-class Violation(NamedTuple):
-    """A rule of the chips' datasheets that the firmware broke."""
-
-    text: str
-    # Whether real shields are known to work regardless.
-    is_forgiven: bool
-
-
-class Platform(ABC):
-    """A board that this run has to itself. The defaults are for one that cannot be looked into."""
+class Board(ABC):
+    """A board that this run has to itself. `link` is its serial port, which also resets it."""
 
     port: str
     link: Link
     # What tells this board from the others on this machine.
     identity: str
-    is_virtual = False
+    can_cycle_power: bool
 
     @abstractmethod
     def close(self) -> None: ...
@@ -44,21 +39,9 @@ class Platform(ABC):
     def upload(self, firmware: Firmware) -> None:
         """Write an image through the bootloader."""
 
-    def load_directly(self, firmware: Firmware) -> bool:
-        """Put an image into flash without the bootloader, if that can be done here."""
-        return False
-
     @abstractmethod
     def has_half_an_image(self) -> bool:
         """Whether the last upload to this board began and did not end."""
-
-    def note_running(self, firmware: Firmware | None) -> None:
-        """The flash now holds the firmware under test; None if only the board knows which."""
-        return
-
-    @property
-    @abstractmethod
-    def can_cycle_power(self) -> bool: ...
 
     @abstractmethod
     def cycle_power(self) -> None: ...
@@ -66,14 +49,6 @@ class Platform(ABC):
     @abstractmethod
     def now(self) -> float:
         """Seconds on the clock that the firmware feels."""
-
-    def server_clock(self) -> AbstractContextManager[Stepper | None]:
-        """What keeps the rig's server in step with the board; None for the wall clock."""
-        return contextlib.nullcontext()
-
-    def wall_clock(self) -> AbstractContextManager[None]:
-        """Inside, the board keeps time with a server that is not the rig's."""
-        return contextlib.nullcontext()
 
     @abstractmethod
     def host_address(self, board_address: str | None) -> str:
@@ -83,48 +58,139 @@ class Platform(ABC):
     def run_sketch(self, server: Server, plan: Plan, inputs: Inputs, watch: Watch) -> Serving:
         """Start the firmware afresh with the plan served at any path, until `watch` ends it."""
 
-    def card_files(self) -> dict[str, bytes]:
-        """The files on the card by their paths, if the card can be read from here."""
-        return {}
 
-    def card_file(self, path: str) -> CardFile | None:
-        return None
+@dataclass
+class CardChanges:
+    """What firmware has done to a card. Paths are in upper case, as FAT compares them."""
+
+    created: set[str] = field(default_factory=set)
+    # Files and folders that were there before, and are now different or gone.
+    altered: set[str] = field(default_factory=set)
+    # What puts data at risk.
+    damage: list[str] = field(default_factory=list)
+    # What a write that was broken off leaves too, and a PC repairs without loss.
+    loose_ends: list[str] = field(default_factory=list)
+    undo: Callable[[], None] = lambda: None
+
+
+@runtime_checkable
+class CardAccess(Protocol):
+    """The card can be read and replaced without the firmware's help."""
+
+    def card_files(self) -> dict[str, bytes]:
+        """The files by their paths, without those that the rig has put on a used card."""
+
+    def card_file(self, path: str) -> CardFile | None: ...
 
     def take_card_changes(self) -> CardChanges:
-        """What the firmware has done to the card since the last call, as far as can be seen."""
-        return CardChanges()
+        """What the firmware has done to the card since the last call."""
 
-    @property
     def has_unused_card(self) -> bool:
         """Whether the card is one that the rig has made, and no check has used it yet."""
-        return False
 
     def renew_card(self) -> None:
-        """Put in a card like the one that a run starts with, if that can be done from here."""
-        return
+        """Put in a card like the one that a run starts with."""
 
-    def take_violations(self) -> list[Violation]:
-        return []
+
+class BrokenRule(NamedTuple):
+    """A rule of the chips' datasheets that the firmware broke."""
+
+    text: str
+    # Whether real shields are known to work regardless.
+    is_forgiven: bool
+
+
+@runtime_checkable
+class Inspectable(Protocol):
+    """Memory, pins and sockets can be reached from outside, as with a debug probe."""
+
+    def load_directly(self, firmware: Firmware) -> None:
+        """Put an image into flash without the bootloader."""
+
+    def note_running(self, firmware: Firmware | None) -> None:
+        """The flash now holds the firmware under test; None if only the board knows which."""
+
+    def take_violations(self) -> list[BrokenRule]: ...
 
     def note_failure(self) -> None:
         """The download has failed, and what is done next may change the board's state."""
-        return
 
     def describe_state(self, outcome: str | None) -> list[str]:
         """How the board stands after a failure with this outcome. A text may have several lines."""
-        return []
+
+
+@runtime_checkable
+class HardwareFaults(Protocol):
+    """The hardware and its network are sound, but for the quirks that it is given."""
 
     def with_quirks(self, quirks: Sequence[str]) -> AbstractContextManager[None]:
-        """Inside, the hardware has these faults too, if it can be given any."""
-        return contextlib.nullcontext()
+        """Inside, the hardware has these faults too."""
 
     def sparing_quirks(self) -> AbstractContextManager[None]:
-        """For the rig's own downloads, which must not use up a quirk that strikes once."""
-        return contextlib.nullcontext()
+        """For the rig's own downloads, which must not use up a quirk that occurs once."""
 
     def coming_quirks(self) -> tuple[str, ...]:
         """The quirks that give a fresh board what this one is about to meet."""
-        return ()
 
     def struck_quirks(self) -> set[str]:
-        return set()
+        """The names of the quirks that the firmware has met."""
+
+
+@runtime_checkable
+class BoardTime(Protocol):
+    """The board has a clock of its own, so its runs repeat exactly and waiting costs little.
+
+    Every connection of a sketch leads to the rig's server, whatever address it asks for.
+    """
+
+    def server_clock(self) -> AbstractContextManager[Stepper]:
+        """What keeps the rig's server in step with the board."""
+
+    def wall_clock(self) -> AbstractContextManager[None]:
+        """Inside, the board keeps time with a server that is not the rig's."""
+
+
+# For any board: each does nothing where the board lacks the protocol.
+
+
+def server_clock(board: Board) -> AbstractContextManager[Stepper | None]:
+    return board.server_clock() if isinstance(board, BoardTime) else contextlib.nullcontext()
+
+
+def wall_clock(board: Board) -> AbstractContextManager[None]:
+    return board.wall_clock() if isinstance(board, BoardTime) else contextlib.nullcontext()
+
+
+def with_quirks(board: Board, quirks: Sequence[str]) -> AbstractContextManager[None]:
+    if isinstance(board, HardwareFaults):
+        return board.with_quirks(quirks)
+    return contextlib.nullcontext()
+
+
+def sparing_quirks(board: Board) -> AbstractContextManager[None]:
+    return board.sparing_quirks() if isinstance(board, HardwareFaults) else contextlib.nullcontext()
+
+
+def coming_quirks(board: Board) -> tuple[str, ...]:
+    return board.coming_quirks() if isinstance(board, HardwareFaults) else ()
+
+
+def struck_quirks(board: Board) -> set[str]:
+    return board.struck_quirks() if isinstance(board, HardwareFaults) else set()
+
+
+def take_card_changes(board: Board) -> CardChanges:
+    return board.take_card_changes() if isinstance(board, CardAccess) else CardChanges()
+
+
+def take_violations(board: Board) -> list[BrokenRule]:
+    return board.take_violations() if isinstance(board, Inspectable) else []
+
+
+def describe_state(board: Board, outcome: str | None) -> list[str]:
+    return board.describe_state(outcome) if isinstance(board, Inspectable) else []
+
+
+def note_running(board: Board, firmware: Firmware | None) -> None:
+    if isinstance(board, Inspectable):
+        board.note_running(firmware)

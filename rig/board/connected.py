@@ -4,7 +4,7 @@ import shlex
 import time
 
 from rig.board import network, ports
-from rig.board.base import Platform, Say, Watch
+from rig.board.base import Board, Say, Watch
 from rig.board.inputs import Inputs
 from rig.board.link import Link
 from rig.board.upload_mark import UploadMark
@@ -25,12 +25,13 @@ POWER_CYCLE_TIME = _POWER_CYCLE_TIMEOUT + _RETURN_TIME
 UPLOAD_TIME = UPLOAD_TRIES * (UPLOAD_TIMEOUT + _RETURN_TIME)
 
 
-class RealPlatform(Platform):
+class ConnectedBoard(Board):
     def __init__(self, port: str, baud: int, power_cycle: str | None, say: Say) -> None:
         self.port, self.link = port, Link(port, baud)
         self.identity = ports.identity(port)
         self._lock = ports.lock_port(port)
         self._power_cycle, self._say = power_cycle, say
+        self.can_cycle_power = power_cycle is not None
         self._upload_mark = UploadMark(ports.lasting_identity(port))
 
     def close(self) -> None:
@@ -58,10 +59,6 @@ class RealPlatform(Platform):
 
     def has_half_an_image(self) -> bool:
         return self._upload_mark.is_set()
-
-    @property
-    def can_cycle_power(self) -> bool:
-        return self._power_cycle is not None
 
     def cycle_power(self) -> None:
         self.link.close()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from rig.board.base import Platform
+from rig.board.base import Board
 from rig.board.requests import CardFile, Placement, Reply
 from rig.board.sketch_watch import SketchWatch
 from rig.build.firmware import Firmware
@@ -53,8 +53,8 @@ class Job:
 class Device(ABC):
     """`allow` is told, before each long step, how many seconds it may take at most."""
 
-    def __init__(self, platform: Platform, allow: Callable[[float], None]) -> None:
-        self.platform, self._allow = platform, allow
+    def __init__(self, board: Board, allow: Callable[[float], None]) -> None:
+        self.board, self._allow = board, allow
         self.firmware: Firmware | None = None
         # The board's own address and its Ethernet chip, as far as they are known.
         self.address: str | None = None

@@ -66,7 +66,7 @@ class Greeting:
         )
 
 
-class Board:
+class ProtocolClient:
     """A board on a serial port. `retries` lists each request that had to be repeated."""
 
     def __init__(self, link: Link) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from rig.board.base import Platform
+from rig.board.base import Board, Inspectable, note_running, server_clock, take_violations
 from rig.board.connected import POWER_CYCLE_TIME
 from rig.board.device import Device, Job, Observation
 from rig.board.network import mac_address
@@ -14,8 +14,8 @@ from rig.board.protocol import (
     SET_UP_TIME,
     START_TIME,
     VERSION,
-    Board,
     Greeting,
+    ProtocolClient,
     Silent,
     read_time,
     wall_limit,
@@ -37,18 +37,18 @@ class ProtocolDevice(Device):
 
     def __init__(
         self,
-        platform: Platform,
+        board: Board,
         allow: Callable[[float], None],
         console: Console,
         addresses: Mapping[str, object],
         without: Collection[str] = (),
     ) -> None:
-        super().__init__(platform, allow)
-        self.board = Board(platform.link)
+        super().__init__(board, allow)
+        self.client = ProtocolClient(board.link)
         self.address = str(addresses["IP"]) if addresses else None
         self.is_lost, self.restarts = False, 0
         self._console, self._without = console, without
-        self._set_fields = {"MAC": mac_address(platform.identity), **addresses}
+        self._set_fields = {"MAC": mac_address(board.identity), **addresses}
         self._given_up: BenchError | None = None
         self._last_file: CardFile | None = None
         # How much later than other firmware this one may greet.
@@ -56,11 +56,11 @@ class ProtocolDevice(Device):
 
     @property
     def build_id(self) -> str | None:
-        greeting = self.board.greeting
+        greeting = self.client.greeting
         return super().build_id or (greeting.build_id if greeting else None)
 
     def promises(self, promise: str) -> bool:
-        waived = self.board.greeting.without if self.board.greeting else ()
+        waived = self.client.greeting.without if self.client.greeting else ()
         return promise not in (*self._without, *waived)
 
     def install(self, firmware: Firmware | None, through_bootloader: bool = False) -> None:
@@ -69,14 +69,15 @@ class ProtocolDevice(Device):
             self._install(firmware, through_bootloader)
         except Silent:
             # Its symbols tell where it is stuck.
-            self.platform.note_running(firmware)
+            note_running(self.board, firmware)
             raise
-        self.platform.note_running(firmware)
+        note_running(self.board, firmware)
 
     def _install(self, firmware: Firmware | None, through_bootloader: bool) -> None:
         if firmware is None:
             self._wake()
-        elif not through_bootloader and self.platform.load_directly(firmware):
+        elif not through_bootloader and isinstance(self.board, Inspectable):
+            self.board.load_directly(firmware)
             self._console.say(f"flashing build {firmware.build_id} without the bootloader")
             self.greet()
         elif why := self._reason_to_flash(firmware):
@@ -86,9 +87,9 @@ class ProtocolDevice(Device):
             self._console.say(f"the board has build {firmware.build_id}: flashing skipped")
 
     def upload(self, firmware: Firmware) -> None:
-        self.platform.upload(firmware)
+        self.board.upload(firmware)
         # They are the previous firmware's.
-        self.platform.take_violations()
+        take_violations(self.board)
         if (build_id := self.greet().build_id) not in ("", firmware.build_id):
             self._console.say(
                 f"the firmware greets with BUILD={build_id}, not with TAGRIG_BUILD_ID, "
@@ -96,24 +97,24 @@ class ProtocolDevice(Device):
             )
 
     def greet(self) -> Greeting:
-        if greeting := self.board.reset(self.start_time):
+        if greeting := self.client.reset(self.start_time):
             return greeting
         raise self._silent()
 
     def configure(self) -> None:
         """Give the board its addresses, or let it ask DHCP."""
-        if self.board.greeting and self.board.greeting.version != str(VERSION):
+        if self.client.greeting and self.client.greeting.version != str(VERSION):
             raise BenchError(
-                f"the firmware speaks protocol version {self.board.greeting.version!r}, "
+                f"the firmware speaks protocol version {self.client.greeting.version!r}, "
                 f"and this tagrig speaks {VERSION}"
             )
-        if self.board.can("HOLD"):
-            self.start_time, own_address = START_TIME, self.board.hold().get("IP")
+        if self.client.can("HOLD"):
+            self.start_time, own_address = START_TIME, self.client.hold().get("IP")
             # The virtual board reaches loopback, whatever address its sketch has taken.
-            if not is_pseudo_terminal(self.platform.port):
+            if not is_pseudo_terminal(self.board.port):
                 self.address = own_address or self.address
-        if self.board.can("SET"):
-            answer = self.board.ask("SET", **self._set_fields)
+        if self.client.can("SET"):
+            answer = self.client.ask("SET", **self._set_fields)
             self.address, self.chip = answer.get("IP", self.address), answer.get("CHIP")
 
     def restart(self) -> None:
@@ -127,15 +128,15 @@ class ProtocolDevice(Device):
         """Reset the board; failing that, cycle its power; failing that, give it up for good."""
         if self._given_up:
             raise self._given_up
-        if self.board.greeting and not self.is_lost:
+        if self.client.greeting and not self.is_lost:
             return
         remedies = [("resetting it", self.restart)]
-        if self.platform.can_cycle_power:
+        if self.board.can_cycle_power:
             remedies.append(("cycling its power", self._restart_by_power))
         for name, remedy in remedies:
             # A reset follows from the failure just shown; more than that is news.
             say = self._console.say if remedy == self.restart else self._console.announce
-            say(f"the board on {self.platform.port} is in an unknown state: {name}")
+            say(f"the board on {self.board.port} is in an unknown state: {name}")
             try:
                 remedy()
             except RigError as error:
@@ -148,14 +149,14 @@ class ProtocolDevice(Device):
 
     def download(self, server: Server, job: Job, seen: Observation) -> None:
         with contextlib.ExitStack() as running:
-            stepper = running.enter_context(self.platform.server_clock())
+            stepper = running.enter_context(server_clock(self.board))
             # Before the server, which keeps a virtual board waiting for the request.
-            started = self.platform.now()
+            started = self.board.now()
             playing = running.enter_context(server.play(job.plan, stepper))
             seen.timeline, seen.exchanges = playing.timeline, playing.exchanges
 
             def clock() -> float:
-                return self.platform.now() - started
+                return self.board.now() - started
 
             def may_wait() -> bool:
                 # A fault can keep firmware inside a library's time-out, where it says nothing.
@@ -164,7 +165,7 @@ class ProtocolDevice(Device):
 
             waiting = Patience(playing, clock, job.patience).wait_on if job.patience else may_wait
             try:
-                with self.platform.link.keeping_prints(seen.prints, clock):
+                with self.board.link.keeping_prints(seen.prints, clock):
                     seen.reply = self.get(resolve(playing.url), seen.placement, job, waiting)
             finally:
                 seen.warnings += playing.warnings
@@ -180,17 +181,17 @@ class ProtocolDevice(Device):
         size = len(job.plan.body) or None
         with self._talking(job.time_limit), self._console.progress(job.name, size) as progress:
             try:
-                return self.board.download(fields, job.time_limit, progress, may_wait)
+                return self.client.download(fields, job.time_limit, progress, may_wait)
             except BaseException:
                 # So that a board left alone frees the clusters it has taken.
-                self.board.abort()
+                self.client.abort()
                 raise
 
     def read_output(self, limit: int) -> CardFile | None:
         """The first `limit` bytes of the file that the firmware stores."""
-        seconds = read_time(limit, self.platform.link.baud)
+        seconds = read_time(limit, self.board.link.baud)
         with self._talking(seconds), self._console.progress("card", None) as progress:
-            file = self.board.read_file(limit, progress)
+            file = self.client.read_file(limit, progress)
         self._last_file = file if limit else self._last_file
         return file
 
@@ -203,7 +204,7 @@ class ProtocolDevice(Device):
         return last if known else self.read_output(head.size)
 
     def take_retries(self) -> tuple[str, ...]:
-        retries, self.board.retries = self.board.retries, []
+        retries, self.client.retries = self.client.retries, []
         return tuple(retries)
 
     @contextlib.contextmanager
@@ -215,19 +216,19 @@ class ProtocolDevice(Device):
         self.is_lost = False
 
     def _wake(self) -> None:
-        if self.platform.has_half_an_image():
+        if self.board.has_half_an_image():
             raise BenchError(
-                f"the last upload to {self.platform.port} was broken off, so its firmware may be "
+                f"the last upload to {self.board.port} was broken off, so its firmware may be "
                 "half-written; run once without --no-flash"
             )
         if self._first_greeting(self.start_time) is None:
             raise self._silent()
 
     def _reason_to_flash(self, firmware: Firmware) -> str | None:
-        if self.platform.is_virtual:
+        if isinstance(self.board, Inspectable):
             return "is to go through its bootloader"
         greeting = self._first_greeting()
-        if self.platform.has_half_an_image():
+        if self.board.has_half_an_image():
             return "had its last upload broken off"
         if greeting is None:
             return "gave no greeting"
@@ -236,16 +237,14 @@ class ProtocolDevice(Device):
 
     def _first_greeting(self, start_time: float = 0) -> Greeting | None:
         # An earlier run may have left the board locked up, and then its bootloader is deaf too.
-        if self.board.reset(start_time) is None and self.platform.can_cycle_power:
-            self._console.say(
-                f"the board on {self.platform.port} gave no greeting: cycling its power"
-            )
-            self.platform.cycle_power()
-            self.board.reset(start_time)
-        return self.board.greeting
+        if self.client.reset(start_time) is None and self.board.can_cycle_power:
+            self._console.say(f"the board on {self.board.port} gave no greeting: cycling its power")
+            self.board.cycle_power()
+            self.client.reset(start_time)
+        return self.client.greeting
 
     def _silent(self) -> BenchError:
-        link = self.platform.link
+        link = self.board.link
         limit = "" if link.can_reset else " A socket:// port cannot reset the board."
         advice = (
             f"The sketch must get through setup() and call poll(), at {link.baud} baud (--baud)."
@@ -262,7 +261,7 @@ class ProtocolDevice(Device):
         )
 
     def _restart_by_power(self) -> None:
-        self.platform.cycle_power()
+        self.board.cycle_power()
         self.restart()
 
 

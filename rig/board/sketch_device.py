@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from rig.board.base import Platform
+from rig.board.base import Board, BoardTime, Inspectable, note_running
 from rig.board.device import Device, Job, Observation
 from rig.board.endings import Endings
 from rig.board.inputs import Inputs
@@ -22,14 +22,14 @@ TIME_WAIT = 62.0
 class SketchDevice(Device):
     def __init__(
         self,
-        platform: Platform,
+        board: Board,
         allow: Callable[[float], None],
         console: Console,
         inputs: Inputs,
         patience: float,
         waits_for_retry: bool,
     ) -> None:
-        super().__init__(platform, allow)
+        super().__init__(board, allow)
         self.endings, self.patience = Endings(OwnWords(b"")), patience
         self._console, self._inputs, self._waits_for_retry = console, inputs, waits_for_retry
         # On a connected board.
@@ -37,10 +37,12 @@ class SketchDevice(Device):
 
     def install(self, firmware: Firmware | None, through_bootloader: bool = False) -> None:
         self.firmware = firmware
-        if firmware and (through_bootloader or not self.platform.load_directly(firmware)):
+        if firmware and not through_bootloader and isinstance(self.board, Inspectable):
+            self.board.load_directly(firmware)
+        elif firmware:
             self._console.say(f"flashing build {firmware.build_id}")
-            self.platform.upload(firmware)
-        self.platform.note_running(firmware)
+            self.board.upload(firmware)
+        note_running(self.board, firmware)
 
     def restart(self) -> None:
         """Every download begins with one."""
@@ -53,7 +55,7 @@ class SketchDevice(Device):
         is_open = job.plan.behaviour(1)[0].refusal_time is None
         if self._last_request is not None and is_open and not seen.exchanges:
             self._run_again(self._last_request + TIME_WAIT - time.monotonic(), server, job, seen)
-        if seen.exchanges and not self.platform.is_virtual:
+        if seen.exchanges and not isinstance(self.board, BoardTime):
             self._last_request = time.monotonic()
 
     def _run_again(self, pause: float, server: Server, job: Job, seen: Observation) -> None:
@@ -71,10 +73,14 @@ class SketchDevice(Device):
     def _run(self, server: Server, job: Job, seen: Observation) -> None:
         start_by = self._inputs.last_time
         seen.watch = watch = SketchWatch(
-            self.endings, self.patience, start_by, self._waits_for_retry, self.platform.is_virtual
+            self.endings,
+            self.patience,
+            start_by,
+            self._waits_for_retry,
+            isinstance(self.board, BoardTime),
         )
         self._allow(wall_limit(job.time_limit + start_by + self.patience))
-        serving = self.platform.run_sketch(server, job.plan, self._inputs, watch.step)
+        serving = self.board.run_sketch(server, job.plan, self._inputs, watch.step)
         seen.timeline, seen.exchanges = serving.timeline, serving.exchanges
         seen.warnings += serving.warnings
         seen.prints = [(message.time, message.text + b"\n") for message in watch.messages]

@@ -3,8 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 
-from rig.board.base import Platform
-from rig.board.card_changes import CardChanges
+from rig.board.base import Board, CardChanges, take_card_changes
 from rig.errors import BenchError, FirmwareError
 from rig.pages import printable
 
@@ -17,8 +16,8 @@ class CardWatch:
     Loose ends are a warning, unless the firmware `is_tidy`: it promises to leave none.
     """
 
-    def __init__(self, platform: Platform, own: Iterable[str], is_tidy: bool = False) -> None:
-        self._platform, self._is_tidy = platform, is_tidy
+    def __init__(self, board: Board, own: Iterable[str], is_tidy: bool = False) -> None:
+        self._board, self._is_tidy = board, is_tidy
         self._own = {path.upper() for path in own}
         self._undo: Callable[[], None] | None = None
 
@@ -33,11 +32,11 @@ class CardWatch:
     def watching(self, warnings: list[str]) -> Iterator[None]:
         """Damage is the firmware's failure, even where the board has blamed the card for it."""
         # Whatever came before may have been mixed with a test's own writes.
-        self._platform.take_card_changes()
+        take_card_changes(self._board)
         try:
             yield
         except (FirmwareError, BenchError) as error:
-            if not (harm := self._harm(self._platform.take_card_changes(), [])):
+            if not (harm := self._harm(take_card_changes(self._board), [])):
                 raise
             if isinstance(error, BenchError):
                 raise FirmwareError(f"{harm}\nAfter that, {error}") from error
@@ -47,7 +46,7 @@ class CardWatch:
 
     def check(self, warnings: list[str]) -> None:
         """Judge the writes since the last look, by firmware that has come to its end."""
-        changes = self._platform.take_card_changes()
+        changes = take_card_changes(self._board)
         if harm := self._harm(changes, changes.loose_ends if self._is_tidy else []):
             raise FirmwareError(harm)
         if changes.loose_ends:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from rig.board import ports
-from rig.board.base import Platform, Say
-from rig.board.connected import RealPlatform
+from rig.board.base import Board, Say
+from rig.board.connected import ConnectedBoard
 from rig.build.aim import VIRTUAL_AIM
 from rig.build.firmware import Firmware, build
 from rig.build.models import MODELS
@@ -17,7 +17,7 @@ from rig.paths import cache_folder
 from rig.settings import Settings
 from rig.virtual import VirtualBoard
 from rig.virtual.debugging.inspection import Wanted, inspecting
-from rig.virtual.platform import VirtualPlatform
+from rig.virtual.platform import SimulatedBoard
 
 
 def build_firmware(settings: Settings, say: Say, macros: Mapping[str, str] = {}) -> Firmware:
@@ -31,32 +31,45 @@ def build_firmware(settings: Settings, say: Say, macros: Mapping[str, str] = {})
     )
 
 
+def virtual_model(settings: Settings, say: Say) -> str | None:
+    """The model that the firmware needs, if a virtual board may be taken. A sketch is built."""
+    own = next((choice for choice in settings.boards if choice.is_virtual), None)
+    if own is None:
+        return None
+    if own.sketch:
+        return build_firmware(own, say, VIRTUAL_AIM).model
+    return open_project(own.project, own.env, own.board).model
+
+
 def take_board(
-    settings: Settings, say: Say, resources: contextlib.ExitStack
-) -> tuple[Settings, Platform]:
-    """The first of the settings' boards that is there and free, with its own settings."""
+    settings: Settings, say: Say, resources: contextlib.ExitStack, model: str | None = None
+) -> tuple[Settings, Board]:
+    """The first of the settings' boards that is there and free, with its own settings.
+
+    A virtual board is made as `model`, the one that the firmware was built for.
+    """
     problems: list[BenchError] = []
-    for board in settings.boards:
+    for choice in settings.boards:
         try:
-            own, platform = (
-                _virtual(board, say, resources) if board.is_virtual else _real(board, say)
+            own, board = (
+                _virtual(choice, say, resources, model) if choice.is_virtual else _real(choice, say)
             )
         except (ports.PortTaken, ports.PortMissing) as error:
-            if board.name:
-                error.args = (f"board {board.name!r}: {error}",)
+            if choice.name:
+                error.args = (f"board {choice.name!r}: {error}",)
             problems.append(error)
             continue
-        resources.callback(platform.close)
+        resources.callback(board.close)
         for problem in problems:
             if isinstance(problem, ports.PortMissing):
                 say(f"passing over {problem}")
-        if board.name or board.port == "auto":
-            say(f"using {board.name or 'the board'} on {platform.port}")
-        return own, platform
+        if choice.name or choice.port == "auto":
+            say(f"using {choice.name or 'the board'} on {board.port}")
+        return own, board
     raise type(problems[0])("\n".join(map(str, problems)))
 
 
-def _real(settings: Settings, say: Say) -> tuple[Settings, Platform]:
+def _real(settings: Settings, say: Say) -> tuple[Settings, Board]:
     if settings.quirk:
         raise UsageError("quirks are for the virtual board; give them to `tagrig virtual`")
     if given := [name for name in Wanted._fields if getattr(settings, name)]:
@@ -65,20 +78,16 @@ def _real(settings: Settings, say: Say) -> tuple[Settings, Platform]:
     model = ports.model_on(port)
     if model and settings.board not in (None, model):
         raise UsageError(f"the board on {port} is a {model} by its USB id, not a {settings.board}")
-    platform = RealPlatform(port, settings.baud, settings.power_cycle, say)
-    return replace(settings, board=settings.board or model), platform
+    board = ConnectedBoard(port, settings.baud, settings.power_cycle, say)
+    return replace(settings, board=settings.board or model), board
 
 
 def _virtual(
-    settings: Settings, say: Say, resources: contextlib.ExitStack
-) -> tuple[Settings, Platform]:
+    settings: Settings, say: Say, resources: contextlib.ExitStack, model: str | None
+) -> tuple[Settings, Board]:
     if settings.host_ip and not settings.host_ip.is_loopback:
         raise UsageError(f"the virtual board reaches loopback only, not {settings.host_ip}")
-    if settings.sketch:
-        model = build_firmware(settings, say, VIRTUAL_AIM).model
-    else:
-        model = open_project(settings.project, settings.env, settings.board).model
-    if model not in MODELS:
+    if model is None or model not in MODELS:
         raise UsageError(
             f"there is no virtual {model}, only {', '.join(MODELS)}; name a real one with --port"
         )
@@ -86,9 +95,11 @@ def _virtual(
     say(f"using the virtual board ({model}, {shield}); --port names a real one")
     # Like a real board, it keeps its firmware between runs.
     flash = cache_folder("flash") / f"{model}{'-sketch' * bool(settings.sketch)}.bin"
-    board = resources.enter_context(VirtualBoard(model, shield, flash=flash, quirks=settings.quirk))
+    simulator = resources.enter_context(
+        VirtualBoard(model, shield, flash=flash, quirks=settings.quirk)
+    )
     wanted = Wanted(*(getattr(settings, name) for name in Wanted._fields))
-    inspection = resources.enter_context(inspecting(board, wanted, say))
-    return settings, VirtualPlatform(
-        board, str(flash), settings.baud, settings.power_cycle, say, inspection
+    inspection = resources.enter_context(inspecting(simulator, wanted, say))
+    return settings, SimulatedBoard(
+        simulator, str(flash), settings.baud, settings.power_cycle, say, inspection
     )

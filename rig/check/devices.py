@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 
-from rig.board.base import Platform
+from rig.board.base import Board, BoardTime
 from rig.board.device import Device
 from rig.board.inputs import Inputs, pin_levels, typed_lines
 from rig.board.link import BAUD
@@ -39,7 +39,7 @@ class Setup:
     """`serve` gives the bench's server, which it starts for a board at the given address."""
 
     settings: Settings
-    platform: Platform
+    board: Board
     console: Console
     allow: Callable[[float], None]
     serve: Callable[[str | None], Server]
@@ -59,27 +59,27 @@ def set_up_device(setup: Setup) -> tuple[Device, Judge]:
 def protocol_device(setup: Setup) -> ProtocolDevice:
     settings = setup.settings
     addresses = address_fields(settings.board_ip, settings.gateway)
-    return ProtocolDevice(setup.platform, setup.allow, setup.console, addresses, settings.without)
+    return ProtocolDevice(setup.board, setup.allow, setup.console, addresses, settings.without)
 
 
 def configure(device: ProtocolDevice, settings: Settings) -> None:
     device.configure()
     wanted, found = settings.shield, device.chip
     if wanted and found and wanted != found:
-        raise OtherChip(f"the shield on {device.platform.port} has a {found}, not a {wanted}")
+        raise OtherChip(f"the shield on {device.board.port} has a {found}, not a {wanted}")
 
 
-def host_address(settings: Settings, platform: Platform, board_address: str | None) -> str:
+def host_address(settings: Settings, board: Board, board_address: str | None) -> str:
     if settings.host_ip:
         return str(settings.host_ip)
-    if not settings.board_ip or settings.gateway or platform.is_virtual:
-        return platform.host_address(board_address)
+    if not settings.board_ip or settings.gateway or isinstance(board, BoardTime):
+        return board.host_address(board_address)
     # A reset drops a direct cable's link, and until it is back the route leads elsewhere.
     deadline = time.monotonic() + LINK_TIME
     while True:
         is_late = time.monotonic() > deadline
         try:
-            host = platform.host_address(board_address)
+            host = board.host_address(board_address)
             if is_late or IPv4Address(host) in settings.board_ip.network:
                 return host
         except BenchError:
@@ -97,7 +97,7 @@ def _protocol_firmware(setup: Setup, firmware: Firmware | None) -> tuple[Device,
         device.start_time = START_TIME
     device.install(None if settings.no_flash else firmware, settings.bootloader)
     configure(device, settings)
-    greeting = device.board.greeting
+    greeting = device.client.greeting
     if greeting and firmware and settings.no_flash:
         if greeting.build_id == firmware.build_id:
             device.firmware = firmware
@@ -110,17 +110,17 @@ def _protocol_firmware(setup: Setup, firmware: Firmware | None) -> tuple[Device,
 
 
 def _sketch(setup: Setup, firmware: Firmware) -> tuple[Device, Judge]:
-    settings, platform = setup.settings, setup.platform
+    settings, board = setup.settings, setup.board
     for file in settings.card_file:
         if not file.is_file():
             raise UsageError(f"there is no card file {file}")
-    if not platform.is_virtual:
-        _check_for_real_board(settings, platform)
+    if not isinstance(board, BoardTime):
+        _check_for_real_board(settings, board)
         firmware = _aimed(setup, firmware)
     pins = tuple(level for text in settings.pin for level in pin_levels(text))
     inputs = Inputs(tuple(typed_lines(settings.send)), pins, settings.card_file)
     device = SketchDevice(
-        platform, setup.allow, setup.console, inputs, settings.patience, settings.must_succeed
+        board, setup.allow, setup.console, inputs, settings.patience, settings.must_succeed
     )
     device.install(None if settings.no_flash else firmware, settings.bootloader)
     # Also with --no-flash: the image tells the sketch's own words from the page's.
@@ -147,12 +147,12 @@ def _follow_sketchs_baud(setup: Setup, firmware: Firmware) -> None:
     settings = setup.settings
     is_given = "--baud" in settings.bench_options or "baud" in settings.keys_in_file
     if settings.baud == BAUD and not is_given and (baud := serial_speed(firmware.project)):
-        if baud != BAUD and not setup.platform.is_virtual:
+        if baud != BAUD and not isinstance(setup.board, BoardTime):
             setup.console.say(f"listening at the sketch's {baud} baud; --baud overrides that")
-        setup.platform.link.baud = baud
+        setup.board.link.baud = baud
 
 
-def _check_for_real_board(settings: Settings, platform: Platform) -> None:
+def _check_for_real_board(settings: Settings, board: Board) -> None:
     if settings.pin or settings.card_file:
         raise UsageError("--pin and --card-file need the virtual board")
     if (settings.output or "serial") != "serial":
@@ -160,7 +160,7 @@ def _check_for_real_board(settings: Settings, platform: Platform) -> None:
             "the rig cannot read a connected board's card through an unmodified sketch: use "
             "--output serial, or add the TagRig library (`tagrig init --library DIR`)"
         )
-    if not platform.link.can_reset:
+    if not board.link.can_reset:
         raise UsageError(
             "a sketch is reset for each check, which a socket:// port cannot do: use rfc2217://, "
             "or add the TagRig library (`tagrig init --library DIR`)"

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
+from rig.board.base import struck_quirks
 from rig.board.device import Observation
 from rig.board.protocol_device import ProtocolDevice
 from rig.case import Case
@@ -59,7 +60,7 @@ class LibraryJudge(Judge):
         self._expectation: Expectation | None = None
         self._filler: tuple[Case, bytes] | None = None
         self._holds_filler = False
-        self._card = CardWatch(device.platform, [self.output_name.lstrip("/")])
+        self._card = CardWatch(device.board, [self.output_name.lstrip("/")])
         if settings.expect:
             # A wrong name should not have to wait for the clean run.
             make_expectation(settings.expect, self._context, settings.folder)
@@ -167,7 +168,7 @@ class LibraryJudge(Judge):
             return output
         if (fresh := self._runs.run_quietly(filler)) is None:
             self._device.is_lost = True
-            if struck := self._device.platform.struck_quirks():
+            if struck := struck_quirks(self._device.board):
                 raise BenchError(f"the sketch cannot work with {', '.join(sorted(struck))}")
             raise FirmwareError("it gave up on a small page without faults").named("gave-up")
         self._holds_filler = True

@@ -2,6 +2,7 @@
 
 import time
 
+from rig.board.base import HardwareFaults, sparing_quirks, struck_quirks
 from rig.board.device import Job, Observation
 from rig.board.protocol_device import ProtocolDevice
 from rig.board.statuses import GOOD
@@ -18,7 +19,7 @@ _PAUSE_FOR_LINK = 0.5
 
 class LibraryRuns:
     def __init__(self, device: ProtocolDevice, server: Server, patience: float) -> None:
-        self._device, self._platform = device, device.platform
+        self._device, self._board = device, device.board
         self._server, self._patience = server, patience
         self._linked_at_restart: int | None = None
 
@@ -38,30 +39,32 @@ class LibraryRuns:
         """A download of the rig's own. After a reset, it is repeated until the link is up."""
         seen = seen or Observation()
         self._device.revive()
-        deadline = self._platform.now() + LINK_TIME
+        deadline = self._board.now() + LINK_TIME
         while True:
             vars(seen).update(vars(Observation()))
-            with self._platform.sparing_quirks():
+            with sparing_quirks(self._board):
                 output = self.run(case, case.plan(), seen)
             if seen.exchanges:
                 self._linked_at_restart = self._device.restarts
             if output is not None or self._linked_at_restart == self._device.restarts:
                 return output
-            if self._platform.now() > deadline or not self._link_may_come():
+            if self._board.now() > deadline or not self._link_may_come():
                 raise self._no_request()
             time.sleep(_PAUSE_FOR_LINK)
 
     def _link_may_come(self) -> bool:
-        return not self._platform.is_virtual or "late-link" in self._platform.struck_quirks()
+        return not isinstance(self._board, HardwareFaults) or "late-link" in struck_quirks(
+            self._board
+        )
 
     def _no_request(self) -> RigError:
         problem = "the sketch gave up, and no request of it reached the server"
-        if struck := self._platform.struck_quirks():
+        if struck := struck_quirks(self._board):
             return BenchError(
                 f"{problem}; the likely cause is the quirk {', '.join(sorted(struck))}"
             )
         advice = "Its download function must connect to url.ip or url.host, and url.port"
-        if self._platform.is_virtual:
+        if isinstance(self._board, HardwareFaults):
             return FirmwareError(f"{problem}. {advice}").named("gave-up")
         return BenchError(
             f"{problem} on {self._server.host}. {advice}. Check also the cable, the board's own "

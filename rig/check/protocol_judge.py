@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import lru_cache
 from ipaddress import IPv4Address
 
+from rig.board.base import CardAccess, HardwareFaults, sparing_quirks, struck_quirks, wall_clock
 from rig.board.device import Job, Observation
 from rig.board.protocol_device import ProtocolDevice
 from rig.board.requests import CardFile, Placement, Target, resolve
@@ -42,17 +43,17 @@ _SPOILED_CARD = ("bad_filesystem", "bad_partitions", "bad_file")
 
 class ProtocolJudge(Judge):
     def __init__(self, device: ProtocolDevice, settings: Settings, console: Console) -> None:
-        self._device, self._platform = device, device.platform
+        self._device, self._board = device, device.board
         self._settings, self._console = settings, console
         if settings.output == "serial":
             raise UsageError("--output serial is for a --sketch; other firmware gives its file")
-        greeting = device.board.greeting
+        greeting = device.client.greeting
         self.output_name = name = (
             (settings.output or "").removeprefix("card:")
             or (greeting and greeting.file_name)
             or Contract.file_name
         )
-        can, promises = device.board.can, device.promises
+        can, promises = device.client.can, device.promises
         self._contract = Contract(
             can("RESUME"), can("STAMP"), promises("atomic"), promises("redirects"), name
         )
@@ -63,7 +64,7 @@ class ProtocolJudge(Judge):
         self._restarts_seen = device.restarts
         self._repeats: Counter[bytes] = Counter()
         self._is_clean_run_checked = False
-        self._card = CardWatch(self._platform, [name.lstrip("/")], self._contract.atomic)
+        self._card = CardWatch(self._board, [name.lstrip("/")], self._contract.atomic)
         # Whether the card's image shows the file that the firmware gives; None until it is tried.
         self._image_agrees: bool | None = None
 
@@ -122,7 +123,7 @@ class ProtocolJudge(Judge):
         """Let the board download from any server, and return its file."""
         placement = Placement.fresh()
         job = Job("download", make_plan(b""), policy_of(self._settings), float("inf"))
-        with self._platform.wall_clock():
+        with wall_clock(self._board):
             reply = self._device.get(target, placement, job)
         if reply.status not in GOOD:
             raise status_error(str(reply.status), reply.http_status)
@@ -140,7 +141,7 @@ class ProtocolJudge(Judge):
             return
         host = resolve(f"http://{server.host}:{server.port}").host
         found = [*broken_rules(exchanges, host, case.policy)]
-        is_calm = self._platform.is_virtual and not self._platform.struck_quirks()
+        is_calm = isinstance(self._board, HardwareFaults) and not struck_quirks(self._board)
         if is_calm and not any(fault.name in _UNCALM_FAULTS for fault in case.faults):
             found += broken_on_a_calm_line(exchanges, case.policy)
         if found:
@@ -152,7 +153,7 @@ class ProtocolJudge(Judge):
         try:
             yield
         except BenchError as error:
-            if error.board_status not in _SPOILED_CARD or self._platform.is_virtual:
+            if error.board_status not in _SPOILED_CARD or isinstance(self._board, CardAccess):
                 raise
             raise FirmwareError(
                 f"the board reports {error.board_status}, but the card was sound when this run "
@@ -168,12 +169,14 @@ class ProtocolJudge(Judge):
         return bool(self._image_agrees)
 
     def _file_in_image(self) -> CardFile | None:
-        file = self._platform.card_file(self._contract.file_name.lstrip("/"))
+        if not isinstance(self._board, CardAccess):
+            return None
+        file = self._board.card_file(self._contract.file_name.lstrip("/"))
         return file if self._contract.stamps else file and replace(file, stamp=None)
 
     def _placement(self, plan: Plan) -> Placement:
         placement = Placement.fresh()
-        if not self._platform.is_virtual:
+        if not isinstance(self._board, CardAccess):
             return placement
         # On a card that starts empty, the plan can choose the clusters, so a replay gets the same.
         digest = hashlib.sha256(repr(plan).encode() + plan.body).digest()
@@ -202,20 +205,20 @@ class ProtocolJudge(Judge):
 
     def _await_link(self, plan: Plan, seen: Observation) -> None:
         # An answer to DHCP has shown the link already.
-        deadline = self._platform.now() + (LINK_TIME if self._settings.board_ip else 0)
+        deadline = self._board.now() + (LINK_TIME if self._settings.board_ip else 0)
         while True:
             try:
                 return self._download_quietly(plan, _TRIAL_POLICY, seen)
             except FirmwareError as error:
-                if error.board_status != "unreachable" or self._platform.now() >= deadline:
+                if error.board_status != "unreachable" or self._board.now() >= deadline:
                     raise
 
     def _blame(self, error: FirmwareError, host: str) -> RigError:
         problem, board_ip = f"a first tiny download failed: {error}", self._settings.board_ip
-        if struck := self._platform.struck_quirks() & excuses(self._platform):
+        if struck := struck_quirks(self._board) & excuses(self._board):
             cause = f"The likely cause is the hardware's quirk: {', '.join(sorted(struck))}."
-        elif self._platform.is_virtual or self._device.is_lost:
-            cause = f"The likely cause is the firmware.{ordinary_quirks_met(self._platform)}"
+        elif isinstance(self._board, HardwareFaults) or self._device.is_lost:
+            cause = f"The likely cause is the firmware.{ordinary_quirks_met(self._board)}"
             return FirmwareError(f"{problem}\n{cause}").named(error.outcome)
         elif board_ip and IPv4Address(host) not in board_ip.network and not self._settings.gateway:
             cause = (
@@ -237,7 +240,7 @@ class ProtocolJudge(Judge):
         assert self._server
         seen.placement = Placement.fresh()
         job = Job("download", plan, policy, allowed_outcomes(plan, policy).time_limit)
-        with self._platform.sparing_quirks():
+        with sparing_quirks(self._board):
             self._device.download(self._server, job, seen)
         assert seen.reply
         if seen.reply.status not in GOOD:

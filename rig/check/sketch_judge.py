@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from functools import lru_cache
 
+from rig.board.base import CardAccess, HardwareFaults, sparing_quirks, struck_quirks
 from rig.board.device import Job, Observation
 from rig.board.endings import Endings
 from rig.board.prints import OwnWords
@@ -80,7 +81,7 @@ class SketchJudge(Judge):
         # Before the rules, whose clean runs take another card.
         check_alive(run.watch)
         own = [self.output_name or "", *self._given_files]
-        CardWatch(self._device.platform, own).check(seen.warnings)
+        CardWatch(self._device.board, own).check(seen.warnings)
         outcome = self._rules.outcome(case, run)
         seen.reply = _reply_of(run, outcome, len(case.page.body))
         return "skipped" if is_skipped(case, seen) else outcome
@@ -90,7 +91,8 @@ class SketchJudge(Judge):
         self._device.download(self._server, Job(case.page.name, plan, case.policy, limit), seen)
         assert seen.watch
         needs_card = self._settings.output != "serial" and (self.output_name or not self._rules)
-        files = self._device.platform.card_files() if needs_card else {}
+        board = self._device.board
+        files = board.card_files() if needs_card and isinstance(board, CardAccess) else {}
         run = SketchRun(
             seen.watch, {k: v for k, v in files.items() if self._given_files.get(k.upper()) != v}
         )
@@ -101,7 +103,7 @@ class SketchJudge(Judge):
     def _explore(self, page: SavedPage, seen: Observation) -> SketchRun:
         """A clean run of a sketch whose ending is not known yet."""
         self._device.endings, case = self._given, Case(page)
-        with self._device.platform.sparing_quirks():
+        with sparing_quirks(self._device.board):
             run = self._run(case, case.plan(), seen)
         if not any(exchange.attempt for exchange in run.watch.exchanges):
             if run.watch.crash:
@@ -112,7 +114,7 @@ class SketchJudge(Judge):
         if run.watch.stop == "again":
             # Its next round may have touched the output, so stop it at the end of the first.
             self._device.endings, _ = learn_endings(self._given, run.watch)
-            with self._device.platform.sparing_quirks():
+            with sparing_quirks(self._device.board):
                 run = self._run(case, case.plan(), seen)
         return run
 
@@ -173,7 +175,7 @@ class SketchJudge(Judge):
 
     def _run_cleanly(self, page: SavedPage, delay: float) -> bytes:
         case = delayed(page, delay)
-        with self._device.platform.sparing_quirks():
+        with sparing_quirks(self._device.board):
             run = self._run(case, case.plan(), Observation())
         watch = run.watch
         has_ended = watch.done or not self._device.endings.knows_done
@@ -188,16 +190,16 @@ class SketchJudge(Judge):
         return f". The card holds {files or 'no new file'}; a file shows only once it is closed"
 
     def _no_request(self, run: SketchRun) -> RigError:
-        watch, platform = run.watch, self._device.platform
+        watch, board = run.watch, self._device.board
         if refusals := [each.refusal for each in watch.exchanges if each.refusal]:
             request = quoted(watch.exchanges[0].request)
             return FirmwareError(f"the server refused its request {request}: {refusals[0]}")
         problem = f"no request came from the sketch within {watch.now:.0f} s"
-        if struck := platform.struck_quirks():
+        if struck := struck_quirks(board):
             return BenchError(
                 f"{problem}; the likely cause is the quirk {', '.join(sorted(struck))}"
             )
-        if platform.is_virtual:
+        if isinstance(board, HardwareFaults):
             return UsageError(
                 f"{problem}. If it waits for a line, a button or a file, give --send, --pin or "
                 "--card-file; if it starts late, a longer --patience"

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from rig.board.base import Platform
+from rig.board.base import Board, take_violations
 from rig.errors import FirmwareError, RigError
 from rig.settings import Settings
 
@@ -14,8 +14,8 @@ class Violations:
     A sketch is judged by its output alone: its libraries, not its author, drive the chips.
     """
 
-    def __init__(self, platform: Platform, settings: Settings) -> None:
-        self._platform = platform
+    def __init__(self, board: Board, settings: Settings) -> None:
+        self._board = board
         self._is_sketch, self._is_bundled = bool(settings.sketch), not settings.project
         self._warnings: list[str] = []
         self._said: set[str] = set()
@@ -46,7 +46,7 @@ class Violations:
 
     def _take(self) -> list[str]:
         punished = []
-        for text, is_forgiven in dict.fromkeys(self._platform.take_violations()):
+        for text, is_forgiven in dict.fromkeys(take_violations(self._board)):
             if not self._is_sketch and (self._is_bundled or not is_forgiven):
                 punished.append(f"real chips would punish this: {text}")
             elif text not in self._said:

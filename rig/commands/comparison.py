@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from rig.bench import Bench
+from rig.board.base import server_clock
 from rig.board.requests import Placement, get_fields, resolve
 from rig.case import Case
 from rig.check.connecting import build_firmware
@@ -71,7 +72,7 @@ def _measure(settings: Settings, console: Console) -> tuple[dict[str, Any], dict
         result = bench.run(Case(load_page(bundled("fixtures/pages/manual.html"))))
         if not result.passed:
             raise BenchError(result.explanation)
-        card = bench.board.ask("CARD")
+        card = bench.client.ask("CARD")
     # Nothing that names the machine, its network or the board itself.
     parts = {
         "board": result.bench["board"],
@@ -94,20 +95,20 @@ def _probe(settings: Settings, console: Console) -> dict[str, int]:
         contextlib.closing(Bench(replace(settings, project=project), console)) as bench,
     ):
         setup = bench.take_board()
-        device, platform = protocol_device(setup), setup.platform
+        device, board = protocol_device(setup), setup.board
         device.install(build_firmware(setup.settings, console.say), settings.bootloader)
-        started = platform.now()
+        started = board.now()
         device.greet()
-        greeting_time = platform.now() - started
+        greeting_time = board.now() - started
         device.configure()
         server = setup.serve(device.address)
         with (
-            platform.server_clock() as stepper,
+            server_clock(board) as stepper,
             server.play(_RESET_WITH_UNREAD_DATA.plan(), stepper) as serving,
         ):
             request = get_fields(resolve(serving.url), Placement.fresh())
-            fields = dict(device.board.ask("GET", **request))
-        fields |= device.board.ask("CARD")
+            fields = dict(device.client.ask("GET", **request))
+        fields |= device.client.ask("CARD")
     figures = {name: int(fields[field]) for field, name in _FIGURES.items()}
     return {"reset_to_greeting_ms": round(greeting_time * 1000), **figures}
 

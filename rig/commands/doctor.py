@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rig.bench import Bench
 from rig.board import ports
-from rig.board.base import Platform
+from rig.board.base import Board, Inspectable
 from rig.board.protocol_device import ProtocolDevice
 from rig.case import Case
 from rig.check.connecting import build_firmware
@@ -48,21 +48,21 @@ def examine(settings: Settings, console: Console) -> Generator[str, None, None]:
         with _blaming_port_thieves(settings):
             setup = bench.take_board()
         settings, device = setup.settings, protocol_device(setup)
-        _check_access(setup.platform.port)
+        _check_access(setup.board.port)
         with _blaming_port_thieves(settings):
-            found = _port(setup.platform)
+            found = _port(setup.board)
         yield found
         firmware = None if settings.no_flash else build_firmware(settings, console.say)
         with _blaming_port_thieves(settings):
             if firmware:
-                setup.platform.upload(firmware)
+                setup.board.upload(firmware)
         yield "an upload was written and verified" if firmware else "not tried with --no-flash"
         device.install(firmware)
-        board = device.board
-        assert board.greeting
-        yield f"build {board.greeting.build_id or 'unknown'}, protocol {board.greeting.version}"
-        if board.can("CARD"):
-            yield _card(board.ask("CARD"))
+        client = device.client
+        assert client.greeting
+        yield f"build {client.greeting.build_id or 'unknown'}, protocol {client.greeting.version}"
+        if client.can("CARD"):
+            yield _card(client.ask("CARD"))
         else:
             yield "this firmware does not tell"
         yield from _network(device, settings)
@@ -87,12 +87,12 @@ def _check_access(port: str) -> None:
         )
 
 
-def _port(platform: Platform) -> str:
-    platform.link.reset()
-    if platform.is_virtual:
-        return f"{platform.port}, the virtual board"
-    limit = [] if platform.link.can_reset else ["It cannot reset the board."]
-    return " ".join([f"{platform.port} is free and opens.", *limit, *_running_port_thieves()])
+def _port(board: Board) -> str:
+    board.link.reset()
+    if isinstance(board, Inspectable):
+        return f"{board.port}, the virtual board"
+    limit = [] if board.link.can_reset else ["It cannot reset the board."]
+    return " ".join([f"{board.port} is free and opens.", *limit, *_running_port_thieves()])
 
 
 def _card(card: Mapping[str, str]) -> str:

@@ -46,10 +46,10 @@ def flash(**given: Any) -> None:
             raise UsageError("to aim a sketch, give both --host-ip and --http-port")
         built = build_firmware(settings, setup.console.say, macros)
         if settings.sketch or built.has_tagrig_library:
-            setup.platform.upload(built)
+            setup.board.upload(built)
         else:
             protocol_device(setup).upload(built)
-        click.echo(f"flashed build {built.build_id} to {setup.platform.port}")
+        click.echo(f"flashed build {built.build_id} to {setup.board.port}")
 
 
 @click.command()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rig.bench import Bench
+from rig.board.base import BoardTime, HardwareFaults
 from rig.case import Case
 from rig.causes import UNKNOWN
 from rig.errors import RigError
@@ -60,7 +61,7 @@ class Row:
 
 def run_survey(bench: Bench, page: SavedPage | None = None) -> Generator[Row, None, None]:
     """The rows in order. Spare processors each get a virtual board of their own."""
-    plans = [plan for plan in PLANS if plan.fits(page, bench.platform.is_virtual)]
+    plans = [plan for plan in PLANS if plan.fits(page, isinstance(bench.board, HardwareFaults))]
     cases = [plan.case(page, bench.settings) for plan in plans]
     first = bench.run(cases[0])
     yield _row(plans[0], first)
@@ -128,6 +129,6 @@ def _run_together(
 
 def _spare_boards(bench: Bench) -> int:
     """A sketch starts afresh in each check, so it cannot tell on which board that is."""
-    if not (bench.platform.is_virtual and bench.settings.sketch):
+    if not (isinstance(bench.board, BoardTime) and bench.settings.sketch):
         return 0
     return min(len(os.sched_getaffinity(0)), _MOST_BOARDS) - 1

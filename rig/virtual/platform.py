@@ -1,4 +1,4 @@
-"""The virtual board as a platform: a board on a serial port that can also be looked into."""
+"""The virtual board as a `Board`: one on a serial port that has all the optional protocols."""
 
 import contextlib
 import threading
@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from rig.board.base import Say, Violation, Watch
-from rig.board.card_changes import CardChanges
-from rig.board.connected import RealPlatform
+from rig.board.base import BrokenRule, CardChanges, Say, Watch
+from rig.board.connected import ConnectedBoard
 from rig.board.inputs import Inputs
 from rig.board.requests import CardFile
 from rig.board.upload_mark import UploadMark
@@ -31,52 +30,49 @@ from rig.virtual.quirks import Quirks
 from rig.virtual.reports import SocketStatus, Whereabouts
 
 
-class VirtualPlatform(RealPlatform):
+class SimulatedBoard(ConnectedBoard):
     """`flash_name` stands for the flash memory, which outlives the board's process and port."""
-
-    is_virtual = True
 
     def __init__(
         self,
-        board: VirtualBoard,
+        simulator: VirtualBoard,
         flash_name: str,
         baud: int,
         power_cycle: str | None,
         say: Say,
         inspection: Inspection,
     ) -> None:
-        super().__init__(board.port, baud, power_cycle, say)
-        self.board = board
+        super().__init__(simulator.port, baud, power_cycle, say)
+        self.simulator = simulator
         self._upload_mark = UploadMark(flash_name)
         self._inspection, self.link.clock = inspection, inspection.clock
         self._firmware: Firmware | None = None
         self._is_own_download = False
-        self._unused_card: Path | None = board.card
+        self._unused_card: Path | None = simulator.card
         # How the board stood when the present download failed, if that was noted.
         self._noted: tuple[list[SocketStatus], Whereabouts] | None = None
         self._last_sketch_run: tuple[Server, Plan, Inputs] | None = None
 
-    def load_directly(self, firmware: Firmware) -> bool:
-        self.board.load(firmware.image)
-        self.board.pause()
+    def load_directly(self, firmware: Firmware) -> None:
+        self.simulator.load(firmware.image)
+        self.simulator.pause()
         self._upload_mark.clear()
         # Only avrdude needs real time.
-        self.board.pace("fast")
-        return True
+        self.simulator.pace("fast")
 
     def note_running(self, firmware: Firmware | None) -> None:
         self._firmware = firmware
         self._inspection.use(firmware)
-        self.board.pace("fast")
+        self.simulator.pace("fast")
         if firmware and firmware.elf:
-            self.board.use_symbols(firmware.elf)
+            self.simulator.use_symbols(firmware.elf)
 
     def now(self) -> float:
-        return self.board.now
+        return self.simulator.now
 
     @contextlib.contextmanager
-    def server_clock(self) -> Iterator[Stepper | None]:
-        with self.board.lock_step() as stepper, self._download():
+    def server_clock(self) -> Iterator[Stepper]:
+        with self.simulator.lock_step() as stepper, self._download():
             yield stepper
 
     def _download(self) -> AbstractContextManager[None]:
@@ -87,49 +83,50 @@ class VirtualPlatform(RealPlatform):
 
     @contextlib.contextmanager
     def wall_clock(self) -> Iterator[None]:
-        self.board.pace("real")
+        self.simulator.pace("real")
         yield
-        self.board.pace("fast")
+        self.simulator.pace("fast")
 
     def host_address(self, board_address: str | None) -> str:
         return "127.0.0.1"
 
     def run_sketch(self, server: Server, plan: Plan, inputs: Inputs, watch: Watch) -> Serving:
-        self.board.fresh_card(inputs.card_files, dict(inputs.card_contents))
+        self.simulator.fresh_card(inputs.card_files, dict(inputs.card_contents))
         pins = [PinChange(*level) for level in inputs.pins]
         self._last_sketch_run, address = (server, plan, inputs), server.fix_address()
-        with self.board.power_on(address, inputs.typed, pins) as stepper, self._download():
+        with self.simulator.power_on(address, inputs.typed, pins) as stepper, self._download():
             watched = _WatchedSteps(stepper, watch)
             with server.play(plan, watched.step, any_path=True) as serving:
                 watched.run(serving)
         return serving
 
     def card_files(self) -> dict[str, bytes]:
-        files = read_files(self.board.card).items()
+        files = read_files(self.simulator.card).items()
         return {path: file.codes for path, file in files if path not in OTHER_FILES}
 
     def card_file(self, path: str) -> CardFile | None:
-        return next(iter(read_files(self.board.card, path).values()), None)
+        return next(iter(read_files(self.simulator.card, path).values()), None)
 
     def take_card_changes(self) -> CardChanges:
-        return audit(self.board.card, self.board.take_overwritten())
+        return audit(self.simulator.card, self.simulator.take_overwritten())
 
-    @property
     def has_unused_card(self) -> bool:
-        return self.board.card == self._unused_card
+        return self.simulator.card == self._unused_card
 
     def renew_card(self) -> None:
-        card, layout = self.board.card, Quirks(self.board.quirks).get("card", "fat32")
-        self.board.insert_card(fresh_card(card.parent, layout, (), card))
+        card, layout = self.simulator.card, Quirks(self.simulator.quirks).get("card", "fat32")
+        self.simulator.insert_card(fresh_card(card.parent, layout, (), card))
         self._unused_card = card
 
-    def take_violations(self) -> list[Violation]:
-        return [Violation(each.text, each.is_forgiven) for each in self.board.take_violations()]
+    def take_violations(self) -> list[BrokenRule]:
+        return [
+            BrokenRule(each.text, each.is_forgiven) for each in self.simulator.take_violations()
+        ]
 
     def note_failure(self) -> None:
         # A board that has stopped has its own error on the way.
         with contextlib.suppress(BenchError):
-            self._noted = self.board.socket_states(), self.board.channel.call("whereabouts")
+            self._noted = self.simulator.socket_states(), self.simulator.channel.call("whereabouts")
 
     def describe_state(self, outcome: str | None) -> list[str]:
         if not self._noted:
@@ -166,25 +163,25 @@ class VirtualPlatform(RealPlatform):
         if not quirks:
             yield
             return
-        before = self.board.remaining_quirks()
-        self.board.set_quirks(*before, *quirks)
+        before = self.simulator.remaining_quirks()
+        self.simulator.set_quirks(*before, *quirks)
         yield
-        self.board.set_quirks(*before)
+        self.simulator.set_quirks(*before)
 
     @contextlib.contextmanager
     def sparing_quirks(self) -> Iterator[None]:
         self._is_own_download = True
         try:
-            with self.board.uncounted():
+            with self.simulator.uncounted():
                 yield
         finally:
             self._is_own_download = False
 
     def coming_quirks(self) -> tuple[str, ...]:
-        return self.board.remaining_quirks()
+        return self.simulator.remaining_quirks()
 
     def struck_quirks(self) -> set[str]:
-        return self.board.struck()
+        return self.simulator.struck()
 
 
 class _WatchedSteps:

@@ -37,7 +37,7 @@ def request_for(port, path="/", host="example.org:8080"):
 
 def download(bench, *responses, path="/", **fields):
     """The board's result, the requests, and the file's codes if it has stored one."""
-    board = bench.board
+    board = bench.client
     # For the pauses between attempts.
     bench.virtual.hurry(2 ** (len(responses) - 1) - 1)
     with serving(*responses) as (port, requests):

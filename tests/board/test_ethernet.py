@@ -94,7 +94,7 @@ def test_each_chip(second_bench, shield):
             result = bench.run(case)
             assert result.passed, result.explanation
             assert (result.attempts, result.chip_is_polled) == (2, bool(more))
-        assert bench.board.ask("SET", MAC="02A4C6E8F91B") == {"CHIP": shield, "IP": "127.1.0.2"}
+        assert bench.client.ask("SET", MAC="02A4C6E8F91B") == {"CHIP": shield, "IP": "127.1.0.2"}
         assert bench.virtual.channel.call("mac_address").hex() == "02a4c6e8f91b"
 
 

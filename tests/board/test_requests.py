@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from rig.board.base import wall_clock
 from rig.errors import RigError
 from rig.virtual.card.fat.volume import Snapshot, geometry_of
 from tests.board.plain_server import download, request_for, serving
@@ -19,7 +20,7 @@ WHOLE = f"{OK}Content-Length: {len(PAGE)}\r\n\r\n{PAGE.decode()}"
 
 @pytest.fixture
 def board(plain_bench):
-    return plain_bench.board
+    return plain_bench.client
 
 
 def ask(board, kind, fields, request=None, meanwhile=lambda request: None):
@@ -116,7 +117,7 @@ def test_an_idle_board_greets_on_request_even_inside_a_frame(board):
 
 def test_it_greets_twice_a_second_and_downloads_only_after_set(plain_bench, board):
     assert board.reset()
-    with plain_bench.platform.wall_clock():
+    with wall_clock(plain_bench.board):
         started = plain_bench.virtual.now
         kinds = [board.link.receive(time.monotonic() + 20).kind for _ in range(3)]
         assert (kinds, plain_bench.virtual.now - started < 2) == (["HELLO"] * 3, True)
@@ -167,6 +168,6 @@ def test_abort_in_a_pause_opens_no_connection(plain_bench, board):
             board.link.send(request, "ABORT", {})
 
     busy = ["HTTP/1.1 503 Busy\r\n\r\n"] * 4
-    with plain_bench.platform.wall_clock(), serving(*busy) as (port, requests):
+    with wall_clock(plain_bench.board), serving(*busy) as (port, requests):
         fields = ask(board, "GET", request_for(port), None, abort_in_the_third_pause)[-1].fields
     assert (fields["STATUS"], fields["ATTEMPTS"], len(requests)) == ("aborted", "3", 3)

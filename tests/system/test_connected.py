@@ -204,7 +204,7 @@ def test_the_host_waits_for_a_direct_cables_link_before_it_picks_its_address(tmp
     monkeypatch.setattr(network, "facing_address", route)
     with MinimalBoard() as board, bench_for(tmp_path, port=board.port, no_flash=True) as bench:
         settings = Settings(board_ip=IPv4Interface("127.0.5.2/24"))
-        assert host_address(settings, bench.platform, "127.0.5.2") == "127.0.5.1"
+        assert host_address(settings, bench.board, "127.0.5.2") == "127.0.5.1"
 
 
 @pytest.mark.long

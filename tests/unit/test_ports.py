@@ -11,6 +11,7 @@ from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from rig.board import ports
+from rig.board.connected import ConnectedBoard
 from rig.board.link import Link
 from rig.check.connecting import take_board
 from rig.errors import BenchError, UsageError
@@ -55,8 +56,8 @@ def plug(tmp_path, monkeypatch):
 def test_auto_finds_the_one_board(plug, take, usb_id, model):
     plug(MODEM)
     port = plug(usb_id)
-    settings, platform = take(Settings(port="auto"))
-    assert (platform.port, settings.board, platform.is_virtual) == (port, model, False)
+    settings, board = take(Settings(port="auto"))
+    assert (board.port, settings.board, type(board)) == (port, model, ConnectedBoard)
 
 
 def test_auto_lists_two_boards_and_does_not_guess(plug):

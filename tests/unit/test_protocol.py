@@ -9,7 +9,7 @@ import pytest
 
 from rig.board.frames import Decoder
 from rig.board.network import address_fields, mac_address
-from rig.board.protocol import Board, BoardLost
+from rig.board.protocol import BoardLost, ProtocolClient
 from rig.board.requests import Reply, resolve
 from rig.board.statuses import status_error
 from rig.errors import BenchError, FirmwareError, UsageError
@@ -46,7 +46,7 @@ class Line:
 
 
 def scripted(*answers, greeting=HELLO):
-    board = Board(Line(greeting, answers))
+    board = ProtocolClient(Line(greeting, answers))
     board.reset()
     return board
 

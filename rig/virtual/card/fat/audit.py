@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
 
-from rig.board.card_changes import CardChanges
+from rig.board.base import CardChanges
 from rig.pages import printable
 from rig.virtual.card.fat.directory import Entry, read_tree
 from rig.virtual.card.fat.volume import ENTRY_SIZE, Snapshot, Volume, geometry_of
