@@ -9,8 +9,7 @@ from pathlib import Path
 
 from rig.console import Console
 from rig.report import write_report
-from rig.report.record import BenchFacts, Night, Outcome, SweepPoint, save_night
-from rig.report.runs import NAME_FORMAT
+from rig.report.record import NAME_FORMAT, BenchFacts, Night, Outcome, SweepPoint, save_night
 
 _TIMELINE = [
     {"time": n / 50, "attempt": 1, "event": event, "offset": 512 * n, "acked": 512 * n}

@@ -19,9 +19,8 @@ from rig.console import Console
 from rig.errors import FirmwareError, RigError, UsageError
 from rig.pages import printable
 from rig.paths import cache_folder
-from rig.search.fuzz.campaign import Campaign, Finding
-from rig.search.fuzz.cases import CaseMaker
-from rig.search.fuzz.corpus import Corpus
+from rig.search.explore import CaseMaker
+from rig.search.fuzz import Campaign, Corpus, FuzzFailure
 from rig.settings import Settings, load_settings
 
 VERSION = 1
@@ -125,7 +124,7 @@ def _has_own_codes(case: Case) -> bool:
     return case.expected() != Case(case.page.with_body(case.page.body)).expected()
 
 
-def _report(finding: Finding, budget: float, folder: Path, console: Console) -> dict[str, str]:
+def _report(finding: FuzzFailure, budget: float, folder: Path, console: Console) -> dict[str, str]:
     settings, case, failure = finding
     if isinstance(failure, RigError):
         path, text = save_case(case, folder, "start"), f"{failure}"
@@ -142,6 +141,6 @@ def _report(finding: Finding, budget: float, folder: Path, console: Console) -> 
     return {"case": str(path), "message": message, "replay": replay}
 
 
-def _replay(finding: Finding, path: Path) -> str:
+def _replay(finding: FuzzFailure, path: Path) -> str:
     settings, saved = finding.settings, Case(finding.case.page, saved_as=path)
     return replay_command(saved, settings.bench_options, settings.quirk, settings.keys_in_file)

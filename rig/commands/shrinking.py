@@ -11,7 +11,7 @@ from rig.commands.parameters import Time
 from rig.pages import printable
 from rig.paths import cache_folder
 from rig.result import Result
-from rig.search.reducing import DEFAULT_BUDGET, Reduction
+from rig.search.shrink import DEFAULT_BUDGET, Shrinker
 
 shrink_budget = click.option(
     "--shrink-budget", type=Time(), default=DEFAULT_BUDGET, help="How long to shrink (120s)."
@@ -23,17 +23,17 @@ def shrink_and_save(
 ) -> tuple[Path, str] | None:
     """The saved case and a summary; None if it does not fail again."""
     bench.console.say(f"shrinking {printable(case.id)}")
-    reduction = Reduction(bench, case, failure)
+    shrinker = Shrinker(bench, case, failure)
     try:
-        reduction.run(budget)
+        shrinker.run(budget)
     except BaseException:
-        path = save_anywhere(bench, reduction.best or case, folder)
+        path = save_anywhere(bench, shrinker.best or case, folder)
         bench.console.say(f"the smallest case so far is saved as {printable(str(path))}")
         raise
-    if not (smallest := reduction.best):
+    if not (smallest := shrinker.best):
         return None
     path, settings = save_anywhere(bench, smallest, folder), bench.settings
-    shrunk = "shrunk to" if reduction.is_finished else f"in its {budget:g} s it was shrunk to"
+    shrunk = "shrunk to" if shrinker.is_finished else f"in its {budget:g} s it was shrunk to"
     saved = Case(smallest.page, saved_as=path)
     replay = replay_command(saved, settings.bench_options, settings.quirk, settings.keys_in_file)
     lines = [

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from rig.bench import Bench
 from rig.case import Case, folder_name
-from rig.nightly.outcomes import add_evidence
 from rig.pages import SavedPage
-from rig.report.record import LatencyPoint, Night, Outcome, Stage, SurveyRow, SweepPoint
+from rig.report.record import LatencyPoint, Night, Outcome, StageName, SurveyRow, SweepPoint
 from rig.result import Result
 from rig.search import latency_sweep
 from rig.search.explore import explored_cases
@@ -89,7 +88,7 @@ def run_exploration(
 
 
 def _swept(
-    night: Night, run: Path, bench: Bench, stage: Stage, cases: Sequence[Case], deadline: float
+    night: Night, run: Path, bench: Bench, stage: StageName, cases: Sequence[Case], deadline: float
 ) -> Iterator[Result]:
     for done, case in enumerate(cases):
         if time.monotonic() >= deadline:
@@ -108,9 +107,11 @@ def _check(night: Night, bench: Bench, case: Case) -> Result:
     return result
 
 
-def _record(night: Night, run: Path, stage: Stage, number: int, name: str, result: Result) -> None:
+def _record(
+    night: Night, run: Path, stage: StageName, number: int, name: str, result: Result
+) -> None:
     outcome = Outcome(f"{stage}[{name}]", stage, result.verdict, result.explanation)
     outcome.check = f"{stage}/{number}-{folder_name(name)}"
-    add_evidence(outcome, result.to_json())
+    outcome.add_evidence(result.to_json())
     night.outcomes.append(outcome)
     result.save(run / outcome.check)

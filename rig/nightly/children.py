@@ -1,19 +1,28 @@
-"""The stages that run as processes of their own: pytest and the fuzzer."""
+"""The stages that run as processes of their own: how to start one, and the fuzzer."""
 
 import contextlib
+import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rig import options
+from rig.errors import BenchError
+from rig.nightly.folders import CORPUS, FUZZ_LOG, FUZZ_RESULTS
+from rig.report.record import Fuzzing, Night, Outcome, from_json
 from rig.settings import Settings
 
 # For an interrupted child to release the board and write its results.
 _GRACE = 30.0
 _LOG_LINES = 15
+# Starting the boards takes a part of it.
+_SHORTEST = 30.0
+# A failure that is found at the last moment is still shrunk, so the night can overrun by this.
+_OVERRUN = 600.0
 
 
 def shared_options(settings: Settings, prefix: str = "--") -> list[str]:
@@ -72,3 +81,24 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def run_fuzzing(night: Night, run: Path, settings: Settings, deadline: float) -> None:
+    if (seconds := deadline - time.monotonic()) < _SHORTEST:
+        night.notes.append("The budget left no time for fuzzing.")
+        return
+    command = [sys.executable, "-P", "-c", "from rig.cli import main; main()", "fuzz", "--json"]
+    command += [f"--budget={seconds:.0f}", f"--seed={night.seed}", *shared_options(settings)]
+    command += [f"--corpus={run.parent / CORPUS}", f"--save-in={run / 'fuzz'}"]
+    command += ["--", *map(str, settings.pages)]
+    status = run_child(command, deadline + _OVERRUN, run / FUZZ_LOG, run / FUZZ_RESULTS)
+    try:
+        summary = json.loads((run / FUZZ_RESULTS).read_bytes())
+    except ValueError:
+        ending = "outlasted the budget" if status is None else f"stopped with status {status}"
+        raise BenchError(f"the fuzzer {ending}:\n{end_of(run / FUZZ_LOG)}") from None
+    night.fuzzing = from_json(Fuzzing, summary)
+    if failure := summary["failure"]:
+        name, replay = f"fuzz[{Path(failure['case']).name}]", failure["replay"]
+        message = failure["message"].replace(f"replay: {replay}", "").strip()
+        night.outcomes.append(Outcome(name, "fuzz", "failed", message, replay))

@@ -12,8 +12,7 @@ from pathlib import Path, PurePath
 
 from rig.atomic import PARTIAL
 from rig.errors import BenchError, UsageError
-from rig.report.record import RESULTS
-from rig.report.runs import NAME_FORMAT, RUN_NAME
+from rig.report.record import NAME_FORMAT, RESULTS, RUN_NAME
 
 JUNIT, PYTEST_LOG = "junit.xml", "pytest.log"
 FUZZ_RESULTS, FUZZ_LOG, COVERAGE = "fuzz.json", "fuzz.log", "coverage"

@@ -7,16 +7,16 @@ from xml.etree import ElementTree
 
 from rig.atomic import write_atomically
 from rig.nightly.suite_plugin import NODE_ID
-from rig.report.record import Night, Outcome, Verdict
+from rig.report.record import Night, NightVerdict, Outcome
 
 # The first that a test has decides its verdict.
-_TAGS: dict[Verdict, str] = {"error": "error", "failed": "failure", "skipped": "skipped"}
+_TAGS: dict[NightVerdict, str] = {"error": "error", "failed": "failure", "skipped": "skipped"}
 
 
 @dataclass(frozen=True)
 class JUnitCase:
     id: str
-    verdict: Verdict
+    verdict: NightVerdict
     # What was raised, and the same with its traceback.
     brief: str
     message: str
@@ -61,7 +61,7 @@ def extend_junit(path: Path, night: Night, outcomes: Sequence[Outcome]) -> None:
     write_atomically(path, ElementTree.tostring(root, encoding="unicode") + "\n")
 
 
-def _verdict(case: ElementTree.Element) -> tuple[Verdict, str, str]:
+def _verdict(case: ElementTree.Element) -> tuple[NightVerdict, str, str]:
     for verdict, tag in _TAGS.items():
         if (found := case.find(tag)) is not None:
             brief = found.get("message", "")

@@ -1,6 +1,7 @@
 """The stages of a night in order, each recorded before the next begins."""
 
 import contextlib
+import os
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -11,17 +12,25 @@ from rig.case import load_pages
 from rig.console import Console
 from rig.errors import FirmwareError, RigError, UsageError
 from rig.nightly import checks, folders
-from rig.nightly.coverage import covered_files
-from rig.nightly.fuzzing import run_fuzzing
+from rig.nightly.children import run_fuzzing
 from rig.nightly.junit import extend_junit
 from rig.nightly.suite import run_suite
-from rig.pages import SavedPage
-from rig.report.record import BenchFacts, Night, Outcome, Stage, from_json, save_night
+from rig.pages import SavedPage, printable
+from rig.report.record import (
+    BenchFacts,
+    CoveredFile,
+    Night,
+    Outcome,
+    StageName,
+    from_json,
+    save_night,
+)
 from rig.settings import Settings
-from rig.symbols.coverage import covering
+from rig.symbols.coverage import FILE_NAME, covering
+from rig.symbols.lcov import read_lcov
 
 # After the suite: each stage, and its share of the time that is left when it starts.
-SHARES: dict[Stage, float] = {
+SHARES: dict[StageName, float] = {
     "survey": 1 / 3,
     "sweep": 1 / 2,
     "latency": 1 / 2,
@@ -105,14 +114,14 @@ class Stages:
         # A suite that broke off says nothing against the bench.
         self._can_go_on = True
 
-    def _run_checks(self, stage: Stage, run_checks: Checks, settings: Settings) -> None:
+    def _run_checks(self, stage: StageName, run_checks: Checks, settings: Settings) -> None:
         if deadline := self._begin(stage):
             with self._step(stage), Bench(settings, self._console) as bench:
                 run_checks(self._night, self._run, bench, self._pages, deadline)
                 has_erred = any(each.stage == stage for each in self._night.having("error"))
                 self._can_go_on = not (bench.is_stuck or has_erred)
 
-    def _begin(self, stage: Stage) -> float | None:
+    def _begin(self, stage: StageName) -> float | None:
         """The stage's deadline, if it is to run. The last one gets all that is left."""
         if stage not in self._stages or not self._can_go_on:
             return None
@@ -145,3 +154,15 @@ class Stages:
     def _save(self) -> None:
         self._night.seconds = round(time.monotonic() - self._start, 1)
         save_night(self._night, self._run)
+
+
+def covered_files(folder: Path) -> list[CoveredFile]:
+    """Those with the most lines that never ran come first."""
+    if not (files := read_lcov(folder / FILE_NAME)):
+        return []
+    common = os.path.commonpath([path.absolute().parent for path in files])
+    covered = (
+        CoveredFile(printable(os.path.relpath(path, common)), file.lines_run, len(file.lines))
+        for path, file in files.items()
+    )
+    return sorted(covered, key=lambda file: (file.lines_run - file.lines, file.name))

@@ -1,9 +1,11 @@
 """The night's first stage: pytest, in a process of its own."""
 
+import json
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import ParseError
 
 from pytest import ExitCode
@@ -14,7 +16,6 @@ from rig.nightly import suite_plugin
 from rig.nightly.children import end_of, run_child, shared_options
 from rig.nightly.folders import JUNIT, PYTEST_LOG
 from rig.nightly.junit import JUnitCase, read_junit
-from rig.nightly.outcomes import add_evidence, saved_checks
 from rig.report.record import Night, Outcome
 from rig.settings import Settings
 
@@ -70,7 +71,7 @@ def _check_complete(status: int | None, cases: Sequence[JUnitCase], log: Path) -
 def _outcome(night: Night, run: Path, case: JUnitCase, shared: Sequence[str]) -> Outcome:
     outcome = Outcome(case.id, "suite", case.verdict, case.message)
     folder = case.properties.get("tagrig_artifacts")
-    checks = saved_checks(run / "suite" / folder) if folder else {}
+    checks = _saved_checks(run / "suite" / folder) if folder else {}
     checks = {path: check for path, check in checks.items() if path.is_relative_to(run)}
     stacks = [night.peak_stack, *(check["peak_stack"] for check in checks.values())]
     night.peak_stack = max(filter(None, stacks), default=None)
@@ -81,7 +82,7 @@ def _outcome(night: Night, run: Path, case: JUnitCase, shared: Sequence[str]) ->
         # A check may fail on purpose; it is the cause only if the test's message quotes it.
         for path, check in reversed(checks.items()):
             if check["message"] and check["message"].partition("\n")[0] in case.brief:
-                add_evidence(outcome, check)
+                outcome.add_evidence(check)
                 shown = path
                 break
     outcome.check = shown.relative_to(run).as_posix() if shown else None
@@ -90,3 +91,14 @@ def _outcome(night: Night, run: Path, case: JUnitCase, shared: Sequence[str]) ->
 
 def _relative(path: Path) -> Path:
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def _saved_checks(folder: Path) -> dict[Path, dict[str, Any]]:
+    """A test's checks in order, without any that a kill or a full disk left unreadable."""
+    checks = {}
+    for path in sorted(folder.glob("*/result.json"), key=lambda path: path.parent.name.zfill(9)):
+        try:
+            checks[path.parent] = json.loads(path.read_bytes())
+        except (OSError, ValueError):
+            continue
+    return checks

@@ -5,8 +5,7 @@ from pathlib import Path
 from rig.atomic import write_atomically
 from rig.console import Console
 from rig.errors import BenchError, UsageError
-from rig.report.record import RESULTS
-from rig.report.runs import load_runs
+from rig.report.record import RESULTS, load_runs
 
 __all__ = ["write_report"]
 

@@ -39,7 +39,7 @@ _MOST_LABELS = 12
 
 
 @dataclass
-class Event:
+class TimelineEntry:
     """An entry of the server's timeline."""
 
     time: float
@@ -57,7 +57,7 @@ def chart_style() -> Iterator[None]:
         yield
 
 
-def timeline_chart(events: Sequence[Event]) -> str:
+def timeline_chart(events: Sequence[TimelineEntry]) -> str:
     """Body bytes over time, a line for each attempt, with the faults marked."""
     axes = _axes(7.6, 2.1, left=0.65, top=0.3)
     for index, attempt in enumerate(sorted({event.attempt for event in events})):

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from rig.report.record import Outcome, Verdict
-from rig.report.runs import Run
+from rig.report.record import NightVerdict, Outcome, SavedNight
 
 RECENT_NIGHTS = 14
 # A break and its fix are two changes; a third is a habit.
@@ -13,32 +12,32 @@ _FLAKY_CHANGES = 3
 
 
 @dataclass(frozen=True)
-class Failure:
+class LastFailure:
     """A test's latest failure, and the night on which that run of failures began."""
 
     outcome: Outcome
-    run: Run
-    since: Run
+    run: SavedNight
+    since: SavedNight
 
 
 @dataclass
 class Changes:
-    run: Run
-    new: list[Failure] = field(default_factory=list)
-    lasting: list[Failure] = field(default_factory=list)
-    fixed: list[Failure] = field(default_factory=list)
+    run: SavedNight
+    new: list[LastFailure] = field(default_factory=list)
+    lasting: list[LastFailure] = field(default_factory=list)
+    fixed: list[LastFailure] = field(default_factory=list)
 
 
-def same_bench(runs: Sequence[Run]) -> list[Run]:
+def same_bench(runs: Sequence[SavedNight]) -> list[SavedNight]:
     """The runs on the latest known bench, with those that never reached a board."""
     latest = next((run.night.bench for run in reversed(runs) if run.night.bench), None)
     label = latest and latest.label
     return [run for run in runs if not run.night.bench or run.night.bench.label == label]
 
 
-def trace_changes(runs: Sequence[Run]) -> list[Changes]:
+def trace_changes(runs: Sequence[SavedNight]) -> list[Changes]:
     """Each night against each test's last verdict on its bench. Errors and skips give none."""
-    benches: dict[str | None, dict[str, Failure]] = {}
+    benches: dict[str | None, dict[str, LastFailure]] = {}
     traced, label = [], None
     for run in runs:
         changes = Changes(run)
@@ -47,7 +46,7 @@ def trace_changes(runs: Sequence[Run]) -> list[Changes]:
         for outcome in run.night.outcomes:
             earlier = failing.get(outcome.id)
             if outcome.verdict == "failed":
-                failing[outcome.id] = Failure(outcome, run, earlier.since if earlier else run)
+                failing[outcome.id] = LastFailure(outcome, run, earlier.since if earlier else run)
                 (changes.lasting if earlier else changes.new).append(failing[outcome.id])
             elif outcome.verdict == "passed" and earlier:
                 changes.fixed.append(failing.pop(outcome.id))
@@ -60,14 +59,14 @@ def trace_changes(runs: Sequence[Run]) -> list[Changes]:
     return traced
 
 
-def recent_verdicts(runs: Sequence[Run]) -> dict[str, list[Verdict | None]]:
+def recent_verdicts(runs: Sequence[SavedNight]) -> dict[str, list[NightVerdict | None]]:
     """For each test that failed on one of these nights, its verdict on all of them."""
     nights = [{each.id: each.verdict for each in run.night.outcomes} for run in runs]
     failed = {test for night in nights for test, verdict in night.items() if verdict == "failed"}
     return {test: [night.get(test) for night in nights] for test in sorted(failed)}
 
 
-def is_flaky(verdicts: Sequence[Verdict | None], runs: Sequence[Run]) -> bool:
+def is_flaky(verdicts: Sequence[NightVerdict | None], runs: Sequence[SavedNight]) -> bool:
     """It keeps changing, or it both passed and failed with the same commit and build."""
     judged = [
         (verdict, (run.night.commit, run.night.bench and run.night.bench.build_id))

@@ -9,8 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rig.causes.models import common_prefix
 from rig.report import charts, history
-from rig.report.record import BenchFacts, Night, Outcome, counted, from_json
-from rig.report.runs import Run
+from rig.report.record import BenchFacts, Night, Outcome, SavedNight, counted, from_json
 
 # Every failure of the last night is shown in full; of earlier ones, this many a section.
 _EARLIER_IN_FULL = 10
@@ -26,7 +25,8 @@ class Trend(NamedTuple):
     chart: str
 
 
-def render(runs: Sequence[Run], damaged: dict[str, str]) -> str:
+def render_page(template: str, **values: object) -> str:
+    """A template that extends base.html. It can draw a `Result.timeline` with `timeline_plot`."""
     environment = Environment(
         loader=PackageLoader("rig.report"),
         autoescape=True,
@@ -37,7 +37,12 @@ def render(runs: Sequence[Run], damaged: dict[str, str]) -> str:
     environment.filters.update(
         counted=counted, when=_when, duration=_duration, clipped=_clipped, rate=_rate
     )
-    environment.globals.update(plot=_plot, split_diff=_split_diff)
+    environment.globals.update(plot=_plot, split_diff=_split_diff, timeline_plot=_timeline_plot)
+    with charts.chart_style():
+        return environment.get_template(template).render(**values)
+
+
+def render(runs: Sequence[SavedNight], damaged: dict[str, str]) -> str:
     traced = history.trace_changes(runs)
     comparable = history.same_bench(runs)
     recent = comparable[-history.RECENT_NIGHTS :]
@@ -45,7 +50,8 @@ def render(runs: Sequence[Run], damaged: dict[str, str]) -> str:
     last = runs[-1].night
     latencies = [each for each in last.latency if each.window and each.latency and each.achieved]
     with charts.chart_style():
-        return environment.get_template("report.html").render(
+        return render_page(
+            "report.html",
             night=last,
             changes=traced[-1],
             traced=traced,
@@ -54,7 +60,7 @@ def render(runs: Sequence[Run], damaged: dict[str, str]) -> str:
             verdicts=verdicts,
             flaky=[test for test, each in verdicts.items() if history.is_flaky(each, recent)],
             explored_earlier=[
-                history.Failure(outcome, run, run)
+                history.LastFailure(outcome, run, run)
                 for run in reversed(recent[:-1])
                 for outcome in run.night.having("failed")
                 if outcome.stage in ("explore", "fuzz")
@@ -110,12 +116,16 @@ def _latest(series: Series, digits: int = 0) -> str:
     return ", ".join(parts) or "not measured on the last night"
 
 
-def _plot(run: Run, outcome: Outcome) -> str | None:
+def _plot(run: SavedNight, outcome: Outcome) -> str | None:
     try:
         timeline = json.loads((run.folder / (outcome.check or "") / "timeline.json").read_bytes())
-        events = from_json(list[charts.Event], timeline)
+        return _timeline_plot(timeline)
     except (OSError, ValueError):
         return None
+
+
+def _timeline_plot(timeline: object) -> str | None:
+    events = from_json(list[charts.TimelineEntry], timeline)
     return charts.timeline_chart(events) if events else None
 
 
@@ -129,7 +139,7 @@ def _split_diff(expected: str, actual: str) -> tuple[str, str, str]:
     return shared, expected[len(shared) :], actual[len(shared) :]
 
 
-def _when(run: Run) -> str:
+def _when(run: SavedNight) -> str:
     return run.night.started.astimezone(UTC).strftime("%Y-%m-%d %H:%M")
 
 

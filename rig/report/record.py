@@ -1,10 +1,11 @@
-"""A night's `results.json`: what the nightly run writes and the report reads."""
+"""The nights of a folder, and each one's `results.json`."""
 
 import functools
 import json
+import re
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,12 +13,14 @@ from typing import Any, Literal
 
 from rig.atomic import write_atomically
 from rig.codes import Mismatch
-from rig.errors import BenchError, FirmwareError
+from rig.errors import BenchError, FirmwareError, UsageError
 
 VERSION = 1
 RESULTS = "results.json"
-Stage = Literal["suite", "survey", "sweep", "latency", "explore", "fuzz", "night"]
-Verdict = Literal["passed", "failed", "error", "skipped"]
+StageName = Literal["suite", "survey", "sweep", "latency", "explore", "fuzz", "night"]
+NightVerdict = Literal["passed", "failed", "error", "skipped"]
+NAME_FORMAT = "%Y-%m-%dT%H%M%SZ"
+RUN_NAME = re.compile(r"(\d{4}-\d\d-\d\dT\d{6}Z)(?:-(\d+))?")
 
 
 class DamagedRecord(ValueError):
@@ -29,8 +32,8 @@ class Outcome:
     """A test, a check of a later stage, or (stage `night`) a step that could not run."""
 
     id: str
-    stage: Stage
-    verdict: Verdict
+    stage: StageName
+    verdict: NightVerdict
     message: str = ""
     replay: str = ""
     mismatch: Mismatch | None = None
@@ -40,6 +43,18 @@ class Outcome:
     def __post_init__(self) -> None:
         if self.check and (self.check.startswith("/") or ".." in self.check.split("/")):
             raise DamagedRecord(f"{self.check!r} is outside the run folder")
+
+    def add_evidence(self, check: Mapping[str, Any]) -> None:
+        """Take the replay command and the diff from the result of the failed check behind it."""
+        told = [f"replay: {check['replay']}", check["replay"]] if check["replay"] else []
+        self.replay = check["replay"] or self.replay
+        if check["mismatch"]:
+            self.mismatch = from_json(Mismatch, check["mismatch"])
+            told.append(str(self.mismatch))
+        # The message keeps only what these fields do not say.
+        for text in told:
+            self.message = self.message.replace(text, "")
+        self.message = self.message.strip()
 
 
 @dataclass
@@ -128,11 +143,11 @@ class Night:
         lines = sum(file.lines for file in self.coverage)
         return 100 * sum(file.lines_run for file in self.coverage) / lines if lines else None
 
-    def having(self, verdict: Verdict) -> list[Outcome]:
+    def having(self, verdict: NightVerdict) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.verdict == verdict]
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> NightVerdict:
         if not self.finished or self.having("error"):
             return "error"
         return "failed" if self.having("failed") else "passed"
@@ -246,3 +261,32 @@ def _read_time(value: Any) -> datetime:
     except (TypeError, ValueError):
         pass
     raise DamagedRecord(f"expected a time with its zone, not {value!r:.40}")
+
+
+@dataclass(frozen=True)
+class SavedNight:
+    folder: Path
+    night: Night
+
+
+def load_runs(folder: Path) -> tuple[list[SavedNight], dict[str, str]]:
+    """The readable runs, oldest first, and what is wrong with each of the others."""
+    try:
+        paths = sorted(folder.iterdir())
+    except OSError as error:
+        raise UsageError(f"cannot read the nightly folder {folder}: {error.strerror}") from error
+    runs, damaged = [], {}
+    for path in filter(_is_run, paths):
+        try:
+            runs.append(SavedNight(path, load_night(path)))
+        except DamagedRecord as error:
+            damaged[path.name] = str(error)
+    return sorted(runs, key=lambda run: run.night.started), damaged
+
+
+def _is_run(path: Path) -> bool:
+    try:
+        return bool(RUN_NAME.fullmatch(path.name) and path.is_dir()) or (path / RESULTS).exists()
+    except OSError:
+        # Such as lost+found.
+        return False

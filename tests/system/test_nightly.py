@@ -18,7 +18,7 @@ import pytest
 
 from rig.console import Console
 from rig.errors import UsageError
-from rig.nightly import checks, fuzzing, run_night
+from rig.nightly import checks, children, run_night
 from rig.nightly.children import run_child
 from rig.nightly.folders import create_run, prune
 from rig.nightly.junit import read_junit
@@ -122,7 +122,7 @@ def test_a_sketch_needs_no_suite(monkeypatch):
     shutil.rmtree("tests")
     # Only to save time.
     monkeypatch.setattr(
-        fuzzing,
+        children,
         "run_child",
         lambda command, *rest: run_child(
             [*command[:5], "--jobs=1", "--shrink-budget=1", *command[5:]], *rest

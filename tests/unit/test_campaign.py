@@ -10,9 +10,8 @@ from rig.case import Case
 from rig.check.devices import OtherChip
 from rig.errors import FirmwareError
 from rig.pages import page_from_bytes
-from rig.search.fuzz import campaign
-from rig.search.fuzz.corpus import Corpus
-from rig.search.fuzz.worker import Trial
+from rig.search import fuzz as campaign
+from rig.search.fuzz import Corpus, Tried
 from rig.settings import Settings
 
 
@@ -25,7 +24,7 @@ def fuzz(monkeypatch, folder, error_on):
             self.receive, self.close = self.connection.recv, self.connection.close
 
         def send(self, settings, case):
-            self._far_end.send(error_on(settings) or Trial(frozenset(), "right", None))
+            self._far_end.send(error_on(settings) or Tried(frozenset(), "right", None))
 
     monkeypatch.setattr(campaign, "Worker", Worker)
     maker, said = Mock(make=lambda *_: Case(page_from_bytes(b"x"))), []

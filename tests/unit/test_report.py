@@ -15,6 +15,7 @@ from rig.console import Console
 from rig.errors import BenchError, UsageError
 from rig.report import history, write_report
 from rig.report.record import (
+    NAME_FORMAT,
     BenchFacts,
     CoveredFile,
     Fuzzing,
@@ -24,9 +25,9 @@ from rig.report.record import (
     SurveyRow,
     SweepPoint,
     load_night,
+    load_runs,
     save_night,
 )
-from rig.report.runs import NAME_FORMAT, load_runs
 from tests.samples import ROOT
 
 VERDICTS = {"p": "passed", "f": "failed", "e": "error", "s": "skipped"}

@@ -63,7 +63,7 @@ def _slice(generator: Random, body: bytes) -> bytes:
 
 
 def _at_an_edge(generator: Random, body: bytes) -> bytes:
-    """Plain filler gives as many codes as bytes, so it puts the output's size at the edge too."""
+    """Plain padding gives as many codes as bytes, so it puts the output's size at the edge too."""
     [edge] = generator.choices(list(_EDGES), list(_EDGES.values()))
     size = edge + generator.choice([-1, 0, 0, 1, 2])
     if generator.random() < 0.4:

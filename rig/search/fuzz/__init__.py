@@ -1,1 +1,0 @@
-"""Coverage-guided testing of a firmware image on virtual boards."""
