@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from typing import Any, Self
 
+from rig.artifacts import saving_artifacts
 from rig.board.base import (
     Board,
     CardAccess,
@@ -286,7 +287,8 @@ class Bench:
                 seen.final_state = describe_state(self.board, getattr(error, "outcome", None))
                 result = self._result(_FIRST_DOWNLOAD, seen, None, error)
                 if self.settings.artifacts:
-                    result.save(self.settings.artifacts / "first-download")
+                    with saving_artifacts(self.console):
+                        result.save(self.settings.artifacts / "first-download")
                 error.args = (result.explanation,)
                 self._stuck = result if result.verdict == "failed" else None
             raise

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 
+from rig.atomic import write_atomically
 from rig.codes import expected_codes, format_codes, read_codes
 from rig.errors import UsageError
 from rig.pages import SavedPage, codes_path
@@ -25,7 +26,7 @@ def update_codes(pages: Iterable[SavedPage]) -> list[str]:
         if (old := own_codes(page)) == new:
             continue
         try:
-            path.write_bytes(format_codes(new).encode())
+            write_atomically(path, format_codes(new))
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from error
         if old is None:

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from rig import options
+from rig.artifacts import saving_artifacts
 from rig.bench import Bench
 from rig.board.statuses import GOOD
 from rig.case import Case, collect_cases, folder_name, load_pages
@@ -85,7 +86,8 @@ def _run_all(bench: Bench, cases: Iterable[Case], total: int) -> Iterator[tuple[
             for retry in result.retries:
                 bench.console.say(retry)
             if bench.settings.artifacts:
-                result.save(bench.settings.artifacts / f"{number}-{folder_name(case.id)}")
+                with saving_artifacts(bench.console):
+                    result.save(bench.settings.artifacts / f"{number}-{folder_name(case.id)}")
             progress(number)
             yield case, result
             if bench.is_stuck:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from rig import options
+from rig.artifacts import saving_artifacts
 from rig.bench import Bench
 from rig.case import folder_name, open_page
 from rig.commands.parameters import as_json, shared
@@ -45,7 +46,8 @@ def survey(page: Path | None, as_json: bool, **given: Any) -> None:
                     bench.console.print(f"{heading}{row.plan:<{width}}  {row.outcome}")
                 rows.append(row)
                 if settings.artifacts:
-                    row.result.save(settings.artifacts / f"{len(rows)}-{folder_name(row.plan)}")
+                    with saving_artifacts(bench.console):
+                        row.result.save(settings.artifacts / f"{len(rows)}-{folder_name(row.plan)}")
         finally:
             if as_json:
                 listing = [row.to_json() for row in rows]

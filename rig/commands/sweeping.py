@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from rig import options
+from rig.artifacts import saving_artifacts
 from rig.bench import Bench
 from rig.case import Case, folder_name, load_pages
 from rig.commands.parameters import as_json, shared
@@ -75,7 +76,8 @@ def _run_all(bench: Bench, cases: Iterable[Case], total: int) -> Iterator[tuple[
             for retry in result.retries:
                 bench.console.say(retry)
             if bench.settings.artifacts:
-                result.save(bench.settings.artifacts / f"{number}-{folder_name(case.id)}")
+                with saving_artifacts(bench.console):
+                    result.save(bench.settings.artifacts / f"{number}-{folder_name(case.id)}")
             progress(number)
             yield case, result
             if bench.is_stuck:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rig import options
+from rig.artifacts import writable_folder
 from rig.board.inputs import pin_levels, typed_lines
 from rig.board.protocol_device import PROMISES
 from rig.build.models import MODELS, SHIELDS
@@ -53,7 +54,7 @@ def convert(
         "sketch": path,
         "attempts": lambda text: _number(int, text, 1, Policy.total),
         "project": path,
-        "artifacts": path,
+        "artifacts": lambda text: writable_folder(path(text)),
         "pages": path,
         "coverage": path,
         "trace": path,

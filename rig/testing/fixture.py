@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from rig.artifacts import saving_artifacts
 from rig.bench import Bench
 from rig.case import Case, is_case_file, load_case, open_page, policy_of
 from rig.errors import BenchError, FirmwareError, UsageError
@@ -93,7 +94,8 @@ class Rig:
             self._bench.console.say(retry)
         self._checks += 1
         if self._artifacts:
-            result.save(self._artifacts / str(self._checks))
+            with saving_artifacts(self._bench.console):
+                result.save(self._artifacts / str(self._checks))
         return result
 
     def _case(self, page: SavedPage | bytes | str | os.PathLike[str]) -> Case:
