@@ -14,6 +14,19 @@ _INTERRUPT = -1
 _MOST_STEPS = 12
 
 
+class Transfer(NamedTuple):
+    """A chain of calls that moved bytes to or from the network chip."""
+
+    # send, read, udp-send or udp-read.
+    kind: str
+    # Its lowest and highest offset in a request or a reply.
+    first: int
+    last: int
+    # How many requests or replies it was the last to touch.
+    stops: int
+    chain: Chain
+
+
 class _Step(NamedTuple):
     frame: Frame
     remark: str = ""

@@ -13,6 +13,7 @@ from rig.build.models import MODELS
 from rig.errors import BenchError, UsageError
 from rig.server.lock_step import Stepper
 from rig.symbols.coverage import Counts
+from rig.symbols.places import Transfer
 from rig.virtual import cache, toolchain
 from rig.virtual.card.fresh_cards import fresh_card, padding_of
 from rig.virtual.card.images import SECTOR, make_card
@@ -192,6 +193,10 @@ class VirtualBoard:
     def take_branches(self) -> frozenset[int]:
         """The edges taken since the last call: both ways of branches, and indirect jumps."""
         return frozenset(self._call("take_recent_edges"))
+
+    def take_transfers(self) -> tuple[Transfer, ...]:
+        """Where it has sent and read since the last call, if branches are recorded."""
+        return tuple(self._call("take_transfers"))
 
     def take_branch_buckets(self) -> dict[int, int]:
         """As `take_branches`, with how often: 1, 2, 3, 4+, 8+, 16+, 32+ or 128+, as 0 to 7."""

@@ -35,6 +35,8 @@ _VARIABLES: dict[str, Any] = {
     "calls_samples": c_int * 2 * 49 * 256,
     "calls_sample_lengths": c_uint * 256,
     "calls_sample_count": c_uint,
+    "calls_transfers": c_int * (5 + 2 * 49) * 128,
+    "calls_transfer_count": c_uint,
     "tracing": c_bool,
     "trace_records": c_uint64 * 2 * 200_000,
     "trace_length": c_uint,

@@ -4,7 +4,7 @@
 
 #include "core.h"
 
-enum { MOST_CALLS = 4096, SAMPLED_CALLS = 48, SAMPLES = 256, ERASED = 0xFFFF };
+enum { MOST_CALLS = 4096, SAMPLED_CALLS = 48, SAMPLES = 256, TRANSFERS = 128, ERASED = 0xFFFF };
 // About 16 ms, and no multiple of a timer's period.
 enum { SAMPLE_CYCLES = 250007 };
 // As a target: the chain was interrupted here. As a call: it only makes room on the stack.
@@ -22,6 +22,14 @@ const char* calls_mishap_text;
 // A ring of the latest chains.
 Call calls_samples[SAMPLES][SAMPLED_CALLS + 1];
 unsigned calls_sample_lengths[SAMPLES], calls_sample_count;
+
+// Each chain that has moved bytes to or from the network chip. Offsets count from the last change
+// of direction, so those of a read lie in the reply. `stops` counts the replies that it read last.
+struct {
+  int32_t kind, first, last, stops, length;
+  Call chain[SAMPLED_CALLS + 1];
+} calls_transfers[TRANSFERS];
+unsigned calls_transfer_count;
 
 static Call calls[MOST_CALLS];
 static struct {
@@ -103,6 +111,39 @@ void calls_sample(void) {
   memcpy(calls_samples[slot], calls, callers * sizeof *calls);
   calls_samples[slot][callers] = (Call){callers < depth ? calls[callers].site : (int)avr->pc, 0};
   calls_sample_lengths[slot] = callers + 1;
+}
+
+static bool is_present_chain(unsigned slot, int kind, unsigned callers) {
+  return calls_transfers[slot].kind == kind && calls_transfers[slot].length == (int)callers + 1 &&
+         calls_transfers[slot].chain[callers].site == (int)avr->pc &&
+         !memcmp(calls_transfers[slot].chain, calls, callers * sizeof *calls);
+}
+
+void calls_note_transfer(Transfer kind) {
+  static unsigned previous;
+  static int offset;
+  unsigned callers = earlier(depth, SAMPLED_CALLS), slot = previous;
+  if (slot >= calls_transfer_count || !is_present_chain(slot, kind, callers)) {
+    for (slot = 0; slot < calls_transfer_count && !is_present_chain(slot, kind, callers);) slot++;
+  }
+  if (slot == TRANSFERS) return;
+  if (previous < calls_transfer_count && calls_transfers[previous].kind == (int)kind) {
+    calls_transfers[previous].stops--;
+    offset++;
+  } else {
+    offset = 0;
+  }
+  if (slot == calls_transfer_count) {
+    memset(&calls_transfers[calls_transfer_count++], 0, sizeof *calls_transfers);
+    calls_transfers[slot].kind = kind;
+    calls_transfers[slot].first = offset;
+    calls_transfers[slot].length = callers + 1;
+    memcpy(calls_transfers[slot].chain, calls, callers * sizeof *calls);
+    calls_transfers[slot].chain[callers].site = avr->pc;
+  }
+  if (offset < calls_transfers[slot].first) calls_transfers[slot].first = offset;
+  if (offset > calls_transfers[slot].last) calls_transfers[slot].last = offset;
+  calls_transfers[previous = slot].stops++;
 }
 
 void calls_forget(void) { calls_mishap_length = calls_sample_count = 0; }

@@ -42,13 +42,25 @@ static uint8_t access_register(int block, uint8_t offset, bool write, uint8_t in
   return chip_registers[block][offset];
 }
 
+static void note_transfer(int direction, unsigned address) {
+  for (unsigned socket = 0; counting && socket < SOCKETS; socket++) {
+    if (address - chip_ring_base[direction][socket] < chip_ring_size[direction][socket]) {
+      bool is_tcp = (chip_registers[1 + socket][0] & 0x0F) == 1;
+      calls_note_transfer((is_tcp ? TCP_SEND : UDP_SEND) + direction);
+      return;
+    }
+  }
+}
+
 static uint8_t access_memory(int direction, unsigned address, bool write, uint8_t in) {
   uint8_t* cell = &chip_memory[direction][address % MEMORY_SIZE];
   if (write) {
     *cell = in;
+    note_transfer(direction, address);
   } else if (direction && address != chip_read_address) {
     chip_read_address = address;
     chip_read_at = avr->cycle;
+    note_transfer(direction, address);
   }
   return *cell;
 }

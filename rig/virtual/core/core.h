@@ -78,6 +78,8 @@ void count_clear(void);
 void calls_reset(void);
 void calls_follow_stack(uint16_t pointer);
 void calls_sample(void);
+typedef enum { TCP_SEND, TCP_READ, UDP_SEND, UDP_READ } Transfer;
+void calls_note_transfer(Transfer kind);
 // The text is a literal that completes "the board ...".
 void calls_note_mishap(const char* text, avr_flashaddr_t at);
 

@@ -4,10 +4,13 @@ import ctypes
 import itertools
 from typing import Any
 
+from rig.symbols.places import Transfer
 from rig.virtual.machine import Machine
 from rig.virtual.reports import Trace, Whereabouts
 
 _EDGES_PER_WORD = 4
+# As `Transfer` in core.h.
+_TRANSFER_KINDS = ("send", "read", "udp-send", "udp-read")
 
 
 class Probes:
@@ -24,6 +27,14 @@ class Probes:
         core.c.count_forget_recent()
         totals, earlier = core["count_edges"], zip(pairs[::2], pairs[1::2], strict=True)
         return {edge: totals[edge] - before for edge, before in earlier}
+
+    def take_transfers(self) -> tuple[Transfer, ...]:
+        slots = self._core["calls_transfers"][: self._core["calls_transfer_count"].value]
+        self._core["calls_transfer_count"] = 0
+        return tuple(
+            Transfer(_TRANSFER_KINDS[kind], first, last, stops, _pairs(calls[: 2 * length]))
+            for kind, first, last, stops, length, *calls in slots
+        )
 
     def take_counts(self) -> tuple[list[int], list[int]] | None:
         """By word address, how often each instruction ran, and how often it branched."""
@@ -63,6 +74,10 @@ class Probes:
         self._core["profiling"] = False
         words = self._core.c.machine_flash_size() // 2
         return self._core["profile_cycles"][:words], self._core["profile_asleep"].value
+
+
+def _pairs(numbers: list[int]) -> tuple[tuple[int, int], ...]:
+    return tuple(zip(numbers[::2], numbers[1::2], strict=True))
 
 
 def _chain(calls: Any, length: int) -> tuple[tuple[int, int], ...]:
