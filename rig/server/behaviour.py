@@ -52,6 +52,7 @@ class Behaviour:
     page: bytes = field(repr=False)
     media_type: str
     charset: str | None
+    page_status: int = 200
     content_encoding: str | None = None
     compress: Callable[[bytes], bytes] | None = None
     validator: Callable[[bytes], Validator] = strong_etag

@@ -145,7 +145,7 @@ class Reading:
     def _in_head(self, status: str) -> Iterator[Ending]:
         yield Ending(status, self._stored)
         # Part of a 200's head may already have cost the board its validator.
-        if self._response.status in (200, 204):
+        if self._response.status in (200, 201, 204):
             yield Ending(status, Stored())
 
     def _in_body(self, status: str, least: int, most: int) -> Iterator[Ending]:

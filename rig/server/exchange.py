@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rig.server.faults import Fault
+from rig.server.request import Request
 from rig.server.responses import Response
 
 
@@ -15,6 +16,13 @@ class Write(NamedTuple):
     offset: int
 
 
+class RequestMistake(NamedTuple):
+    """`id` is stable, and `sentence` is for people."""
+
+    id: str
+    sentence: str
+
+
 @dataclass(eq=False)
 class Exchange:
     """Filled in as the server goes. Times are seconds of its clock, as in the timeline."""
@@ -23,6 +31,12 @@ class Exchange:
     requested_at: float
     # As received, up to 64 KB.
     request: bytes = b""
+    # When the server began to answer, after `before_reply`.
+    answered_at: float | None = None
+    # None unless its headers came whole and could be parsed.
+    parsed: Request | None = None
+    # What no sound client does. Complete once the connection or the run is over.
+    mistakes: tuple[RequestMistake, ...] = ()
     # 0 unless the request was for the page. The hops of a redirect share their attempt.
     attempt: int = 0
     # Why the server itself refused the request, or, once the connection is over, what it lacked.
@@ -49,6 +63,20 @@ class Exchange:
     def first(self) -> int:
         """The offset in the page at which the body starts."""
         return self.response.first if self.response else 0
+
+    @property
+    def is_chunked(self) -> bool:
+        return bool(self.response and self.response.is_chunked)
+
+    @property
+    def declared_length(self) -> int | None:
+        """Of the reply's body, as a correct client takes it from the headers."""
+        return self.response.length if self.response else None
+
+    @property
+    def is_framed(self) -> bool:
+        """A client can tell the reply's end without waiting for the close."""
+        return bool(self.response and self.response.status and not self.response.ends_at_close)
 
     @property
     def body(self) -> bytes:

@@ -14,6 +14,7 @@ class Head:
 
     status: int
     fields: dict[str, object]
+    date: str = DATE
     interim: bytes = b""
     version: str = "1.1"
     status_line: str = "HTTP/{version} {status} {reason}"
@@ -32,7 +33,7 @@ class Head:
 
     @property
     def date_line(self) -> bytes:
-        return self._line("Date", DATE).encode()
+        return self._line("Date", self.date).encode()
 
     def _line(self, name: str, value: object) -> str:
         line = self.field_line.format(name=self.spell_name(name), value=value)

@@ -1,8 +1,11 @@
 """A delivery plan: a page, a rate, faults and a seed. All that the server does follows from it."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, partial
+from urllib.parse import unquote
 
 from rig.errors import UsageError
 from rig.server.behaviour import SMALLEST_WINDOW, Behaviour
@@ -11,6 +14,10 @@ from rig.server.faults.kind import PlacedKind
 from rig.server.request import Request
 from rig.server.responses import REDIRECT_CODES, Response, redirect, respond
 from rig.server.steps import Step, steps_of
+
+Routes = Mapping[str, tuple[bytes, str | None]]
+# Faults are looked up by blocks of this many attempts, since a soak has thousands of each.
+_BLOCK, _MOST_BLOCKS = 16, 256
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,8 @@ class Plan:
     faults: tuple[Fault, ...]
     seed: int
     content_type: str | None = None
+    # Other pages by their paths, each with its content type.
+    routes: Routes = field(default_factory=dict, repr=False, hash=False)
 
     def behaviour(
         self, attempt: int, request: Request | None = None, window: int = SMALLEST_WINDOW
@@ -67,29 +76,48 @@ class Plan:
     @property
     def warnings(self) -> list[str]:
         behaviour = self._sound_behaviour(1, Request())
+        size = max(len(page) for page, _ in [(self.body, None), *self.routes.values()])
         unfit = [fault for fault in self.faults if not fault.effect.applies_to(behaviour)]
         return [f"{fault} does not apply to this page and never strikes" for fault in unfit] + [
-            f"{fault} lies past the end of this {len(self.body)}-byte page and never strikes"
+            f"{fault} lies past the end of this {size}-byte page and never strikes"
             for fault in self.faults
-            if not fault.is_in_head and fault.offset(len(self.body)) > len(self.body)
+            if not fault.is_in_head and fault.offset(size) > size
         ]
 
     def _sound_behaviour(self, attempt: int, request: Request) -> Behaviour:
+        route = self.routes.get(request.decoded_path)
+        page, content_type = route or (self.body, self.content_type)
         return Behaviour(
             request,
             attempt,
-            generator=lambda purpose: random.Random(f"{self.seed} {purpose} {attempt}"),
-            page=self.body,
-            media_type=self.content_type or "text/html",
-            charset=None if self.content_type else self.charset,
+            generator=partial(_generator, self.seed, attempt),
+            page=page,
+            media_type=content_type or "text/html",
+            charset=None if content_type or route else self.charset,
         )
+
+    @cached_property
+    def _blocks(self) -> dict[int | None, set[int]]:
+        """The indexes of the faults in each block. Under None are those of very many."""
+        blocks: dict[int | None, set[int]] = defaultdict(set)
+        for index, fault in enumerate(self.faults):
+            for span in fault.attempt_spans:
+                touched = range(span[0] // _BLOCK, span[-1] // _BLOCK + 1)
+                for block in touched if len(touched) <= _MOST_BLOCKS else [None]:
+                    blocks[block].add(index)
+        return dict(blocks)
 
     def _faults_of(self, attempt: int) -> list[Fault]:
         """Of several with one name and no place of their own, the last counts."""
-        faults = [fault for fault in self.faults if fault.strikes(attempt)]
+        near = {*self._blocks.get(None, ()), *self._blocks.get(attempt // _BLOCK, ())}
+        faults = [fault for index in sorted(near) if (fault := self.faults[index]).is_on(attempt)]
         placed = [fault for fault in faults if isinstance(fault.effect, PlacedKind)]
         last = {fault.name: fault for fault in faults if not isinstance(fault.effect, PlacedKind)}
         return [last[name] for name in KINDS if name in last] + placed
+
+
+def _generator(seed: int, attempt: int, purpose: str) -> random.Random:
+    return random.Random(f"{seed} {purpose} {attempt}")
 
 
 def make_plan(
@@ -100,8 +128,15 @@ def make_plan(
     seed: int = 0,
     *,
     content_type: str | None = None,
+    routes: Routes | None = None,
 ) -> Plan:
     """`content_type` is sent as it is. Without one the page is HTML in `charset`."""
-    if content_type and not (content_type.isascii() and content_type.isprintable()):
-        raise UsageError(f"bad content type {content_type!r}: give one like application/json")
-    return Plan(body, charset, rate, tuple(faults), seed, content_type)
+    routes = routes or {}
+    for named in (content_type, *(named for _, named in routes.values())):
+        if named and not (named.isascii() and named.isprintable()):
+            raise UsageError(f"bad content type {named!r}: give one like application/json")
+    for path in routes:
+        if not path.startswith("/") or "?" in path:
+            raise UsageError(f"bad route {path!r}: give a path like /config.json, with no query")
+    by_path = {unquote(path, errors="surrogateescape"): page for path, page in routes.items()}
+    return Plan(body, charset, rate, tuple(faults), seed, content_type, by_path)

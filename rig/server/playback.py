@@ -2,13 +2,14 @@
 
 import asyncio
 import math
+from collections import deque
 from collections.abc import Callable
 
 from rig.server.behaviour import Behaviour
 from rig.server.connection import Connection
 from rig.server.delivery import Delivery
 from rig.server.exchange import Exchange
-from rig.server.plan import Plan
+from rig.server.plan import Plan, Routes
 from rig.server.request import Request
 from rig.server.timeline import Timeline
 
@@ -16,19 +17,35 @@ from rig.server.timeline import Timeline
 class Playback:
     """`refuse` is told when the server must start refusing connections, and for how long.
 
-    A time of infinity holds until the next call.
+    A time of infinity holds until the next call, and None ends the refusal.
     """
 
-    def __init__(self, plan: Plan, refuse: Callable[[float], None]) -> None:
+    def __init__(self, plan: Plan, refuse: Callable[[float | None], None]) -> None:
         self._plan, self._refuse = plan, refuse
-        self._attempt = 0
+        self._attempt = self._generation = 0
         # The last request, if it got a redirect, and that one's number.
         self._redirected: tuple[Behaviour, int] | None = None
         # A recorded redirect has sent the client to a path of another server's.
         self.has_led_away = False
         self._deliveries: list[Delivery] = []
         self.timeline = Timeline(asyncio.get_running_loop().time)
+        self._replacements: deque[Plan] = deque()
         self._refuse_before(1)
+
+    @property
+    def routes(self) -> Routes:
+        return self._plan.routes
+
+    def replace_plan(self, plan: Plan) -> None:
+        """From any thread. `catch_up` must follow on the server's."""
+        self._replacements.append(plan)
+
+    def catch_up(self) -> None:
+        while self._replacements:
+            self._plan, self._attempt, self._redirected = self._replacements.popleft(), 0, None
+            self._generation += 1
+            self._refuse(None)
+            self._refuse_before(1)
 
     @property
     def is_busy(self) -> bool:
@@ -60,10 +77,11 @@ class Playback:
                 self._refuse(math.inf)
         exchange.response, exchange.status = response, response.status
         self._deliveries.append(delivery)
+        generation = self._generation
         try:
             await delivery.play(plan.steps(response))
         finally:
-            if not hop:
+            if not hop and generation == self._generation:
                 self._refuse_before(attempt + 1)
             self._deliveries.remove(delivery)
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 from aiohttp import web
@@ -21,6 +21,7 @@ _MOST_KEPT, _MOST_WARNINGS = 2 * LONGEST_HEAD, 20
 # The exchange records what is wrong with a request.
 _LOG = logging.Logger("tagrig.server", logging.CRITICAL)
 
+Hook = Callable[[], Awaitable[None]]
 Handler = Callable[[Connection, Request, Exchange], Awaitable[None]]
 
 
@@ -35,8 +36,11 @@ class Traffic:
 class Reception(asyncio.Protocol):
     """`handle` gets the whole request, and may raise BadRequest before it writes."""
 
-    def __init__(self, handle: Handler, traffic: Traffic, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, handle: Handler, hold: Hook, traffic: Traffic, clock: Callable[[], float]
+    ) -> None:
         self._handle, self._traffic, self._clock = handle, traffic, clock
+        self._hold = hold
         self._exchange, self._reader = Exchange(clock()), HeadReader()
         self._request: Request | None = None
         self._is_reading = True
@@ -100,9 +104,12 @@ class Reception(asyncio.Protocol):
     async def _answer(self, received: web.BaseRequest) -> web.Response:
         assert self._request
         try:
-            await received.release()
+            body = await received.content.read()
+            self._exchange.parsed = self._request = replace(self._request, body=body)
             self._is_reading, self._exchange.requested_at = False, self._clock()
             self._cancel_timer()
+            await self._hold()
+            self._exchange.answered_at = self._clock()
             await self._handle(self._connection, self._request, self._exchange)
         except BadRequest as error:
             self._refuse(error)

@@ -4,7 +4,11 @@ Sketches write their requests by hand, and aiohttp alone refuses many that real 
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, unquote
+
+from multidict import CIMultiDict, CIMultiDictProxy
 
 LONGEST_HEAD = 32768
 _HEAD_END = re.compile(rb"\n\r?\n")
@@ -28,10 +32,25 @@ class Request:
     target: str = "/"
     version: str = "1.1"
     fields: dict[str, str] = field(default_factory=dict)
+    body: bytes = b""
 
     @property
     def path(self) -> str:
         return re.sub(r"^https?://[^/?]*", "", self.target).partition("?")[0] or "/"
+
+    @property
+    def decoded_path(self) -> str:
+        return unquote(self.path.encode("latin-1"), errors="surrogateescape")
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        """By names in any case."""
+        return CIMultiDictProxy(CIMultiDict(self.fields))
+
+    @property
+    def params(self) -> dict[str, str]:
+        """The query, decoded."""
+        return dict(parse_qsl(self.query, keep_blank_values=True))
 
     @property
     def query(self) -> str:

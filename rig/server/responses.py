@@ -111,8 +111,8 @@ def _with_page(behaviour: Behaviour) -> Response:
         fields["Content-Encoding"] = behaviour.content_encoding
     fields |= version
 
-    status, first, end, is_short = 200, 0, len(body), False
-    if behaviour.honours_range:
+    status, first, end, is_short = behaviour.page_status, 0, len(body), False
+    if behaviour.honours_range and status == 200:
         fields["Accept-Ranges"] = "bytes"
         is_same = asked.get("if-range") in (None, validator.is_strong and validator.value)
         part = behaviour.request.range_in(len(body))

@@ -12,7 +12,7 @@ from rig.server.board_time import BoardConnection, BoardLoop, Stepper
 from rig.server.connection import Connection, HalfClosingConnection
 from rig.server.listener import Listener
 from rig.server.plan import Plan
-from rig.server.reception import Traffic
+from rig.server.reception import Hook, Traffic
 from rig.server.site import Site
 
 
@@ -22,8 +22,18 @@ class Serving:
     def __init__(self, site: Site, traffic: Traffic, address: tuple[str, int], path: str) -> None:
         self._site, self.address = site, address
         self.url = f"http://{address[0]}:{address[1]}{path}"
-        self.timeline: list[dict[str, Any]] = site.playbacks[path].timeline.entries
+        self._loop, self._playback = asyncio.get_running_loop(), site.playbacks[path]
+        self.timeline: list[dict[str, Any]] = self._playback.timeline.entries
         self.exchanges, self.warnings = traffic.exchanges, traffic.warnings
+
+    def now(self) -> float:
+        """The server's clock, as in the exchanges and the timeline."""
+        return self._playback.timeline.now()
+
+    def replace_plan(self, plan: Plan) -> None:
+        """The next request is this plan's first attempt. Replies under way go on. Thread-safe."""
+        self._playback.replace_plan(plan)
+        self._loop.call_soon_threadsafe(self._playback.catch_up)
 
     @property
     def is_busy(self) -> bool:
@@ -58,11 +68,17 @@ class Server:
 
     @contextlib.contextmanager
     def play(
-        self, plan: Plan, stepper: Stepper | None = None, *, any_path: bool = False
+        self,
+        plan: Plan,
+        stepper: Stepper | None = None,
+        *,
+        any_path: bool = False,
+        before_reply: Hook | None = None,
     ) -> Iterator[Serving]:
         """Serve the plan under a new URL, on the wall clock or on a virtual board's.
 
-        With `any_path`, every path, query and method gets the page.
+        With `any_path`, every path, query and method gets the page. `before_reply` is awaited
+        once a request is whole or refused, before anything is answered.
         """
         listener, path = self._listener, f"/{next(self._numbers)}/page.html"
         listener.renew()
@@ -74,7 +90,9 @@ class Server:
 
         async def serve() -> None:
             kind, traffic = BoardConnection if stepper else Connection, Traffic()
-            async with Site(listener, {path: plan}, connections, kind, traffic, any_path) as site:
+            async with Site(
+                listener, {path: plan}, connections, kind, traffic, any_path, before_reply
+            ) as site:
                 started.set_result(Serving(site, traffic, (listener.host, listener.port), path))
                 await stop.wait()
 

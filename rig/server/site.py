@@ -4,14 +4,13 @@ import asyncio
 import math
 import re
 from collections.abc import Mapping
-from urllib.parse import unquote
 
 from rig.server.connection import Connection
 from rig.server.exchange import Exchange
 from rig.server.listener import Listener
 from rig.server.plan import Plan
 from rig.server.playback import Playback
-from rig.server.reception import Reception, Traffic
+from rig.server.reception import Hook, Reception, Traffic
 from rig.server.request import BadRequest, Request
 
 
@@ -29,9 +28,11 @@ class Site:
         connection_type: type[Connection],
         traffic: Traffic | None = None,
         any_path: bool = False,
+        before_reply: Hook | None = None,
     ) -> None:
         self._listener, self._connections = listener, connections
         self._connection_type, self._traffic, self._any_path = connection_type, traffic, any_path
+        self._before_reply, self._held = before_reply, 0
         self._opening: asyncio.Task[None] | None = None
         self._is_closing = self._will_open = False
         self._latest: Playback | None = None
@@ -54,27 +55,41 @@ class Site:
 
     @property
     def is_busy(self) -> bool:
-        return any(playback.is_busy for playback in self.playbacks.values()) or self._will_open
+        is_playing = any(playback.is_busy for playback in self.playbacks.values())
+        return is_playing or self._will_open or bool(self._held)
 
     @property
     def _first(self) -> Playback:
         return next(iter(self.playbacks.values()))
 
     def _connect(self) -> Connection:
-        reception = Reception(self._answer, self._traffic or Traffic(), self._first.timeline.now)
+        traffic, clock = self._traffic or Traffic(), self._first.timeline.now
+        reception = Reception(self._answer, self._hold, traffic, clock)
         return self._connection_type(reception, self._connections)
 
-    def _refuse(self, seconds: float) -> None:
+    async def _hold(self) -> None:
+        if self._before_reply:
+            self._held += 1
+            try:
+                await self._before_reply()
+            finally:
+                self._held -= 1
+        self._first.catch_up()
+
+    def _refuse(self, seconds: float | None) -> None:
         async def open_later() -> None:
-            await (asyncio.Event().wait() if seconds == math.inf else asyncio.sleep(seconds))
+            await (asyncio.Event().wait() if seconds == math.inf else asyncio.sleep(seconds or 0))
             await self._listener.accept(self._connect)
             self._will_open = False
 
-        self._listener.refuse()
+        if seconds is not None:
+            self._listener.refuse()
+        elif not self._opening or self._opening.done():
+            return
         if self._opening:
             self._opening.cancel()
         if not self._is_closing:
-            self._opening, self._will_open = asyncio.create_task(open_later()), seconds < math.inf
+            self._opening, self._will_open = asyncio.create_task(open_later()), seconds != math.inf
 
     async def _answer(self, connection: Connection, request: Request, exchange: Exchange) -> None:
         playback = self._first if self._any_path else self._playback_for(request)
@@ -83,7 +98,9 @@ class Site:
         await playback.answer(connection, request, exchange, host)
 
     def _playback_for(self, request: Request) -> Playback:
-        path = unquote(request.path.encode("latin-1"), errors="surrogateescape")
+        path = request.decoded_path
+        if path in self._first.routes:
+            return self._first
         if path not in self.playbacks and self._latest and self._latest.has_led_away:
             return self._latest
         # A client that keeps the blank or the fragment after a Location asks for another page.

@@ -20,6 +20,8 @@ ATTEMPTS = {
     "both-validators weak-etag change close@50%": 2,
     "unstable-etag close@50%": 2,
     "no-validator change close@50%": 2,
+    "other-headers close@50%": 2,
+    "status:201": 1,
     "chunked-length keep-open": 1,
     "status:503 error-page http-10/all reason:number/all": 2,
     "header-case:mixed/all header-space:wide/all bare-lf/all header-order/all close@50%": 2,

@@ -62,8 +62,8 @@ def test_fault_round_trip(attempts):
         "stall:1s@5": "needs a place",
         "stall@5": "needs a value",
         "reset@5:1s": "takes no value",
-        "delay:6": "like 6s or 250ms",
-        "delay:3601s": "an hour at most",
+        "delay:6": "like 250ms, 6s",
+        "delay:25h": "a day at most",
         "segment:0": "from 1 to",
         "segment:9-3": "smaller size comes first",
         "length:10": "with its sign",
@@ -101,7 +101,7 @@ def test_offset(where, offset):
     {"gzip": "1", "gzip/2-3,5": "235", "gzip/all": "12345", "weak-etag": "12345"}.items(),
 )
 def test_attempts(text, struck):
-    assert "".join(n for n in "12345" if parse_fault(text).strikes(int(n))) == struck
+    assert "".join(n for n in "12345" if parse_fault(text).is_on(int(n))) == struck
 
 
 def test_a_fault_past_the_end_gets_a_warning():

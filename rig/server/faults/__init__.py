@@ -6,19 +6,18 @@ A new fault is a subclass of `Kind`, and a row in `table.KINDS`.
 import difflib
 import random
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from rig.errors import UsageError
 from rig.server.faults.kind import Kind, RandomParts
 from rig.server.faults.table import KINDS
-from rig.server.faults.values import check_place, offset_of, seconds
+from rig.server.faults.values import attempt_spans, check_place, offset_of, seconds
 
 __all__ = ["KINDS", "Fault", "parse_fault", "parse_time", "random_fault"]
 
 _FAULT = re.compile(r"([^@:/]*)(?:@([^:/]+))?(?::([^/]+))?(?:/(.+))?", re.DOTALL)
-_ATTEMPTS = re.compile(r"all|[1-9]\d{0,3}(?:-\d{1,4})?(?:,[1-9]\d{0,3}(?:-\d{1,4})?)*", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,27 @@ class Fault:
         """Where it strikes, in a head or a body of this length."""
         return offset_of(self.where, length)
 
-    def strikes(self, attempt: int) -> bool:
-        chosen = self.attempts or ("all" if KINDS[self.name].is_lasting else "1")
-        spans = (part.split("-") for part in chosen.split(","))
-        return chosen == "all" or any(int(span[0]) <= attempt <= int(span[-1]) for span in spans)
+    @property
+    def is_ordinary(self) -> bool:
+        """Healthy servers and networks do this every day, so a client may not give up on it."""
+        return self.effect.is_ordinary
+
+    @property
+    def is_habit(self) -> bool:
+        """A trait of a server or its network, which a retry would meet again."""
+        return self.effect.is_habit
+
+    def as_habit(self) -> "Fault":
+        """On all attempts, if it is a habit and names none."""
+        is_once = not (self.attempts or self.effect.is_lasting)
+        return replace(self, attempts="all") if self.is_habit and is_once else self
+
+    @cached_property
+    def attempt_spans(self) -> tuple[range, ...]:
+        return attempt_spans(self.attempts or ("all" if KINDS[self.name].is_lasting else "1"))
+
+    def is_on(self, attempt: int) -> bool:
+        return any(attempt in span for span in self.attempt_spans)
 
     def __str__(self) -> str:
         parts = {"@": self.where, ":": self.argument, "/": self.attempts}
@@ -104,10 +120,5 @@ def _checked(fault: Fault) -> Fault:
     if kind.parse_value and fault.argument:
         kind.parse_value(fault.argument)
     if fault.attempts:
-        spans = [part.split("-") for part in fault.attempts.split(",")]
-        is_sound = _ATTEMPTS.fullmatch(fault.attempts) and all(
-            len(span) == 1 or int(span[0]) <= int(span[1]) for span in spans
-        )
-        if not is_sound:
-            raise ValueError("attempts are written like /2, /1-3, /1,3 or /all")
+        attempt_spans(fault.attempts)
     return fault

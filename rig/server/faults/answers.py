@@ -9,17 +9,35 @@ from rig.server.head import Head
 _KEPT_OPEN = 45.0
 
 
-def _error_status(text: str) -> int:
-    return values.whole_number(text, 400, 599)
+def _status(text: str) -> int:
+    try:
+        return int(text) if text in ("201", "204") else values.whole_number(text, 400, 599)
+    except ValueError as error:
+        raise ValueError(f"{error}, 201 or 204") from None
 
 
 class Status(Kind):
     example = "status:503"
-    parse_value = _error_status
+    parse_value = _status
     weight = 3
 
+    @property
+    def is_ordinary(self) -> bool:
+        """As the reply to an upload."""
+        return self.value in (201, 204)
+
+    @property
+    def is_habit(self) -> bool:
+        return self.is_ordinary
+
     def apply(self, behaviour: Behaviour) -> None:
-        behaviour.bare_head = Head(self.value, {"Content-Length": 0})
+        if self.value == 201:
+            behaviour.page_status = 201
+        else:
+            # RFC 9110 forbids a length in a 204.
+            behaviour.bare_head = Head(
+                self.value, {} if self.value == 204 else {"Content-Length": 0}
+            )
 
     @classmethod
     def random_form(cls, parts: RandomParts) -> str:
@@ -39,6 +57,7 @@ class NoContent(Kind):
 
     example = "no-content:chunked"
     choices = ("length", "chunked")
+    is_habit = False
 
     def applies_to(self, behaviour: Behaviour) -> bool:
         oldest = "1.1" if self.value == "chunked" else self.oldest_http

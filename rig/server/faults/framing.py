@@ -16,6 +16,7 @@ class Chunked(Kind):
     default_value = _USUAL_CHUNKS
     oldest_http = "1.1"
     weight = 5
+    is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.chunk_sizes = self.value
@@ -77,6 +78,7 @@ class WrongLength(Kind):
     example = "length:+10"
     parse_value = _difference
     weight = 2
+    is_habit = False
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.length_error = self.value

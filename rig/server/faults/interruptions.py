@@ -2,7 +2,7 @@
 
 from rig.server.behaviour import Behaviour
 from rig.server.faults import values
-from rig.server.faults.kind import Kind, PlacedKind, RandomParts
+from rig.server.faults.kind import ORDINARY_PAUSE, Kind, PlacedKind, RandomParts
 
 # Before a cut, a board that keeps up gets this long to drain its ring.
 DRAIN_GAP = 0.3
@@ -12,6 +12,15 @@ class Stall(PlacedKind):
     example = "stall@2048:6s"
     parse_value = values.seconds
     weight = 5
+
+    @property
+    def is_ordinary(self) -> bool:
+        return bool(self.value <= ORDINARY_PAUSE)
+
+    @property
+    def is_habit(self) -> bool:
+        """A short pause is how a server writes its pages, and a long one an accident."""
+        return self.is_ordinary
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.marks.append(self.mark("stall", self.value))
@@ -24,6 +33,7 @@ class Stall(PlacedKind):
 class Reset(PlacedKind):
     example = "reset@50%"
     weight = 8
+    is_habit = False
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.marks.append(self.mark("reset", DRAIN_GAP))
@@ -32,6 +42,7 @@ class Reset(PlacedKind):
 class Close(PlacedKind):
     example = "close@1000"
     weight = 6
+    is_habit = False
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.marks.append(self.mark("close", DRAIN_GAP))
@@ -41,6 +52,7 @@ class Hang(PlacedKind):
     example = "hang@head"
     takes_place = "optional"
     weight = 2
+    is_habit = False
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.marks.append(self.mark("hang"))
@@ -56,6 +68,10 @@ class Delay(PlacedKind):
     parse_value = values.seconds
     is_in_head = True
 
+    @property
+    def is_ordinary(self) -> bool:
+        return bool(self.value <= ORDINARY_PAUSE)
+
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.marks.append(self.mark("delay", self.value))
 
@@ -69,6 +85,7 @@ class Refuse(Kind):
     parse_value = values.seconds
     oldest_http = "0.9"
     weight = 2
+    is_habit = False
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.refusal_time = self.value

@@ -11,6 +11,8 @@ from rig.server.faults.values import LONGEST_TIME, offset_of, one_of
 
 # So that no plan takes long on a real board.
 _MOST_PIECES = 1500
+# In seconds. Healthy servers and networks pause this long every day.
+ORDINARY_PAUSE = 0.3
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,15 @@ class Kind(ABC):
 
     def applies_to(self, behaviour: Behaviour) -> bool:
         return behaviour.request.version >= self.oldest_http
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Giving up on an ordinary fault fails, so where in doubt it is not."""
+        return False
+
+    @property
+    def is_habit(self) -> bool:
+        return True
 
     @property
     def is_in_head(self) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from rig.server.behaviour import SEGMENT, SMALLEST_WINDOW, USUAL_WINDOW, Behaviour, Mark
 from rig.server.faults import values
-from rig.server.faults.kind import Kind, RandomParts
+from rig.server.faults.kind import ORDINARY_PAUSE, Kind, RandomParts
 
 # Linux waits a round trip and this long for an acknowledgement, and twice as long each time.
 _LEAST_RETRANSMISSION_TIME, _MOST_RETRANSMISSIONS = 0.2, 6
@@ -23,6 +23,10 @@ class Latency(_LineKind):
     parse_value = values.seconds
     weight = 4
 
+    @property
+    def is_ordinary(self) -> bool:
+        return bool(self.value <= ORDINARY_PAUSE)
+
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.round_trip, behaviour.redirect_wait = self.value, 2 * self.value
 
@@ -40,6 +44,7 @@ class Window(_LineKind):
     example = "window:2048"
     parse_value = _window
     weight = 0.5
+    is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.window = min(behaviour.window, self.value)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from rig.codes import markup_spans
 from rig.server.behaviour import Behaviour, Mark
 from rig.server.faults import values
-from rig.server.faults.kind import Kind, PlacedKind, RandomParts
+from rig.server.faults.kind import ORDINARY_PAUSE, Kind, PlacedKind, RandomParts
 
 # What a reader of JSON, CSV or text must put together. In other files, runs of any bytes.
 _TOKEN = re.compile(rb"""\r\n|[^\s,;:"'{}\[\]]{2,64}""")
@@ -18,6 +18,10 @@ class Jitter(Kind):
     parse_value = values.seconds
     oldest_http = "0.9"
     weight = 2
+
+    @property
+    def is_ordinary(self) -> bool:
+        return bool(self.value <= ORDINARY_PAUSE)
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.jitter = self.value
@@ -32,6 +36,7 @@ class Burst(Kind):
     parse_value = values.size
     oldest_http = "0.9"
     weight = 2
+    is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.burst_size = self.value
@@ -46,6 +51,7 @@ class Segment(Kind):
     parse_value = values.sizes
     oldest_http = "0.9"
     weight = 5
+    is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.segment_sizes = self.value
@@ -59,6 +65,7 @@ class Split(PlacedKind):
     example = "split@17"
     takes_place = "optional"
     weight = 6
+    is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
         def inside_each(body: bytes) -> Iterator[int]:

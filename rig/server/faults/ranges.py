@@ -14,6 +14,7 @@ class _RangeKind(Kind):
 class IgnoreRange(_RangeKind):
     example = "ignore-range"
     weight = 2
+    is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.honours_range = False

@@ -17,6 +17,7 @@ def _mixed(name: str) -> str:
 class HeaderCase(HeadKind):
     example = "header-case:lower"
     choices = ("lower", "upper", "first", "mixed")
+    is_ordinary = True
 
     def edit(self, head: Head) -> None:
         spellings = {"lower": str.lower, "upper": str.upper, "first": str.capitalize}
@@ -119,6 +120,7 @@ class BothValidators(HeadKind):
     example = "both-validators"
     is_lasting = True
     weight = 2
+    is_ordinary = True
 
     def edit(self, head: Head) -> None:
         if etag := head.fields.get("ETag"):
@@ -149,6 +151,7 @@ def _shuffle(generator: random.Random, head: Head) -> None:
 class HeaderOrder(Kind):
     example = "header-order"
     weight = 2
+    is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.head_edits.append(lambda head: _shuffle(behaviour.generator("order"), head))

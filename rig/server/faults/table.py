@@ -42,6 +42,7 @@ from rig.server.faults.versions import (
     LastModified,
     NoValidator,
     OddEtag,
+    OtherHeaders,
     UnstableEtag,
     WeakEtag,
 )
@@ -84,6 +85,7 @@ KINDS: dict[str, type[Kind]] = {
     "unstable-etag": UnstableEtag,
     "no-validator": NoValidator,
     "last-modified": LastModified,
+    "other-headers": OtherHeaders,
     "change": Change,
     "charset": Charset,
     "content-encoding": HarmlessEncoding,

@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from fractions import Fraction
 
 _PLACE = re.compile(
     r"head(?:\+\d{1,9})?|\d{1,9}|(?:100(?:\.0{1,9})?|\d\d?(?:\.\d{1,9})?)%", re.ASCII
 )
-LONGEST_TIME = 3600
+_ATTEMPTS = re.compile(r"([1-9]\d{0,6})(-(\d{1,7})?)?", re.ASCII)
+_NO_LAST_ATTEMPT = 10**12
+LONGEST_TIME = 86_400
+_MILLISECONDS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000}
 
 
 def seconds(text: str) -> float:
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)(s|ms)", text, re.ASCII)
-    if not match or (time := float(match[1]) / {"s": 1, "ms": 1000}[match[2]]) > LONGEST_TIME:
-        raise ValueError("a time is written like 6s or 250ms, and is an hour at most")
-    return time
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)(ms|s|m|h)", text, re.ASCII)
+    if not match or (time := Decimal(match[1]) * _MILLISECONDS[match[2]] / 1000) > LONGEST_TIME:
+        raise ValueError("a time is written like 250ms, 6s, 5m or 2h, and is a day at most")
+    return float(time)
 
 
 def whole_number(text: str, low: int, high: int) -> int:
@@ -41,6 +45,17 @@ def one_of(*choices: str) -> Callable[[str], str]:
         return text
 
     return parse
+
+
+def attempt_spans(text: str) -> tuple[range, ...]:
+    spans = []
+    for part in ("1-" if text == "all" else text).split(","):
+        match = _ATTEMPTS.fullmatch(part)
+        last = match and (match[3] or (_NO_LAST_ATTEMPT if match[2] else match[1]))
+        if not (match and last and int(match[1]) <= int(last)):
+            raise ValueError("attempts are written like /2, /1-3, /1,3, /3- or /all")
+        spans.append(range(int(match[1]), int(last) + 1))
+    return tuple(spans)
 
 
 def check_place(text: str) -> None:

@@ -2,13 +2,17 @@
 
 import re
 import zlib
+from collections.abc import Callable
 from email.utils import formatdate, parsedate_to_datetime
+from functools import partial
 
 from rig.server.behaviour import NO_VALIDATOR, Behaviour, Validator, strong_etag
 from rig.server.faults.kind import Kind
-from rig.server.head import DATE
+from rig.server.head import DATE, Head
 
 _DAY, _YEAR = 86_400, 365 * 86_400
+_OTHER_DATE = "Wed, 17 Nov 2027 13:47:38 GMT"
+_OTHER_HEX = str.maketrans("0123456789abcdef", "123456789abcdef0")
 # No zero is made or lost, so that numbers stay well formed.
 _OTHER_DIGITS = bytes.maketrans(b"123456789", b"234567891")
 _JSON_TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)(\s*+:)?|[0-9]+', re.DOTALL)
@@ -19,6 +23,7 @@ class WeakEtag(Kind):
     example = "weak-etag"
     is_lasting = True
     weight = 0.7
+    is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.validator = lambda body: Validator("ETag", f"W/{strong_etag(body).value}", False)
@@ -54,6 +59,7 @@ class UnstableEtag(Kind):
 class NoValidator(Kind):
     example = "no-validator"
     is_lasting = True
+    is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.validator = lambda body: NO_VALIDATOR
@@ -63,6 +69,7 @@ class LastModified(Kind):
     example = "last-modified"
     is_lasting = True
     weight = 2
+    is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
         # RFC 9110 lets a client resume by a date, and does not make it.
@@ -76,12 +83,34 @@ def date_of(body: bytes) -> Validator:
     return Validator("Last-Modified", formatdate(time, usegmt=True))
 
 
+class OtherHeaders(Kind):
+    """For control runs, which find the outputs that follow the headers and not the page."""
+
+    example = "other-headers"
+    is_lasting = True
+    is_ordinary = True
+    weight = 0
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.validator = partial(_other_etag, behaviour.validator)
+        behaviour.head_edits.append(self._edit)
+
+    def _edit(self, head: Head) -> None:
+        head.date, head.fields["Server"] = _OTHER_DATE, "tagrig"
+
+
+def _other_etag(validator_of: Callable[[bytes], Validator], body: bytes) -> Validator:
+    own = validator_of(body)
+    return own._replace(value=own.value.translate(_OTHER_HEX)) if own.name == "ETag" else own
+
+
 class Change(Kind):
     """The other version is as long, and text stays valid, so only its validator gives it away."""
 
     example = "change"
     oldest_http = "0.9"
     weight = 3
+    is_habit = False
 
     def apply(self, behaviour: Behaviour) -> None:
         page = behaviour.page
