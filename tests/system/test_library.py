@@ -16,7 +16,7 @@ from tests.samples import ROOT
 from tests.system.standin import MinimalBoard, User
 
 LINKED = ROOT / "tests/sketches/Linked"
-STAND_INS = ROOT / "tests/sketches/stand-ins"
+STAND_INS = ROOT / "tests/sketches/known"
 
 
 def bench_for(folder, **given):
