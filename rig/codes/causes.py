@@ -12,8 +12,8 @@ from rig.causes.models import common_prefix
 from rig.causes.search import UNKNOWN, Freedom, search
 from rig.causes.trial import Cause, Family, in_bytes
 from rig.codes.model import PLACE_LOST, RESTART, TAG_LOST, Oracle
-from rig.codes.parser_slips import wrong_charset, wrong_rules
-from rig.codes.table_slips import wrong_rows
+from rig.codes.parser_bugs import wrong_charset, wrong_rules
+from rig.codes.table_bugs import wrong_rows
 from rig.codes.url_slips import urls_cut
 from rig.pages import SavedPage
 

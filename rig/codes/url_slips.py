@@ -6,7 +6,7 @@ from functools import partial
 
 from rig.causes.trial import Cause, Trial
 from rig.codes.oracle import HTTP, table_name
-from rig.codes.parser_slips import Misreading, rewritten
+from rig.codes.parser_bugs import Misreading, rewritten
 from rig.codes.table import Code
 from rig.lexer import Node, Tag
 

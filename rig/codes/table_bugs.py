@@ -10,7 +10,7 @@ from rig.causes.trial import Cause, Trial
 from rig.codes import references
 from rig.codes.form import spell
 from rig.codes.oracle import browser_nodes, expected_codes, table_name
-from rig.codes.parser_slips import NOTHING
+from rig.codes.parser_bugs import NOTHING
 from rig.codes.table import (
     CHARACTER_BYTES,
     NAMED_REFERENCES,
