@@ -15,17 +15,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.faulty_clients import Client, stored
+from benchmarks.faulty_clients import Client
 from benchmarks.faulty_parser import Parser
 from benchmarks.mutated_clients import STAGES, mutants, output_of
-from rig.causes import UNKNOWN, likely_cause
+from rig.causes import Cause, likely_cause
 from rig.codes import expected_codes, explain
 from rig.pages import SavedPage, decode_served, find_pages, load_page, served_page
 from rig.paths import bundled
 from rig.server import Exchange, Plan, make_plan, parse_fault
 
-# For each bug, the words of a right cause, and the faults that bring it out.
-_LOST, _DOUBLED = "a byte is lost", "a byte is doubled"
+# For each bug, the id of its cause, and the faults that bring it out.
+_LOST, _DOUBLED = "byte-lost", "byte-doubled"
 CLIENT_BUGS = {
     "last byte of a read lost": (_LOST, ""),
     "first byte of a read lost": (_LOST, ""),
@@ -33,55 +33,51 @@ CLIENT_BUGS = {
     "byte lost when dry": (_LOST, ""),
     "byte lost now and then": (_LOST, ""),
     "byte doubled when dry": (_DOUBLED, ""),
-    "-1 stored": ("0xFF is stored", ""),
-    "terminator stored": ("NUL is stored", ""),
-    "whole buffer stored": ("whole buffer", ""),
-    "read printed as a string": ("first NUL", ""),
-    "signed char": ("above 0x7F", ""),
-    "ring loses a byte": (f"{_LOST}.*ring", ""),
-    "ring overrun": ("ring", ""),
-    "one read lost": ("is missing", ""),
-    "one read twice": ("is repeated", ""),
-    "ends when dry": ("empty receive buffer", ""),
-    "ends at close": ("server closed", ""),
-    "length in 16 bits": ("16 bits", ""),
-    "length in 8 bits": ("8 bits", ""),
-    "head not skipped": ("HTTP headers", ""),
-    "head's last line unread": ("HTTP headers", ""),
-    "1xx is final": ("HTTP headers", "continue"),
-    "head read in blocks": ("body's start", ""),
-    "byte read after head": ("body's start", ""),
-    "chunks not decoded": ("chunk size", "chunked"),
-    "chunk's CRLF kept": ("CRLF", "chunked"),
-    "trailers kept": ("trailers", "trailers"),
-    "part taken as whole": ("connection ended", "close@{}%"),
-    "resume repeats": ("repeated: a resume", "reset@{}%"),
-    "resume skips": ("missing: a resume", "reset@{}%"),
-    "restart appended": ("appended", "reset@{}% ignore-range"),
-    "versions spliced": ("spliced", "reset@{}% change/2"),
-    "last sector unflushed": ("flushed", ""),
-    "sector skipped": ("is missing|flushed", ""),
-    "sector twice": ("is repeated", ""),
-    "size rounded up": ("rounded up", ""),
+    "-1 stored": ("empty-read-stored", ""),
+    "terminator stored": ("terminator-stored", ""),
+    "whole buffer stored": ("short-read", ""),
+    "read printed as a string": ("read-as-string", ""),
+    "signed char": ("bytes-dropped", ""),
+    "ring loses a byte": (_LOST, ""),
+    "ring overrun": ("ring-overrun", ""),
+    "one read lost": ("block-missing", ""),
+    "one read twice": ("block-repeated", ""),
+    "ends when dry": ("cut-short", ""),
+    "ends at close": ("cut-short", ""),
+    "length in 16 bits": ("count-16-bits", ""),
+    "length in 8 bits": ("count-8-bits", ""),
+    "head not skipped": ("headers-left-in", ""),
+    "head's last line unread": ("headers-end", ""),
+    "1xx is final": ("interim-reply", "continue"),
+    "head read in blocks": ("start-lost", ""),
+    "byte read after head": ("start-lost", ""),
+    "chunks not decoded": ("chunk-sizes", "chunked"),
+    "chunk's CRLF kept": ("chunk-framing", "chunked"),
+    "trailers kept": ("chunk-framing", "trailers"),
+    "part taken as whole": ("part-taken-as-whole", "close@{}%"),
+    "resume repeats": ("resume-repeats", "reset@{}%"),
+    "resume skips": ("resume-skips", "reset@{}%"),
+    "restart appended": ("attempt-appended", "reset@{}% ignore-range"),
+    "versions spliced": ("versions-spliced", "reset@{}% change/2"),
 }
 PARSER_BUGS = {
-    "hash trusted": ("hash collision", ""),
-    "wrong row": ("gave {TAG_HR}", ""),
-    "> ends a comment": ("comment was ended", ""),
-    "> ends a value": ("quoted value", ""),
-    "script not known": ("content of a script", ""),
-    "style not known": ("content of a style", ""),
-    "bare & swallows": ("bare `&`", ""),
-    "numbers not resolved": ("left as typed", ""),
-    "URL buffer": ("URL of .* was cut", ""),
-    "wrong charset": ("was read as", ""),
-    "state in a local": ("state kept", ""),
-    "reference in a local": ("reference.*between two packets", ""),
+    "hash trusted": ("hash-collision", ""),
+    "wrong row": ("table-row", ""),
+    "> ends a comment": ("comment-end", ""),
+    "> ends a value": ("quoted-bracket", ""),
+    "script not known": ("raw-text", ""),
+    "style not known": ("raw-text", ""),
+    "bare & swallows": ("bare-ampersand", ""),
+    "numbers not resolved": ("reference-misread", ""),
+    "URL buffer": ("url-cut", ""),
+    "wrong charset": ("wrong-charset", ""),
+    "state in a local": ("state-lost", ""),
+    "reference in a local": ("reference-split", ""),
 }
 # No hypothesis covers these, so any cause counts as wrong.
 _UNCOVERED_IN_CLIENTS = [
     *("bit flipped", "reads reversed", "reads trimmed", "two bytes lost when dry"),
-    *("words swapped", "sectors swapped", "sectors of 511 bytes"),
+    *("words swapped",),
 ]
 _UNCOVERED_IN_PARSERS = [
     "repeated codes merged",
@@ -89,17 +85,18 @@ _UNCOVERED_IN_PARSERS = [
     "text trimmed",
     "text buffer",
 ]
-UNCOVERED = dict.fromkeys(_UNCOVERED_IN_CLIENTS + _UNCOVERED_IN_PARSERS, ("(?!)", ""))
+UNCOVERED = dict.fromkeys(_UNCOVERED_IN_CLIENTS + _UNCOVERED_IN_PARSERS, ("", ""))
 COVERED = CLIENT_BUGS | PARSER_BUGS
 _PACKETS = ["", "", "segment:536", "segment:100-900", "segment:20-200", "burst:3000", "split"]
 _REPLIES = ["", "chunked", "chunked:300", "continue", "reset@{}%", "reset@{}% ignore-range"]
-# A mutant's cause is right if it blames the stage that was changed. The first match decides.
-_BLAMED = {
-    "storage": "sector|file's size|appending|output's end was written|output begins again",
-    "parser": "parser|reference|URL|comment|tag|script|content of|hash|` gave|read as|UTF-8|`&`",
-    "download": "",
+# A mutant's cause is right if it blames the stage that was changed.
+_OF_A_PARSER = {cause for cause, _ in PARSER_BUGS.values()} | {
+    "url-lost",
+    "url-count-wrapped",
+    "tag-unknown",
+    "character-split",
+    "byte-order-mark",
 }
-_OR = "Or, with the same output"
 _RATES = [None, None, 2000, 20_000, 100_000]
 
 
@@ -125,27 +122,27 @@ def _plan(page: SavedPage, faults: str, rng: random.Random) -> Plan:
 
 def _outcome(
     bug: str, faults: str, job: str, page: SavedPage, rng: random.Random
-) -> Callable[[], str | None] | None:
+) -> Callable[[], str] | None:
     """The search for the cause, unless the bug does not show on this page."""
     plan = _plan(page, faults, rng)
     client = Client(bug, plan, rng)
     reads = list(client.reads())
     if job != "codes":
         transform = _printable_only if job == "function" else bytes
-        actual = stored(bug, transform(b"".join(reads)), rng)
+        actual = transform(b"".join(reads))
         if actual == transform(page.body):
             return None
-        return lambda: likely_cause(client.exchanges, page.body, actual, transform)
+        return lambda: _id(likely_cause(client.exchanges, page.body, actual, transform))
     expected, limit = expected_codes(page.text), rng.randint(20, 120)
     if bug not in (*PARSER_BUGS, *_UNCOVERED_IN_PARSERS):
-        actual = stored(bug, expected_codes(decode_served(b"".join(reads), page.charset)), rng)
+        actual = expected_codes(decode_served(b"".join(reads), page.charset))
     elif Parser("", page.charset, limit).parse(reads) == expected:
         actual = Parser(bug, page.charset, limit).parse(reads)
     else:
         return None
     if actual == expected:
         return None
-    return lambda: explain(page, expected, actual, client.exchanges).cause
+    return lambda: explain(page, expected, actual, client.exchanges).cause_id
 
 
 def trials(
@@ -155,7 +152,7 @@ def trials(
     for number in range(count):
         rng = random.Random(f"{seed} {number}")
         bug = list(bugs)[number % len(bugs)]
-        words, faults = bugs[bug]
+        right, faults = bugs[bug]
         for _ in range(12):
             page, job = rng.choice(pages), rng.choice(["codes", "codes", "copy", "function"])
             if bug in (*PARSER_BUGS, *_UNCOVERED_IN_PARSERS):
@@ -163,7 +160,7 @@ def trials(
             elif bug == "read printed as a string":
                 page = served_page(page.body.replace(b". ", b".\0"), page.charset, page.name)
             if search := _outcome(bug, faults, job, page, rng):
-                yield _judged(bug, job, page, search, re.compile(words).search)
+                yield _judged(bug, job, page, search, right.__eq__)
                 break
 
 
@@ -186,29 +183,31 @@ def mutant_trials(stage: str, pages: Sequence[SavedPage], seed: int) -> Iterator
                 break
 
 
-def _cause(page: SavedPage, job: str, actual: bytes, exchanges: list[Exchange]) -> str | None:
+def _id(cause: Cause | None) -> str:
+    return cause.id if cause else "unknown"
+
+
+def _cause(page: SavedPage, job: str, actual: bytes, exchanges: list[Exchange]) -> str:
     if job == "copy":
-        return likely_cause(exchanges, page.body, actual)
-    return explain(page, expected_codes(page.text), actual, exchanges).cause
+        return _id(likely_cause(exchanges, page.body, actual))
+    return explain(page, expected_codes(page.text), actual, exchanges).cause_id
 
 
 def _blames(stage: str, cause: str) -> bool:
-    return any(
-        stage == next(blamed for blamed, words in _BLAMED.items() if re.search(words, each))
-        for each in cause.split(_OR)
-    )
+    return (cause in _OF_A_PARSER) == (stage == "parser")
 
 
 def _judged(
     bug: str,
     job: str,
     page: SavedPage,
-    search: Callable[[], str | None],
+    search: Callable[[], str],
     is_right: Callable[[str], object],
 ) -> Result:
     started = time.process_time()
-    cause = search() or UNKNOWN
-    verdict = "unknown" if UNKNOWN in cause else "right" if is_right(cause) else "wrong"
+    cause = search()
+    verdict = "right" if any(map(is_right, cause.split(" or "))) else "wrong"
+    verdict = cause if cause == "unknown" else verdict
     return Result(bug, job, page, cause, verdict, time.process_time() - started)
 
 
@@ -219,7 +218,7 @@ def _report(title: str, results: list[Result]) -> None:
     for job in ("codes", "copy", "function", None):
         verdicts = Counter(each.verdict for each in results if job in (each.job, None))
         print(f"{job or 'all':9} {verdicts.total():4} {dict(sorted(verdicts.items()))}")
-    print("with alternatives:", sum(_OR in each.cause for each in results))
+    print("with alternatives:", sum(" or " in each.cause for each in results))
     seconds = [each.seconds for each in results]
     near_100 = [each.seconds for each in results if len(each.page.body) < 150_000]
     print(

@@ -177,23 +177,3 @@ class Client:
                 case "words swapped":
                     data = re.sub(rb"(?s)(.)(.)", rb"\2\1", data)
             yield data
-
-
-def stored(bug: str, output: bytes, rng: random.Random) -> bytes:
-    """What is on the card after a writer with this bug."""
-    sectors = [output[at : at + 512] for at in range(0, len(output), 512)]
-    unlucky = rng.randrange(len(sectors) or 1)
-    match bug:
-        case "last sector unflushed":
-            sectors = [each for each in sectors if len(each) == 512]
-        case "sector skipped":
-            del sectors[unlucky : unlucky + 1]
-        case "sector twice":
-            sectors[unlucky:unlucky] = sectors[unlucky : unlucky + 1]
-        case "size rounded up":
-            sectors = [each.ljust(512, b"\0") for each in sectors]
-        case "sectors swapped":
-            sectors[unlucky : unlucky + 2] = sectors[unlucky : unlucky + 2][::-1]
-        case "sectors of 511 bytes":
-            sectors = [each[:511] for each in sectors]
-    return b"".join(sectors)

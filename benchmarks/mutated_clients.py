@@ -1,4 +1,4 @@
-"""Slips that nobody chose: one mechanical change to a sound download, parser or card writer."""
+"""Bugs that nobody chose: one mechanical change to a sound download or parser."""
 
 import ast
 import copy
@@ -17,7 +17,6 @@ from rig.server import Exchange, Plan
 STAGES: dict[str, type] = {
     "download": sound_client.Download,
     "parser": faulty_parser.Parser,
-    "storage": sound_client.Card,
 }
 _OPERATORS: dict[type, list[type]] = {
     ast.Add: [ast.Sub],
@@ -32,7 +31,7 @@ _OPERATORS: dict[type, list[type]] = {
     ast.NotEq: [ast.Gt, ast.Eq],
     ast.In: [ast.NotIn],
 }
-_COUNTS = {"count", "left", "size", "wanted", "length", "self.kept", "self.fill", "self.number"}
+_COUNTS = {"count", "left", "size", "wanted", "length", "self.kept"}
 
 
 class Mutant(NamedTuple):
@@ -125,7 +124,7 @@ def output_of(
             output = code["parser"]("", page.charset, 0).parse(reads)
         elif job == "codes":
             output = expected_codes(decode_served(output, page.charset))
-        return (bytes(code["storage"]().store(output)), exchanges) if download.is_whole else None
+        return (output, exchanges) if download.is_whole else None
     except Exception:
         return None
     finally:

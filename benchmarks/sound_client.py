@@ -1,6 +1,6 @@
-"""A download and a card writer without bugs, in the manner of a sketch, to be mutated."""
+"""A download without bugs, in the manner of a sketch, to be mutated."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from benchmarks.faulty_clients import Socket
 
@@ -62,30 +62,3 @@ class Download:
             self.kept += count
             left -= count
         return True
-
-
-class Card:
-    def __init__(self) -> None:
-        self.sector, self.sectors = bytearray(512), dict[int, bytes]()
-        self.fill, self.number, self.size = 0, 0, 0
-
-    def store(self, output: bytes) -> bytes:
-        for byte in output:
-            self.sector[self.fill] = byte
-            self.fill += 1
-            if self.fill >= 512:
-                self.flush()
-        if self.fill > 0:
-            self.flush()
-        return b"".join(read_back(self.sectors, self.size))
-
-    def flush(self) -> None:
-        self.sectors[self.number] = bytes(self.sector)
-        self.size += self.fill
-        self.number += 1
-        self.fill = 0
-
-
-def read_back(sectors: dict[int, bytes], size: int) -> Iterator[bytes]:
-    for start in range(0, size, 512):
-        yield sectors.get(start // 512, bytes(512))[: size - start]

@@ -1,7 +1,7 @@
-"""Why an output is wrong. A slip is named only if playing it gives exactly that output."""
+"""Why an output is wrong. A bug is named only if playing it gives exactly that output."""
 
-from rig.causes.budget import skipped
-from rig.causes.opaque import cause_among_few
+from rig.causes.models import common_prefix, skipped
 from rig.causes.search import UNKNOWN, cause_in_reply, likely_cause
+from rig.causes.trial import Cause
 
-__all__ = ["UNKNOWN", "cause_among_few", "cause_in_reply", "likely_cause", "skipped"]
+__all__ = ["UNKNOWN", "Cause", "cause_in_reply", "common_prefix", "likely_cause", "skipped"]

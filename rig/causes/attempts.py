@@ -1,4 +1,4 @@
-"""Slips in putting several attempts together."""
+"""Bugs in putting several attempts together."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -8,15 +8,16 @@ from rig.causes.trial import Cause, Hypothesis, Trial, in_bytes
 
 
 def attempts_joined(trial: Trial) -> Iterator[Cause]:
-    yield from trial.confirmed(error_bodies(trial.download))
+    yield from trial.confirmed(_error_bodies(trial.download))
     yield from trial.confirmed(_joined(trial))
 
 
-def error_bodies(download: Download) -> Iterator[Hypothesis]:
+def _error_bodies(download: Download) -> Iterator[Hypothesis]:
     for each in download.exchanges:
         if each.body and each.status not in (200, 206):
             text = f"the body of a {each.status} reply was taken for the page; check the status"
-            yield from ((text, each.body), (text, each.body + download.body))
+            cause = Cause("error-body", text)
+            yield from ((cause, each.body), (cause, each.body + download.body))
 
 
 def _joined(trial: Trial) -> Iterator[Hypothesis]:
@@ -30,34 +31,38 @@ def _joined(trial: Trial) -> Iterator[Hypothesis]:
     lengths = [delivered, later.first, *(n for n in reversed(trial.window) if n < delivered)]
     if last.first:
         text = f"the output starts at byte {last.first}: a resume overwrote the earlier part"
-        yield text, last.body
+        yield Cause("resume-overwrote", text), last.body
     for length in lengths:
         part = earlier.body[:length]
-        if slip := _junction(earlier, len(part), later):
-            yield slip, part + kept
+        if cause := _junction(earlier, len(part), later):
+            yield cause, part + kept
         if earlier.page != last.page and 0 < length < len(last.page):
             yield _spliced(length), part + last.page[length:]
     for previous, each in pairwise(replies[1:]):
-        if slip := _junction(previous, previous.first + len(previous.body), each):
-            yield slip, earlier.body + kept
+        if cause := _junction(previous, previous.first + len(previous.body), each):
+            yield cause, earlier.body + kept
 
 
-def _junction(earlier: Exchange, length: int, later: Exchange) -> str | None:
+def _junction(earlier: Exchange, length: int, later: Exchange) -> Cause | None:
     if not later.first:
-        return (
+        return Cause(
+            "attempt-appended",
             f"the page's start is repeated: the next attempt's whole page was appended to the "
-            f"first {in_bytes(length)}; after a 200, start the output afresh"
+            f"first {in_bytes(length)}; after a 200, start the output afresh",
         )
     resumed = f"a resume began at byte {later.first}, after {in_bytes(length)} had been kept"
     if later.first < length:
-        return f"a block of {in_bytes(length - later.first)} is repeated: {resumed}"
+        block = in_bytes(length - later.first)
+        return Cause("resume-repeats", f"a block of {block} is repeated: {resumed}")
     if later.first > length:
-        return f"a block of {in_bytes(later.first - length)} is missing: {resumed}"
+        block = in_bytes(later.first - length)
+        return Cause("resume-skips", f"a block of {block} is missing: {resumed}")
     return _spliced(length) if earlier.page != later.page else None
 
 
-def _spliced(offset: int) -> str:
-    return (
+def _spliced(offset: int) -> Cause:
+    return Cause(
+        "versions-spliced",
         f"two versions of the page were spliced at byte {offset}; "
-        "resume with `If-Range`, and start afresh after a 200"
+        "resume with `If-Range`, and start afresh after a 200",
     )

@@ -1,4 +1,4 @@
-"""Slips that lose, repeat or alter whole blocks or kinds of bytes on their way in."""
+"""Bugs that lose, repeat or alter whole blocks or kinds of bytes on their way in."""
 
 from collections.abc import Iterable, Iterator
 from itertools import pairwise, product
@@ -26,7 +26,7 @@ _MOST_PADDING = 1 << 25
 def bytes_dropped(trial: Trial) -> Iterator[Cause]:
     near = set(trial.body[trial.window.start : trial.window.stop])
     yield from trial.confirmed(
-        (text, trial.body.translate(None, dropped))
+        (Cause("bytes-dropped", text), trial.body.translate(None, dropped))
         for text, dropped in _DROPPED.items()
         if near.intersection(dropped)
     )
@@ -40,7 +40,7 @@ def reads_as_strings(trial: Trial) -> Iterator[Cause]:
     ):
         if byte in near:
             yield from trial.confirmed(
-                (text, b"".join(read.partition(byte)[0] for read in reads))
+                (Cause("read-as-string", text), b"".join(read.partition(byte)[0] for read in reads))
                 for size in (len(trial.body), *BUFFERS)
                 for reads in _reads(trial, size)
             )
@@ -60,7 +60,7 @@ def short_reads_padded(trial: Trial) -> Iterator[Cause]:
         for reads in _reads(trial, size, window.stop + 2 * size):
             if trial.gets_further(_with_stale_bytes(reads, size)):
                 wholes = (_with_stale_bytes(each, size) for each in _reads(trial, size))
-                yield from trial.confirmed((text, whole) for whole in wholes)
+                yield from trial.confirmed((Cause("short-read", text), whole) for whole in wholes)
 
 
 def damaged_at_ring_wraps(trial: Trial) -> Iterator[Cause]:
@@ -74,8 +74,9 @@ def damaged_at_ring_wraps(trial: Trial) -> Iterator[Cause]:
         starts_at_wrap = any(wrap in trial.window for wrap in wraps)
         if starts_at_wrap and trial.gives(bytes(data)):
             yield Cause(
+                "ring-overrun",
                 f"bytes are wrong only where a receive ring of {size} bytes wraps, first at byte "
-                f"{trial.first.agreed}; does a read go on past the ring's end?"
+                f"{trial.first.agreed}; does a read go on past the ring's end?",
             )
 
 
@@ -121,7 +122,7 @@ def _jumps(trial: Trial, jumps: list[tuple[int, int, str]]) -> Iterator[Hypothes
             )
             if abs(high - low - _WRAP) < _NEAR:
                 hint = "; has a count wrapped at 16 bits?"
-            yield text + hint, body[:start] + body[target:]
+            yield Cause(f"block-{fault}", text + hint), body[:start] + body[target:]
 
 
 def _reads(trial: Trial, size: int, limit: int | None = None) -> Iterator[list[bytes]]:

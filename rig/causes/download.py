@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
-_HEADS = re.compile(rb"((?:HTTP/1\.\d 1.*?\n\r?\n)*)HTTP/.*?(?:\n\r?\n|\Z)|", re.DOTALL)
+_HEADERS = re.compile(rb"((?:HTTP/1\.\d 1.*?\n\r?\n)*)HTTP/.*?(?:\n\r?\n|\Z)|", re.DOTALL)
 RINGS = (8192, 4096, 2048)
 # That of the bundled firmware, and so of projects that began as its copy.
 OUR_BUFFER = 112
@@ -36,7 +36,7 @@ class Exchange(Protocol):
 
 
 class Unparsed:
-    """An exchange as a client sees it that takes heads and framing for part of the body."""
+    """An exchange as a client sees it that takes headers and framing for part of the body."""
 
     status, first, ending = 200, 0, None
 
@@ -71,7 +71,7 @@ class Packets:
         return inside + self.edges(max(first, self._edges[-1]), last)
 
     def on_wire(self, size: int, first: int, last: int) -> list[int]:
-        """Every `size` bytes of the connection, heads and framing included."""
+        """Every `size` bytes of the connection, headers and framing included."""
         return [
             edge
             for start, end, on_wire in self._between(first, last)
@@ -117,7 +117,7 @@ class Download:
 
     @property
     def is_chunked(self) -> bool:
-        return any(b"chunked" in each.sent[: head_length(each)].lower() for each in self.replies)
+        return any(b"chunked" in each.sent[: headers_length(each)].lower() for each in self.replies)
 
     @property
     def cuttings(self) -> list[Packets]:
@@ -141,7 +141,7 @@ def every(size: int, origin: int, first: int, last: int) -> range:
 
 
 def packets_of(reply: Exchange) -> Iterator[Packet]:
-    """The server writes the body apart from heads and framing."""
+    """The server writes the body apart from headers and framing."""
     start = reply.first
     for _, on_wire, end in reply.writes:
         if end > start:
@@ -149,12 +149,12 @@ def packets_of(reply: Exchange) -> Iterator[Packet]:
             start = end
 
 
-def final_head_start(reply: Exchange) -> int:
-    heads = _HEADS.match(reply.sent)
-    return len(heads[1] or b"") if heads else 0
+def final_headers_start(reply: Exchange) -> int:
+    headers = _HEADERS.match(reply.sent)
+    return len(headers[1] or b"") if headers else 0
 
 
-def head_length(reply: Exchange) -> int:
-    """With any 1xx heads before the final one."""
-    heads = _HEADS.match(reply.sent)
-    return heads.end() if heads else 0
+def headers_length(reply: Exchange) -> int:
+    """With any 1xx headers before the final one."""
+    headers = _HEADERS.match(reply.sent)
+    return headers.end() if headers else 0

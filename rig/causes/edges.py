@@ -1,4 +1,4 @@
-"""Slips that strike where one read ends and the next begins, and the search for those places."""
+"""Bugs that act where one read ends and the next begins, and the search for those places."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,9 +13,8 @@ from rig.causes.trial import Cause, Trial
 # Large sizes first: their edges are also those of their divisors.
 _ROUND_SIZES = {*range(16, 65, 4), *range(10, 101, 10), 96, 128, 192, 200, 250, 256, 500, 512, 1024}
 BUFFERS = sorted({2048, OUR_BUFFER, *_ROUND_SIZES, 31, 63, 99, 127, 255, 511}, reverse=True)
-EVERY_PACKET = "at every packet edge"
 _MARGIN, _BACKTRACKING, _MOST_COMBINATIONS = 64, 4, 100
-# Where edges lie closer than this, any slip at all would be at one.
+# Where edges lie closer than this, any bug at all would be at one.
 _SHORTEST_MEAN_PACKET = 4
 _FEWEST_FOR_A_BUFFER = 4
 _RUN = re.compile(rb"(.{1,9}?)\1+", re.DOTALL)
@@ -24,14 +23,15 @@ Edit = tuple[int, int, bytes]
 """The start and end of some input, and what takes its place."""
 
 
-class Slip(NamedTuple):
-    """`text` has a `{}` for the place. A slip that `repeats` may strike one edge many times."""
+class EdgeBug(NamedTuple):
+    """`text` has a `{}` for the place. A bug that `repeats` may hit one edge many times."""
 
+    id: str
     text: str
     edit: Callable[[bytes, int], Edit]
     repeats: bool = False
 
-    def strikes(self, data: bytes, edge: int) -> bool:
+    def alters(self, data: bytes, edge: int) -> bool:
         start, end, replacement = self.edit(data, edge)
         return data[start:end] != replacement
 
@@ -51,53 +51,77 @@ def inserted(data: bytes) -> Callable[[bytes, int], Edit]:
 
 
 _LOST, _DOUBLED = "a byte is lost {}", "a byte is doubled {}"
-BYTE_SLIPS = (
-    Slip(_LOST + ": the first after the edge", _around(0, 1, lambda _: b"")),
-    Slip(_LOST + ": the last before the edge", _around(1, 0, lambda _: b"")),
-    Slip(_DOUBLED + ": the last before the edge", _around(1, 0, lambda byte: byte * 2)),
-    Slip(_DOUBLED + ": the first after the edge", _around(0, 1, lambda byte: byte * 2)),
-    Slip("0xFF is stored {}; is the -1 of an empty read taken for data?", inserted(b"\xff"), True),
-    Slip("a NUL is stored {}; is a terminator written with the data?", inserted(b"\0"), True),
-    Slip("a NUL overwrites the last byte {}; is it a terminator?", _around(1, 0, lambda _: b"\0")),
-    Slip("a line break is added {}; is each read written with println?", inserted(b"\r\n")),
+BYTE_BUGS = (
+    EdgeBug("byte-lost", _LOST + ": the first after the edge", _around(0, 1, lambda _: b"")),
+    EdgeBug("byte-lost", _LOST + ": the last before the edge", _around(1, 0, lambda _: b"")),
+    EdgeBug(
+        "byte-doubled",
+        _DOUBLED + ": the last before the edge",
+        _around(1, 0, lambda byte: byte * 2),
+    ),
+    EdgeBug(
+        "byte-doubled",
+        _DOUBLED + ": the first after the edge",
+        _around(0, 1, lambda byte: byte * 2),
+    ),
+    EdgeBug(
+        "empty-read-stored",
+        "0xFF is stored {}; is the -1 of an empty read taken for data?",
+        inserted(b"\xff"),
+        True,
+    ),
+    EdgeBug(
+        "terminator-stored",
+        "a NUL is stored {}; is a terminator written with the data?",
+        inserted(b"\0"),
+        True,
+    ),
+    EdgeBug(
+        "terminator-stored",
+        "a NUL overwrites the last byte {}; is it a terminator?",
+        _around(1, 0, lambda _: b"\0"),
+    ),
+    EdgeBug(
+        "line-break-added",
+        "a line break is added {}; is each read written with println?",
+        inserted(b"\r\n"),
+    ),
 )
 
 
-def at_all_packets(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
+def at_all_packets(trial: Trial, bugs: Sequence[EdgeBug] = BYTE_BUGS) -> Iterator[Cause]:
     for packets in trial.download.cuttings:
         if len(packets.all) > 1:
-            yield from _at_all(trial, slips, packets.edges, EVERY_PACKET)
+            yield from _at_all(trial, bugs, packets.edges, "at every packet edge")
 
 
 def at_ring_wraps(trial: Trial) -> Iterator[Cause]:
     for size in RINGS:
         place = f"every {size} bytes of the connection, where a receive ring of that size wraps"
         yield from _at_all(
-            trial, BYTE_SLIPS[:4], partial(trial.download.writes.on_wire, size), place
+            trial, BYTE_BUGS[:4], partial(trial.download.writes.on_wire, size), place
         )
 
 
-def at_all_reads(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
+def at_all_reads(trial: Trial, bugs: Sequence[EdgeBug] = BYTE_BUGS) -> Iterator[Cause]:
     for size in _buffers(trial):
         for edges in trial.download.read_edges(size):
-            yield from _at_all(trial, slips, edges, f"at the edge of every read of {size} bytes")
+            yield from _at_all(trial, bugs, edges, f"at the edge of every read of {size} bytes")
 
 
-def at_some_packets(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
+def at_some_packets(trial: Trial, bugs: Sequence[EdgeBug] = BYTE_BUGS) -> Iterator[Cause]:
     """A client that lags finds several packets at once, and sees no edge between them."""
     download = trial.download
     if len(trial.body) < _SHORTEST_MEAN_PACKET * len(download.packets.all):
         return
-    for slip in slips:
-        if struck := _trace(
-            trial, slip, lambda _, first, last: download.packets.edges(first, last)
-        ):
-            several = f"at {len(struck)} or more packet edges, first at byte {struck[0]}"
-            place = several if len(struck) > 1 else f"at the packet edge at byte {struck[0]}"
-            yield Cause(slip.text.format(place))
+    for bug in bugs:
+        if hits := _trace(trial, bug, lambda _, first, last: download.packets.edges(first, last)):
+            several = f"at {len(hits)} or more packet edges, first at byte {hits[0]}"
+            place = several if len(hits) > 1 else f"at the packet edge at byte {hits[0]}"
+            yield Cause(bug.id, bug.text.format(place))
 
 
-def at_some_reads(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[Cause]:
+def at_some_reads(trial: Trial, bugs: Sequence[EdgeBug] = BYTE_BUGS) -> Iterator[Cause]:
     """A client that lags now and then counts its reads from one packet or another."""
     download = trial.download
 
@@ -107,17 +131,17 @@ def at_some_reads(trial: Trial, slips: Sequence[Slip] = BYTE_SLIPS) -> Iterator[
         known = download.packets.edges(first, last) + download.writes.on_wire(size, first, last)
         return sorted(set(known).union(*counted))
 
-    def can_begin(slip: Slip) -> bool:
+    def can_begin(bug: EdgeBug) -> bool:
         places = {*trial.window[:_MARGIN], *trial.window[-2 * _MARGIN :]}
-        edits = {slip.edit(trial.body, place) for place in places}
+        edits = {bug.edit(trial.body, place) for place in places}
         return any(trial.gets_further(edited(trial.body, [edit])) for edit in edits)
 
-    for slip in filter(can_begin, slips):
+    for bug in filter(can_begin, bugs):
         for size in _buffers(trial):
-            struck = _trace(trial, slip, partial(edges, size))
-            if len(struck) >= _FEWEST_FOR_A_BUFFER:
+            hits = _trace(trial, bug, partial(edges, size))
+            if len(hits) >= _FEWEST_FOR_A_BUFFER:
                 place = f"at the edges of packets and of reads of {size} bytes"
-                yield Cause(slip.text.format(f"{place}, first at byte {struck[0]}"))
+                yield Cause(bug.id, bug.text.format(f"{place}, first at byte {hits[0]}"))
 
 
 def edited(data: bytes, edits: Iterable[Edit]) -> bytes:
@@ -129,7 +153,7 @@ def edited(data: bytes, edits: Iterable[Edit]) -> bytes:
     return b"".join([*parts, data[done:]])
 
 
-def extents(body: bytes) -> list[tuple[int, int]]:
+def _extents(body: bytes) -> list[tuple[int, int]]:
     """The body's start and end are edges to some clients, and not to others."""
     return [(first, len(body) - short) for first in (0, 1) for short in (0, 1)]
 
@@ -139,20 +163,20 @@ def _buffers(trial: Trial) -> list[int]:
     return [size for size in BUFFERS if size < len(trial.body)]
 
 
-def _at_all(trial: Trial, slips: Sequence[Slip], edges: Edges, place: str) -> Iterator[Cause]:
+def _at_all(trial: Trial, bugs: Sequence[EdgeBug], edges: Edges, place: str) -> Iterator[Cause]:
     body, window = trial.body, trial.window
     if not edges(window.start, window.stop):
         return
 
-    def played(slip: Slip, first: int, last: int) -> bytes:
-        return edited(body, (slip.edit(body, edge) for edge in edges(first, last)))
+    def played(bug: EdgeBug, first: int, last: int) -> bytes:
+        return edited(body, (bug.edit(body, edge) for edge in edges(first, last)))
 
-    for slip in slips:
-        nearby = {played(slip, max(window.start, low), window.stop + _MARGIN) for low in (0, 1)}
+    for bug in bugs:
+        nearby = {played(bug, max(window.start, low), window.stop + _MARGIN) for low in (0, 1)}
         if any(map(trial.gets_further, nearby)) and any(
-            _gives(trial, data) for data in {played(slip, *extent) for extent in extents(body)}
+            _gives(trial, data) for data in {played(bug, *extent) for extent in _extents(body)}
         ):
-            yield Cause(slip.text.format(place))
+            yield Cause(bug.id, bug.text.format(place))
 
 
 def _gives(trial: Trial, data: bytes) -> bool:
@@ -164,35 +188,35 @@ def _gives(trial: Trial, data: bytes) -> bool:
 class _Guess(NamedTuple):
     data: bytes
     since: Fit
-    struck: tuple[int, ...]
+    hits: tuple[int, ...]
 
 
-def _trace(trial: Trial, slip: Slip, edges: Callable[[int, int, int], list[int]]) -> list[int]:
-    """The edges at which `slip` gives the whole output, found one difference after another.
+def _trace(trial: Trial, bug: EdgeBug, edges: Callable[[int, int, int], list[int]]) -> list[int]:
+    """The edges at which `bug` gives the whole output, found one difference after another.
 
-    `edges` is given the last edge that was struck, and the first and last offset to look at.
+    `edges` is given the last edge that was hit, and the first and last offset to look at.
     """
     guesses, best, setbacks = [_Guess(trial.body, trial.first, ())], 0, 0
     while guesses and setbacks <= _BACKTRACKING:
-        data, since, struck = guesses.pop()
-        fit = trial.model.fit(data, since) if struck else since
-        if struck and fit.agreed >= len(trial.actual) and _gives(trial, data):
-            return list(struck)
+        data, since, hits = guesses.pop()
+        fit = trial.model.fit(data, since) if hits else since
+        if hits and fit.agreed >= len(trial.actual) and _gives(trial, data):
+            return list(hits)
         best, setbacks = max(best, fit.agreed), 0 if fit.agreed > best else setbacks + 1
-        shift, previous = len(data) - len(trial.body), struck[-1] if struck else -1
+        shift, previous = len(data) - len(trial.body), hits[-1] if hits else -1
         near = edges(max(previous, 0), max(fit.start - shift, previous + 1), fit.end - shift + 1)
-        near = [edge for edge in near if slip.strikes(data, edge + shift)]
+        near = [edge for edge in near if bug.alters(data, edge + shift)]
         better: list[tuple[int, _Guess]] = []
         for together in (1, 2, 3):
             for chosen in islice(
                 combinations(near[::-1], together), _MOST_COMBINATIONS // together**2
             ):
-                for count in _run_lengths(trial, fit) if slip.repeats else (1,):
-                    edits = (slip.edit(data, edge + shift) for edge in chosen[::-1])
+                for count in _run_lengths(trial, fit) if bug.repeats else (1,):
+                    edits = (bug.edit(data, edge + shift) for edge in chosen[::-1])
                     changed = edited(data, ((start, end, new * count) for start, end, new in edits))
                     is_sound = changed[fit.start - 1 : fit.start] == data[fit.start - 1 : fit.start]
                     if is_sound and (agreed := trial.agreement(changed, fit)) > fit.agreed:
-                        better.append((agreed, _Guess(changed, fit, struck + chosen[::-1])))
+                        better.append((agreed, _Guess(changed, fit, hits + chosen[::-1])))
             if better:
                 break
         better.sort(key=lambda each: each[0])

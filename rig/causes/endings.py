@@ -1,4 +1,4 @@
-"""Slips that end the download too soon. Many give the same output, so all begin alike."""
+"""Bugs that end the download too soon. Many give the same output, so all begin alike."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -15,7 +15,7 @@ _BREAKS: dict[str | None, str] = {
 _LOOSE_END = 32
 
 
-def wrapped_lengths(length: int) -> dict[int, int]:
+def _wrapped_lengths(length: int) -> dict[int, int]:
     """Where a count of too few bits stops short of `length`, and those bits."""
     stops = {length % (1 << bits): bits for bits in (8, 16)}
     # An AVR's `int` ends at 32,767.
@@ -23,10 +23,13 @@ def wrapped_lengths(length: int) -> dict[int, int]:
     return {stop: bits for stop, bits in stops.items() if stop < length}
 
 
-def broken_off(download: Download) -> dict[int, str]:
-    """Where the server broke off. A client that left of its own accord has another slip."""
+def _broken_off(download: Download) -> dict[int, tuple[str, str]]:
+    """Where the server broke off. A client that left of its own accord has another bug."""
     return {
-        reply.first + len(reply.body): f"{event} there, and the part was taken for the whole page"
+        reply.first + len(reply.body): (
+            "part-taken-as-whole",
+            f"{event} there, and the part was taken for the whole page",
+        )
         for reply in download.replies
         if (event := _BREAKS.get(reply.ending))
     }
@@ -36,13 +39,17 @@ def cut_for_a_reason(trial: Trial) -> Iterator[Cause]:
     """At a place that the page or the server's faults single out."""
     body = trial.body
     reasons = {
-        stop: f"a count wrapped at {bits} bits" for stop, bits in wrapped_lengths(len(body)).items()
+        stop: (f"count-{bits}-bits", f"a count wrapped at {bits} bits")
+        for stop, bits in _wrapped_lengths(len(body)).items()
     }
     for byte, name in ((b"\0", "NUL"), (b"\xff", "0xFF")):
-        reasons[body.find(byte)] = f"its first {name} byte was taken for the end"
-    for length, reason in reversed((reasons | broken_off(trial.download)).items()):
+        reasons[body.find(byte)] = (
+            "byte-taken-as-end",
+            f"its first {name} byte was taken for the end",
+        )
+    for length, (name, reason) in reversed((reasons | _broken_off(trial.download)).items()):
         if length in trial.window and trial.gives(body[:length]):
-            yield Cause(cut_text(body, length, f": {reason}"))
+            yield Cause(name, _cut_text(body, length, f": {reason}"))
 
 
 def cut_anywhere(trial: Trial) -> Iterator[Cause]:
@@ -52,11 +59,11 @@ def cut_anywhere(trial: Trial) -> Iterator[Cause]:
         edges = trial.download.packets.edges(window.start, window.stop)
         for length in chain(reversed(edges), reversed(window)):
             if trial.gives(body[:length]):
-                yield Cause(cut_by_client(trial.download, length))
+                yield Cause("cut-short", _cut_by_client(trial.download, length))
 
 
-def cut_by_client(download: Download, length: int) -> str:
-    """With a question for each slip that can end a download there."""
+def _cut_by_client(download: Download, length: int) -> str:
+    """With a question for each bug that can end a download there."""
     is_at_edge = bool(download.packets.edges(length, length))
     suspects = {
         "an empty receive buffer taken for the end": is_at_edge,
@@ -65,8 +72,8 @@ def cut_by_client(download: Download, length: int) -> str:
     }
     asked = ", or ".join(text for text, is_possible in suspects.items() if is_possible)
     reason = ", at a packet edge" * is_at_edge + (f"; was {asked}?" if asked else "")
-    return cut_text(download.body, length, reason)
+    return _cut_text(download.body, length, reason)
 
 
-def cut_text(body: bytes, length: int, reason: str) -> str:
+def _cut_text(body: bytes, length: int, reason: str) -> str:
     return f"the output is cut short after {length} of the page's {in_bytes(len(body))}{reason}"

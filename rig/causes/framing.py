@@ -1,9 +1,9 @@
-"""Slips in telling the body from the rest of a reply: heads, chunks and content coding."""
+"""Bugs in telling the body from the rest of a reply: headers, chunks and content coding."""
 
 import re
 from collections.abc import Iterator
 
-from rig.causes.download import Download, Exchange, final_head_start, head_length, packets_of
+from rig.causes.download import Exchange, final_headers_start, headers_length, packets_of
 from rig.causes.edges import BUFFERS
 from rig.causes.trial import Cause, Hypothesis, Trial, in_bytes
 
@@ -21,55 +21,53 @@ _CHUNK_PARTS = {
     "the chunk sizes were left in the text": ("size", "extension", "line"),
 }
 _FEW_BYTES = 64
-HEAD_LEFT_IN = "the HTTP headers were left in the output; skip up to the first empty line"
-_INTERIM = "the HTTP headers were left in the output: a 1xx reply was taken for the last"
+_HEADERS = Cause(
+    "headers-left-in", "the HTTP headers were left in the output; skip up to the first empty line"
+)
+_INTERIM = Cause(
+    "interim-reply", "the HTTP headers were left in the output: a 1xx reply was taken for the last"
+)
 
 
-def head_left_in(trial: Trial) -> Iterator[Cause]:
+def headers_left_in(trial: Trial) -> Iterator[Cause]:
     download = trial.download
     if not download.replies:
         return
     reply = download.replies[-1]
-    sent, length = bytes(reply.sent), head_length(reply)
-    head, before = sent[:length], trial.body[: reply.first]
+    sent, length = bytes(reply.sent), headers_length(reply)
+    headers, before = sent[:length], trial.body[: reply.first]
     if len(download.exchanges) > 1:
         everything = b"".join(each.sent for each in download.exchanges)
-        yield from trial.confirmed([(HEAD_LEFT_IN, everything)])
+        yield from trial.confirmed([(_HEADERS, everything)])
     if len(before) not in trial.window:
         return
-    final = final_head_start(reply)
+    final = final_headers_start(reply)
     # The start of a line is a likelier place to have stopped than any other.
-    lines = [line.start() for line in re.finditer(rb"(?m)^.", head)]
+    lines = [line.start() for line in re.finditer(rb"(?m)^.", headers)]
     for start in dict.fromkeys([*lines, *range(length - 1, 0, -1)]):
-        if not trial.gets_further(before + head[start:] + trial.body[reply.first :]):
+        if not trial.gets_further(before + headers[start:] + trial.body[reply.first :]):
             continue
         if start == 0:
-            text = HEAD_LEFT_IN
+            cause = _HEADERS
         elif start == final:
-            text = _INTERIM
+            cause = _INTERIM
         else:
             tail = in_bytes(length - start)
-            text = f"the end of the HTTP headers ({tail}) was left in the output"
+            cause = Cause(
+                "headers-end", f"the end of the HTTP headers ({tail}) was left in the output"
+            )
         for rest in (reply.body, sent[length:]):
-            data = before + head[start:] + rest
-            yield from trial.confirmed([(text, data), (text, data[: len(trial.body)])])
-
-
-def interim_taken_as_final(download: Download) -> Iterator[Hypothesis]:
-    for reply in download.replies[-1:]:
-        if start := final_head_start(reply):
-            yield _INTERIM, bytes(reply.sent[start:])
+            data = before + headers[start:] + rest
+            yield from trial.confirmed([(cause, data), (cause, data[: len(trial.body)])])
 
 
 def chunks_left_in(trial: Trial) -> Iterator[Cause]:
-    yield from trial.confirmed(misframed(trial.download))
-
-
-def misframed(download: Download) -> Iterator[Hypothesis]:
-    for reply in download.replies[-1:]:
-        before = download.body[: reply.first]
+    for reply in trial.download.replies[-1:]:
+        before = trial.body[: reply.first]
         # A part of the framing that this reply lacks cannot have been left in.
-        yield from ((text, before + data) for text, data in _misframed(reply) if data != reply.body)
+        yield from trial.confirmed(
+            (cause, before + data) for cause, data in _misframed(reply) if data != reply.body
+        )
 
 
 def start_eaten(trial: Trial) -> Iterator[Cause]:
@@ -85,27 +83,24 @@ def start_eaten(trial: Trial) -> Iterator[Cause]:
         *read_ends,
         lacking,
     ]
+    text = "the body's start ({}) is missing; was it read with the headers?"
     yield from trial.confirmed(
-        (f"the body's start ({in_bytes(n)}) is missing; was it read with the headers?", body[n:])
+        (Cause("start-lost", text.format(in_bytes(n))), body[n:])
         for n in dict.fromkeys(counts)
         if 0 < n < len(body)
     )
 
 
 def left_compressed(trial: Trial) -> Iterator[Cause]:
-    yield from trial.confirmed(compressed(trial.download))
-
-
-def compressed(download: Download) -> Iterator[Hypothesis]:
     text = "the body was compressed, and was taken as it came; check `Content-Encoding`"
-    for reply in download.replies[-1:]:
-        has_coding = b"\ncontent-encoding:" in reply.sent[: head_length(reply)].lower()
-        if has_coding and reply.body not in reply.page:
-            yield text, reply.body
+    for reply in trial.download.replies[-1:]:
+        has_coding = b"\ncontent-encoding:" in reply.sent[: headers_length(reply)].lower()
+        if has_coding and reply.body not in reply.page and trial.gives(reply.body):
+            yield Cause("left-compressed", text)
 
 
 def _misframed(reply: Exchange) -> Iterator[Hypothesis]:
-    sent, position = bytes(reply.sent), head_length(reply)
+    sent, position = bytes(reply.sent), headers_length(reply)
     raw, framings, chunks = sent[position:], [], []
     if b"chunked" not in sent[:position].lower() or not (first := _FRAMING.match(raw)):
         return
@@ -114,20 +109,25 @@ def _misframed(reply: Exchange) -> Iterator[Hypothesis]:
         position = on_wire + end - start
         chunks.append(sent[on_wire:position])
     framings.append(_FRAMING.match(sent[position:]))
-    sizes = (
+    sizes = Cause(
+        "chunk-sizes",
         f"a chunk size (`{first['size'].decode()}`) was left in the text; "
-        "is `Transfer-Encoding: chunked` decoded?"
+        "is `Transfer-Encoding: chunked` decoded?",
     )
     last = framings[-1]
     yield sizes, raw
-    yield "every chunk size but the first was left in the text", raw[first.end() :]
-    if length := _LENGTH.search(sent, 0, head_length(reply)):
+    yield (
+        Cause("chunk-sizes", "every chunk size but the first was left in the text"),
+        raw[first.end() :],
+    )
+    if length := _LENGTH.search(sent, 0, headers_length(reply)):
         text = "`Content-Length` was trusted, although it does not count beside chunks"
-        yield text, bytes(reply.body[: int(length[1])])
+        yield Cause("length-beside-chunks", text), bytes(reply.body[: int(length[1])])
     if last:
+        last_chunk = Cause("chunk-framing", "the last chunk (`0`) was left in the text")
         yield sizes, raw[: len(raw) - len(last["trailers"])]
-        yield "the last chunk (`0`) was left in the text", reply.body + last[0]
-        yield "the last chunk (`0`) was left in the text", reply.body + last[0].lstrip()
+        yield last_chunk, reply.body + last[0]
+        yield last_chunk, reply.body + last[0].lstrip()
     for text, parts in _CHUNK_PARTS.items():
         kept = (b"".join(each[part] or b"" for part in parts) if each else b"" for each in framings)
-        yield text, b"".join(map(bytes.__add__, kept, [*chunks, b""]))
+        yield Cause("chunk-framing", text), b"".join(map(bytes.__add__, kept, [*chunks, b""]))

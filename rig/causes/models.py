@@ -1,15 +1,50 @@
 """What a correct client makes of its input, and where that parts from the actual output."""
 
+import time
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from rig.causes.budget import Budget
-
-# A wrong byte can equal the right one by chance, so a slip may lie a few bytes before its sign.
+# A wrong byte can equal the right one by chance, so a bug may lie a few bytes before its sign.
 CHANCE = 4
 _LOOKAHEAD, _LOOSE_END, _GRAIN = 512, 32, 4
+# Processor time: more for a long page, up to a limit.
+_SECONDS, _SECONDS_A_BYTE, _MOST_SECONDS = 1.0, 2e-5, 5.0
+# Above this, a single pass of the oracle would use up the time.
+LARGEST_PAGE = 4_000_000
+
+_is_skipped = ContextVar("is_skipped", default=False)
+
+
+@contextmanager
+def skipped() -> Iterator[None]:
+    """No cause is looked for in this thread: for checks whose message nobody will read."""
+    token = _is_skipped.set(True)
+    try:
+        yield
+    finally:
+        _is_skipped.reset(token)
+
+
+def may_search(body: bytes) -> bool:
+    return not _is_skipped.get() and len(body) <= LARGEST_PAGE
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Budget:
+    def __init__(self, body: bytes) -> None:
+        seconds = min(_SECONDS + _SECONDS_A_BYTE * len(body), _MOST_SECONDS)
+        self._deadline = time.thread_time() + seconds
+
+    def check(self) -> None:
+        if time.thread_time() > self._deadline:
+            raise OutOfTime
 
 
 class Fit(NamedTuple):

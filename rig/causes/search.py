@@ -1,19 +1,16 @@
-"""The order in which slips are tried."""
+"""The order in which bugs are tried."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 
-from rig.causes import attempts, blocks, edges, endings, framing, storage
-from rig.causes.budget import Budget, OutOfTime, may_search
+from rig.causes import attempts, blocks, edges, endings, framing
 from rig.causes.download import Download, Exchange, Unparsed
-from rig.causes.models import Copy, Function, Model
-from rig.causes.opaque import cause_among_few
+from rig.causes.models import Budget, Copy, Function, Model, OutOfTime, may_search
 from rig.causes.trial import Cause, Family, Trial
 
 UNKNOWN = "none is known"
-_TRIES_OF_A_FUNCTION = 64
 
 
 class Freedom(Enum):
@@ -31,10 +28,9 @@ Families = Mapping[Freedom, Sequence[Family]]
 
 _OF_ANY_CLIENT: Families = {
     Freedom.NONE: (
-        storage.file_size,
         endings.cut_for_a_reason,
         attempts.attempts_joined,
-        framing.head_left_in,
+        framing.headers_left_in,
         framing.chunks_left_in,
         framing.left_compressed,
         blocks.bytes_dropped,
@@ -42,7 +38,6 @@ _OF_ANY_CLIENT: Families = {
         edges.at_ring_wraps,
     ),
     Freedom.ONE_CHOICE: (
-        storage.sectors,
         endings.cut_anywhere,
         framing.start_eaten,
         blocks.reads_as_strings,
@@ -64,8 +59,8 @@ def likely_cause(
     body: bytes,
     actual: bytes,
     transform: Callable[[bytes], bytes] | None = None,
-) -> str | None:
-    """The slip by which a client that should make `transform(body)` makes `actual`, if one does.
+) -> Cause | None:
+    """The bug by which a client that should make `transform(body)` makes `actual`, if one does.
 
     Without `transform` the client should copy the body.
     """
@@ -76,17 +71,15 @@ def likely_cause(
     if transform and expected != body:
         model = function = Function(actual, budget, transform)
         try:
+            # A checksum or a single value can match a hypothesis by chance.
             if not function.streams(body, expected):
-                return cause_among_few(
-                    exchanges, body, lambda data: model.output(data) == actual, _TRIES_OF_A_FUNCTION
-                )
+                return None
         except OutOfTime:
             return None
-    cause = search(Download(body, exchanges), model, expected, {})
-    return cause.text if cause else None
+    return search(Download(body, exchanges), model, expected, {})
 
 
-def cause_in_reply(reply: Exchange, actual: bytes) -> str | None:
+def cause_in_reply(reply: Exchange, actual: bytes) -> Cause | None:
     """For a client that should copy all that the server sent."""
     # What the client did not wait for was never sent, and is taken to be the page's rest.
     unsent = reply.page[reply.first + len(reply.body) :] if reply.ending == "gone" else b""
@@ -95,12 +88,12 @@ def cause_in_reply(reply: Exchange, actual: bytes) -> str | None:
         return None
     download = Download(sent, [Unparsed(reply)])
     cause = search(download, Copy(actual, Budget(sent)), sent, {})
-    return re.sub(r"the (?:page|body)\b", "the reply", cause.text) if cause else None
+    return cause and cause._replace(text=re.sub(r"the (?:page|body)\b", "the reply", cause.text))
 
 
 def search(download: Download, model: Model, expected: bytes, more: Families) -> Cause | None:
-    """The output cannot decide between slips of equal freedom, so all that give it are named."""
-    # Too many slips give no output for any of them to be named.
+    """The output cannot decide between bugs of equal freedom, so all that give it are named."""
+    # Too many bugs give no output for any of them to be named.
     if not model.actual:
         return None
     found: list[Cause] = []
@@ -116,4 +109,5 @@ def search(download: Download, model: Model, expected: bytes, more: Families) ->
         return None
     *others, last = (each.text for each in found)
     sentences = [text if text.endswith("?") else f"{text}." for text in others]
-    return Cause(" Or, with the same output: ".join([*sentences, last]), found[0].offset)
+    ids = " or ".join(dict.fromkeys(each.id for each in found))
+    return Cause(ids, " Or, with the same output: ".join([*sentences, last]), found[0].offset)

@@ -7,18 +7,24 @@ from typing import NamedTuple
 from rig.causes.download import Download
 from rig.causes.models import START, Copy, Fit, Model
 
-Hypothesis = tuple[str, bytes]
-"""A slip in words, and what it makes of the body."""
-
 
 class Cause(NamedTuple):
+    id: str
+    """Stays the same when the text is reworded. docs/causes.md lists them."""
     text: str
     offset: int | None = None
     """The byte of the body to point at, if there is a better one than the first difference."""
 
+    def __str__(self) -> str:
+        return self.text
+
+
+Hypothesis = tuple[Cause, bytes]
+"""A bug, and what it makes of the body."""
+
 
 class Trial:
-    """`first` is the fit of the body itself, so it tells where a slip must first have struck."""
+    """`first` is the fit of the body itself, so it tells where a bug must first have acted."""
 
     def __init__(self, download: Download, model: Model, expected: bytes) -> None:
         self.download, self.model, self.expected = download, model, expected
@@ -56,11 +62,11 @@ class Trial:
         return range(fit.start, min(fit.end, len(self.body)) + 1)
 
     def confirmed(self, hypotheses: Iterable[Hypothesis]) -> Iterator[Cause]:
-        return (Cause(text) for text, data in hypotheses if self.gives(data))
+        return (cause for cause, data in hypotheses if self.gives(data))
 
 
 Family = Callable[[Trial], Iterator[Cause]]
-"""Yields those slips of one kind that give the actual output, the simplest first."""
+"""Yields those bugs of one kind that give the actual output, the simplest first."""
 
 
 def in_bytes(count: int) -> str:

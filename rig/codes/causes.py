@@ -1,20 +1,18 @@
-"""The likely cause of wrong codes: the slips of any download, and those of a parser."""
+"""The likely cause of wrong codes: the bugs of any download, and those of a parser."""
 
 import re
 from collections.abc import Sequence
 from functools import partial
 
 from rig.causes import edges
-from rig.causes.budget import Budget, may_search
 from rig.causes.download import Download, Exchange
-from rig.causes.edges import Edit, Slip
-from rig.causes.models import common_prefix
+from rig.causes.edges import EdgeBug, Edit
+from rig.causes.models import Budget, common_prefix, may_search
 from rig.causes.search import UNKNOWN, Freedom, search
 from rig.causes.trial import Cause, Family, in_bytes
 from rig.codes.model import PLACE_LOST, RESTART, TAG_LOST, Oracle
-from rig.codes.parser_bugs import wrong_charset, wrong_rules
+from rig.codes.parser_bugs import urls_cut, wrong_charset, wrong_rules
 from rig.codes.table_bugs import wrong_rows
-from rig.codes.url_slips import urls_cut
 from rig.pages import SavedPage
 
 _OPEN_REFERENCE = re.compile(rb"&#?[0-9A-Za-z]*\Z")
@@ -51,14 +49,22 @@ def _tag_lost(data: bytes, edge: int) -> Edit:
 
 _CUT = "was it cut between two packets?"
 _KEPT = "is the state kept between packets?"
-_EDGE_SLIPS = (
-    Slip(f"the start of a reference is dropped {{}}; {_CUT}", _reference_dropped),
-    Slip(f"the start of a reference is dropped {{}}; {_CUT}", _reference_and_url_dropped),
-    Slip(f"a reference is left as typed {{}}; {_CUT}", _reference_as_typed),
-    Slip(f"a UTF-8 character is misread {{}}; {_CUT}", _character_split),
-    Slip(f"the parser falls back to text {{}}; {_KEPT}", edges.inserted(PLACE_LOST)),
-    Slip(f"the parser falls back to text {{}}; {_KEPT}", _tag_lost),
-    Slip(f"the parser starts afresh {{}}; {_KEPT}", edges.inserted(RESTART)),
+_EDGE_BUGS = (
+    EdgeBug(
+        "reference-split", f"the start of a reference is dropped {{}}; {_CUT}", _reference_dropped
+    ),
+    EdgeBug(
+        "reference-split",
+        f"the start of a reference is dropped {{}}; {_CUT}",
+        _reference_and_url_dropped,
+    ),
+    EdgeBug("reference-split", f"a reference is left as typed {{}}; {_CUT}", _reference_as_typed),
+    EdgeBug("character-split", f"a UTF-8 character is misread {{}}; {_CUT}", _character_split),
+    EdgeBug(
+        "state-lost", f"the parser falls back to text {{}}; {_KEPT}", edges.inserted(PLACE_LOST)
+    ),
+    EdgeBug("state-lost", f"the parser falls back to text {{}}; {_KEPT}", _tag_lost),
+    EdgeBug("state-lost", f"the parser starts afresh {{}}; {_KEPT}", edges.inserted(RESTART)),
 )
 
 
@@ -67,30 +73,30 @@ def likely_cause(
 ) -> Cause:
     """`expected` is the oracle's."""
     if not may_search(page.body):
-        return Cause(UNKNOWN)
+        return Cause("unknown", UNKNOWN)
     of_parsers: dict[Freedom, list[Family]] = {
         Freedom.NONE: [
             partial(wrong_charset, page.charset),
             wrong_rules,
-            partial(edges.at_all_packets, slips=_EDGE_SLIPS),
+            partial(edges.at_all_packets, bugs=_EDGE_BUGS),
         ],
         Freedom.ONE_CHOICE: [
             urls_cut,
             wrong_rows,
-            partial(edges.at_some_packets, slips=_EDGE_SLIPS),
+            partial(edges.at_some_packets, bugs=_EDGE_BUGS),
         ],
-        Freedom.BUFFER_SIZE: [partial(edges.at_all_reads, slips=_EDGE_SLIPS)],
-        Freedom.BUFFER_AND_TIMING: [partial(edges.at_some_reads, slips=_EDGE_SLIPS)],
+        Freedom.BUFFER_SIZE: [partial(edges.at_all_reads, bugs=_EDGE_BUGS)],
+        Freedom.BUFFER_AND_TIMING: [partial(edges.at_some_reads, bugs=_EDGE_BUGS)],
     }
     oracle = Oracle(actual, Budget(page.body), page.charset)
     cause = search(Download(page.body, exchanges), oracle, expected, of_parsers)
-    return cause or Cause(UNKNOWN + _extent(expected, actual))
+    return cause or Cause("unknown", UNKNOWN + _extent(expected, actual))
 
 
 def _extent(expected: bytes, actual: bytes) -> str:
     """What can be said of the whole difference, without blaming anything."""
     if not actual:
-        return "; the file is empty, which many slips give: was it flushed and closed?"
+        return "; the file is empty, which many bugs give: was it flushed and closed?"
     if expected.replace(b" ", b"") == actual.replace(b" ", b""):
         return "; only spaces differ"
     start = common_prefix(expected, actual)

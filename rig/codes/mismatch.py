@@ -37,6 +37,7 @@ class Mismatch:
     expected_length: int
     actual_length: int
     cause: str
+    cause_id: str = "unknown"
 
     def __str__(self) -> str:
         return (
@@ -55,7 +56,7 @@ def explain(
 ) -> Mismatch:
     """Where in `page`, and likely why, `actual` is not `expected`.
 
-    Slips in HTTP, at packet edges and between attempts are found only with the `exchanges`.
+    Bugs in HTTP, at packet edges and between attempts are found only with the `exchanges`.
     """
     if expected == actual:
         raise ValueError("the codes are equal")
@@ -63,21 +64,25 @@ def explain(
     stored = codes_path(page.path).name if page.path else PurePath(page.name).stem + ".codes"
     if actual == oracle:
         position = _source_of(page, common_prefix(oracle, expected))
+        cause_id = "stale-codes"
         cause = (
             f"the board agrees with the oracle, and {stored} does not. If the page was changed, "
             "write the file anew with --tagrig-update and review it"
         )
     elif expected == oracle:
-        cause, byte = likely_cause(page, oracle, actual, exchanges)
+        cause_id, cause, byte = likely_cause(page, oracle, actual, exchanges)
         if byte is None:
             position = _source_of(page, common_prefix(oracle, actual))
         else:
             position = len(decode_served(page.body[:byte], page.charset))
     else:
         position = _source_of(page, _offset_in_oracle(expected, actual, oracle))
-        cause = (
-            f"none is known, because {stored} disagrees with the oracle from byte "
-            f"{common_prefix(expected, oracle)}; so the place in the page is approximate too"
+        cause_id, cause = (
+            "unknown",
+            (
+                f"none is known, because {stored} disagrees with the oracle from byte "
+                f"{common_prefix(expected, oracle)}; so the place in the page is approximate too"
+            ),
         )
     offset = common_prefix(expected, actual)
     rows = Page(page.text)
@@ -95,6 +100,7 @@ def explain(
         expected_length=len(expected),
         actual_length=len(actual),
         cause=printable(cause),
+        cause_id=cause_id,
     )
 
 

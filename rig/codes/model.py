@@ -5,8 +5,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from rig.causes.budget import Budget
-from rig.causes.models import CHANCE, Fit, Model, common_prefix
+from rig.causes.models import CHANCE, Budget, Fit, Model, common_prefix
 from rig.codes.oracle import HTTP, Step, Writer, browser_nodes, expected_codes, steps
 from rig.codes.table import Code
 from rig.lexer import Tag

@@ -3,17 +3,20 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import takewhile
 
 from rig.causes.trial import Cause, Trial
 from rig.codes import references
-from rig.codes.oracle import browser_nodes, expected_codes, table_name
-from rig.codes.table import RAW_TEXT_TAGS, SPACING_TAGS, TAG_CODES
+from rig.codes.oracle import HTTP, browser_nodes, expected_codes, table_name
+from rig.codes.table import RAW_TEXT_TAGS, SPACING_TAGS, TAG_CODES, Code
 from rig.lexer import Lexer, Node, RawText, Remark, Tag, Text
 from rig.pages import decode_served
 
 NOTHING = "<!>"
 _KNOWN_TAGS = {*TAG_CODES, *SPACING_TAGS, *RAW_TEXT_TAGS}
+_URL = re.compile(b"(?<=%c)([^%c]*)" % (Code.TAG_LINK1, Code.TAG_LINK2))
+_LONGEST_REFERENCE = len("&amp;")
 
 Misreading = tuple[int, str, int]
 """The offset to point at, what is read in place of a node, and where reading goes on."""
@@ -95,48 +98,93 @@ def _resumed_reference(found: re.Match[str]) -> str:
 
 _BARE = rf"(?!{references.IN_TEXT.pattern})&"
 _BARE_TEXT = "a bare `&` was taken for the start of a reference"
-_RULES: list[tuple[str, Rule]] = [
-    ("a comment was ended by `>`; only `-->` ends it", _comment_ended_early),
-    ("a tag was ended by a `>` inside a quoted value", _tag_ended_early),
+_RULES: list[tuple[str, str, Rule]] = [
+    ("comment-end", "a comment was ended by `>`; only `-->` ends it", _comment_ended_early),
+    ("quoted-bracket", "a tag was ended by a `>` inside a quoted value", _tag_ended_early),
     *(
-        (f"the content of a {' or '.join(names)} was read as the page's", _raw_text_unknown(*names))
+        (
+            "raw-text",
+            f"the content of a {' or '.join(names)} was read as the page's",
+            _raw_text_unknown(*names),
+        )
         for names in [*zip(sorted(RAW_TEXT_TAGS)), ("script", "style")]
     ),
     (
+        "raw-text",
         "the content of a script, style, title or the like was read as the page's",
         _raw_text_unknown(*RAW_TEXT_TAGS),
     ),
     (
+        "raw-text",
         "the content of a title, textarea or the like was read as the page's",
         _raw_text_unknown(*RAW_TEXT_TAGS - {"script", "style"}),
     ),
-    ("a `<` inside a script, style or the like was taken for a tag", _raw_text_ended_by("<")),
-    ("a script, style or the like was ended by another end tag", _raw_text_ended_by("</")),
-    ("tags in upper case are not known", _tags_unknown(lambda tag: tag.name not in tag.text[:12])),
     (
+        "raw-text",
+        "a `<` inside a script, style or the like was taken for a tag",
+        _raw_text_ended_by("<"),
+    ),
+    (
+        "raw-text",
+        "a script, style or the like was ended by another end tag",
+        _raw_text_ended_by("</"),
+    ),
+    (
+        "tag-unknown",
+        "tags in upper case are not known",
+        _tags_unknown(lambda tag: tag.name not in tag.text[:12]),
+    ),
+    (
+        "tag-unknown",
         "tags with attributes are not known; a name ends at whitespace",
         _tags_unknown(lambda tag: tag.name != "a" and tag.attributes),
     ),
-    ("a URL was lost: it is not in double quotes", _href_missed(lambda _, quote: quote != '"')),
-    ("a URL was lost: it is not in quotes", _href_missed(lambda _, quote: not quote)),
     (
+        "url-lost",
+        "a URL was lost: it is not in double quotes",
+        _href_missed(lambda _, quote: quote != '"'),
+    ),
+    ("url-lost", "a URL was lost: it is not in quotes", _href_missed(lambda _, quote: not quote)),
+    (
+        "url-lost",
         "a URL was lost: `href` is not the first attribute",
         _href_missed(lambda tag, _: tag.attributes[0].name.lower() != "href"),
     ),
-    (f"{_BARE_TEXT}, and swallowed the page up to a `;`", _in_text(_BARE + "[^;]*;?", "")),
-    (f"{_BARE_TEXT}, and swallowed the page up to a `;`", _in_text("&(?![A-Za-z#])[^;]*;?", "")),
-    (f"{_BARE_TEXT}, and was dropped", _in_text(_BARE, "")),
-    (f"{_BARE_TEXT}, and was dropped with its word", _in_text(_BARE + r"(?a:\w*)", "")),
-    (f"{_BARE_TEXT}, and was dropped with its word", _in_text(_BARE + r"(?a:[^;\s<]*)", "")),
     (
+        "bare-ampersand",
+        f"{_BARE_TEXT}, and swallowed the page up to a `;`",
+        _in_text(_BARE + "[^;]*;?", ""),
+    ),
+    (
+        "bare-ampersand",
+        f"{_BARE_TEXT}, and swallowed the page up to a `;`",
+        _in_text("&(?![A-Za-z#])[^;]*;?", ""),
+    ),
+    ("bare-ampersand", f"{_BARE_TEXT}, and was dropped", _in_text(_BARE, "")),
+    (
+        "bare-ampersand",
+        f"{_BARE_TEXT}, and was dropped with its word",
+        _in_text(_BARE + r"(?a:\w*)", ""),
+    ),
+    (
+        "bare-ampersand",
+        f"{_BARE_TEXT}, and was dropped with its word",
+        _in_text(_BARE + r"(?a:[^;\s<]*)", ""),
+    ),
+    (
+        "bare-ampersand",
         f"{_BARE_TEXT}, and swallowed what came before the next name",
         _in_text(r"&(?![A-Za-z#])[^A-Za-z#;]*(?:;|(#?[0-9A-Za-z]*;?))", _resumed_reference),
     ),
-    ("references are left as typed", _in_text("&", "&amp;")),
-    ("numeric references are left as typed", _in_text("&(?=#)", "&amp;")),
-    ("hexadecimal references are left as typed", _in_text("&(?=#[xX])", "&amp;")),
-    ("numeric references are dropped", _in_text(r"&#(?a:\w+);", "")),
-    ("references in a URL are left as typed", _in_text("&", "&amp;", Tag)),
+    ("reference-misread", "references are left as typed", _in_text("&", "&amp;")),
+    ("reference-misread", "numeric references are left as typed", _in_text("&(?=#)", "&amp;")),
+    (
+        "reference-misread",
+        "hexadecimal references are left as typed",
+        _in_text("&(?=#[xX])", "&amp;"),
+    ),
+    ("reference-misread", "numeric references are dropped", _in_text(r"&#(?a:\w+);", "")),
+    ("reference-misread", "references in a URL are left as typed", _in_text("&", "&amp;", Tag)),
 ]
 
 
@@ -144,13 +192,13 @@ def wrong_rules(trial: Trial) -> Iterator[Cause]:
     text, window = trial.body.decode("latin-1"), trial.window
     nodes = browser_nodes(text[window.start :])
     near = list(takewhile(lambda node: node.start < len(window), nodes))
-    for complaint, rule in _RULES:
+    for name, complaint, rule in _RULES:
         if found := next(filter(None, map(rule, near)), None):
             start = text[window.start : window.stop + 4096]
             rest = trial.body[window.start + len(start) :]
             nearby = trial.body[: window.start] + rewritten(start, rule) + rest
             if trial.gets_further(nearby) and trial.gives(rewritten(text, rule)):
-                yield Cause(complaint, window.start + found[0])
+                yield Cause(name, complaint, window.start + found[0])
 
 
 def wrong_charset(charset: str, trial: Trial) -> Iterator[Cause]:
@@ -160,9 +208,9 @@ def wrong_charset(charset: str, trial: Trial) -> Iterator[Cause]:
     other = "windows-1252" if charset == "utf-8" else "utf-8"
     for name, text in ((other, decode_served(body, other)), ("ISO 8859-1", body.decode("latin-1"))):
         if expected_codes(text) == trial.actual:
-            yield Cause(f"the page was read as {name}, and was sent as {charset}")
+            yield Cause("wrong-charset", f"the page was read as {name}, and was sent as {charset}")
     if body.startswith(codecs.BOM_UTF8) and trial.gives(codecs.BOM_UTF8 + body):
-        yield Cause("the byte order mark was taken for a character")
+        yield Cause("byte-order-mark", "the byte order mark was taken for a character")
 
 
 def rewritten(text: str, rule: Rule) -> bytes:
@@ -176,3 +224,52 @@ def rewritten(text: str, rule: Rule) -> bytes:
         else:
             break
     return "".join([*parts, text[done:]]).encode("latin-1")
+
+
+def urls_cut(trial: Trial) -> Iterator[Cause]:
+    """Buffers and counts that are too small for a link's URL."""
+    right, wrong = _URL.split(trial.expected), _URL.split(trial.actual)
+    if right[::2] != wrong[::2]:
+        return
+    cut = [(url, kept) for url, kept in zip(right[1::2], wrong[1::2], strict=True) if kept != url]
+    url, kept = cut[0]
+
+    def gives(change: Callable[[bytes], bytes]) -> bool:
+        return _URL.sub(lambda found: change(found[0]), trial.expected) == trial.actual
+
+    text = f"a URL of {len(url)} bytes was " + (f"cut after {len(kept)}" if kept else "lost")
+    wrapped, shortest = f"{text}; did a count wrap at 8 bits?", min(len(each) for each, _ in cut)
+    if gives(lambda each: each[: len(each) % 256]):
+        yield Cause("url-count-wrapped", wrapped)
+    elif gives(lambda each: each if len(each) < shortest else b""):
+        yield Cause("url-lost", f"{text}, as is every URL of {shortest} bytes or more")
+    # A single URL that lacks its last byte is no sign of a limit.
+    elif kept and (len(cut) > 1 or len(url) - len(kept) > 1):
+        # The code for the scheme counts as nothing, as a byte, or as it was typed.
+        limits = (partial(_cut_like, kept, weight) for weight in (0, 1, len(HTTP)))
+        if any(map(gives, limits)) or _is_cut_as_typed(trial, kept):
+            is_wrap = len(kept) in (255, 256)
+            yield Cause("url-count-wrapped", wrapped) if is_wrap else Cause("url-cut", text)
+
+
+def _cut_like(kept: bytes, scheme_weight: int, url: bytes) -> bytes:
+    def surplus(each: bytes) -> int:
+        return scheme_weight - 1 if each.startswith(bytes([Code.TAG_HTTP])) else 0
+
+    return url[: len(kept) + surplus(kept) - surplus(url)]
+
+
+def _is_cut_as_typed(trial: Trial, kept: bytes) -> bool:
+    """A buffer that is filled before references are resolved."""
+    text = trial.body.decode("latin-1")
+    most = len(kept) + len(HTTP) + _LONGEST_REFERENCE * (kept.count(b"&") + 1)
+    rules = (partial(_href_cut, limit) for limit in range(len(kept), most))
+    return any(trial.gives(rewritten(text, rule)) for rule in rules)
+
+
+def _href_cut(limit: int, node: Node) -> Misreading | None:
+    href = isinstance(node, Tag) and table_name(node) == "a" and node.attribute("href")
+    if href and href.value_start and href.value_end and href.value_end > href.value_start + limit:
+        text, cut = node.page.text, href.value_start + limit
+        return cut, text[node.start : cut] + text[href.value_end : node.end], node.end
+    return None

@@ -55,7 +55,7 @@ def wrong_rows(trial: Trial) -> Iterator[Cause]:
         if not (found := _next_row(trial, data, fit, _moved(uses, rows, fit))):
             return
         use, rows[use.source] = found
-        cause = cause or Cause(_complaint(use.source, rows[use.source]), use.start)
+        cause = cause or _cause(use.source, rows[use.source])._replace(offset=use.start)
         data = edited(trial.body, _edits(uses, rows))
         before, fit = fit, trial.model.fit(data, fit)
         if fit.agreed <= before.agreed:
@@ -124,14 +124,15 @@ def _collide(source: str, other: str) -> bool:
     return source != other and other in _HASHES and _HASHES[other] == _hash(source)
 
 
-def _complaint(source: str, read: str) -> str:
+def _cause(source: str, read: str) -> Cause:
     name = _name(source)[:_LONGEST_NAME]
     if _collide(source, read):
-        return f"a hash collision: `{name}` hashes to {_hash(source)}, as `{_name(read)}` does"
+        text = f"a hash collision: `{name}` hashes to {_hash(source)}, as `{_name(read)}` does"
+        return Cause("hash-collision", text)
     shown = name if source.startswith("<") else source[:_LONGEST_NAME]
     if read == "&amp;" + source[1:]:
-        return f"the reference `{shown}` was left as typed"
-    return f"`{shown}` gave {_output(read)} instead of {_output(source)}"
+        return Cause("reference-misread", f"the reference `{shown}` was left as typed")
+    return Cause("table-row", f"`{shown}` gave {_output(read)} instead of {_output(source)}")
 
 
 def _output(source: str) -> str:

@@ -61,53 +61,53 @@ def test_it_reads_like_a_compiler_error():
 @pytest.mark.parametrize(
     ("name", "pattern", "replacement", "cause", "source"),
     [
-        ("recipe", "</h5>", "<li>", "`/h5` hashes to 225, as `li` does", "</h5>"),
-        ("recipe", "</h6>", "<hr>", "`/h6` hashes to 226, as `hr` does", "</h6>"),
-        ("recipe", "<li>", "</h5>", "`li` hashes to 225, as `/h5` does", "<li>"),
-        ("recipe", "</aside>", '"', "`/aside` hashes to 2681, as `#8221` does", "</aside>"),
-        ("blog", "</aside>", '"', "`/aside` hashes to 2681", "</aside>"),
-        ("style-guide", "&#8222;", "`", "`#8222` hashes to 2682, as `#8216` does", "&#8222;"),
-        ("style-guide", "&#8214;", '"', "`#8214` hashes to 2680, as `#8220` does", "&#8214;"),
-        ("hello", "<b>", "<hr>", "`b` gave {TAG_HR} instead of {TAG_BOLD1}", "<b>"),
-        ("hello", "</b>", "<b>", "`/b` gave {TAG_BOLD1} instead of {TAG_BOLD2}", "</b>"),
-        ("hello", "</p>", "<hr>", "`/p` gave {TAG_HR} instead of {TAG_CR}", "</p>"),
-        ("blog", "</li>", "<hr>", "`/li` gave {TAG_HR} instead of {TAG_CR}", "</li>"),
-        ("recipe", "<strong>", "", "`strong` gave nothing instead of {TAG_BOLD1}", "<strong>"),
-        ("status", "<span>", "<b>", "`span` gave {TAG_BOLD1} instead of nothing", "<span>"),
-        ("news", "<!--[^>]*>", "", "a comment was ended by `>`", "> 60 s"),
-        ("sign-in", "<script>", "", "the content of a script", ""),
-        ("sign-in", "<form[^>]*>", "", "`>` inside a quoted value", '> 0"'),
-        ("style-guide", "&A[^;]*;", "", "a bare `&`", "&A"),
-        ("style-guide", "&(?=[AD ])", "", "a bare `&`", "&A"),
-        ("style-guide", "&ndash;", "?", "`&ndash;` gave ? instead of -", "&ndash;"),
-        ("style-guide", "&mdash;", "", "`&mdash;` gave nothing instead of -", "&mdash;"),
-        ("style-guide", "&#x27;", "&amp;#x27;", "`&#x27;` was left as typed", "&#x27;"),
-        ("blog", "&amp; ", "&amp;amp; ", "`&amp;` was left as typed", "&amp;"),
-        ("search", 'href="[^"]{257,}"', "", "a URL of 299 bytes was lost", "http://maps"),
-        ("hello", "org/", "", "a URL of 13 bytes was cut after 9", "org/"),
+        ("recipe", "</h5>", "<li>", "hash-collision", "</h5>"),
+        ("recipe", "</h6>", "<hr>", "hash-collision", "</h6>"),
+        ("recipe", "<li>", "</h5>", "hash-collision", "<li>"),
+        ("recipe", "</aside>", '"', "hash-collision", "</aside>"),
+        ("blog", "</aside>", '"', "hash-collision", "</aside>"),
+        ("style-guide", "&#8222;", "`", "hash-collision", "&#8222;"),
+        ("style-guide", "&#8214;", '"', "hash-collision", "&#8214;"),
+        ("hello", "<b>", "<hr>", "table-row", "<b>"),
+        ("hello", "</b>", "<b>", "table-row", "</b>"),
+        ("hello", "</p>", "<hr>", "table-row", "</p>"),
+        ("blog", "</li>", "<hr>", "table-row", "</li>"),
+        ("recipe", "<strong>", "", "table-row", "<strong>"),
+        ("status", "<span>", "<b>", "table-row", "<span>"),
+        ("news", "<!--[^>]*>", "", "comment-end", "> 60 s"),
+        ("sign-in", "<script>", "", "raw-text", ""),
+        ("sign-in", "<form[^>]*>", "", "quoted-bracket", '> 0"'),
+        ("style-guide", "&A[^;]*;", "", "bare-ampersand", "&A"),
+        ("style-guide", "&(?=[AD ])", "", "bare-ampersand", "&A"),
+        ("style-guide", "&ndash;", "?", "table-row", "&ndash;"),
+        ("style-guide", "&mdash;", "", "table-row", "&mdash;"),
+        ("style-guide", "&#x27;", "&amp;#x27;", "reference-misread", "&#x27;"),
+        ("blog", "&amp; ", "&amp;amp; ", "reference-misread", "&amp;"),
+        ("search", 'href="[^"]{257,}"', "", "url-lost", "http://maps"),
+        ("hello", "org/", "", "url-cut", "org/"),
     ],
 )
 def test_parser_faults(name, pattern, replacement, cause, source):
     page = bundled_page(name)
     found = misreading(page, pattern, replacement)
-    assert cause in found.cause
+    assert cause in found.cause_id.split(" or ")
     assert pointed_at(page, found).startswith(source)
 
 
 @pytest.mark.parametrize(
     ("source", "read", "cause", "place"),
     [
-        ("a<!-- b -> c -->d", "a c -->d", "a comment was ended by `>`", "> c"),
-        ("a<!--[if IE]><p>b<![endif]-->c", "a<p>bc", "a comment was ended by `>`", "><p>b"),
-        ("a<script>i<b>c</script>d", "a<b>cd", "`<` inside a script", "<b>c"),
-        ("<p>Q&A and more</p>", "<p>Q", "a bare `&`", "&A"),
-        ("<p>salt & pepper</p>", "<p>salt", "a bare `&`", "& pepper"),
+        ("a<!-- b -> c -->d", "a c -->d", "comment-end", "> c"),
+        ("a<!--[if IE]><p>b<![endif]-->c", "a<p>bc", "comment-end", "><p>b"),
+        ("a<script>i<b>c</script>d", "a<b>cd", "raw-text", "<b>c"),
+        ("<p>Q&A and more</p>", "<p>Q", "bare-ampersand", "&A"),
+        ("<p>salt & pepper</p>", "<p>salt", "bare-ampersand", "& pepper"),
     ],
 )
 def test_misread_markup(source, read, cause, place):
     page = page_from_bytes(source.encode())
     found = mismatch(page, expected_codes(read))
-    assert cause in found.cause
+    assert cause in found.cause_id.split(" or ")
     assert pointed_at(page, found).startswith(place)
 
 
@@ -123,37 +123,37 @@ def test_misread_markup(source, read, cause, place):
 def test_without_a_cause_the_place_is_still_shown(name, pattern, replacement, source):
     page = bundled_page(name)
     found = misreading(page, pattern, replacement)
-    assert found.cause.startswith(UNKNOWN)
+    assert found.cause_id == "unknown"
     assert pointed_at(page, found).startswith(source)
 
 
 def test_a_closing_slash_can_collide():
-    assert "`i/` hashes to 161" in misreading(page_from_bytes(b"a<i/>b"), "<i/>", "<h1>").cause
+    assert misreading(page_from_bytes(b"a<i/>b"), "<i/>", "<h1>").cause_id == "hash-collision"
 
 
 def test_a_collision_between_two_spaces():
     page = page_from_bytes(b"<aside>a </aside> <a href=x>b</a>")
-    assert "`/aside` hashes to 2681" in misreading(page, "</aside>", '"').cause
+    assert misreading(page, "</aside>", '"').cause_id == "hash-collision"
 
 
 def test_urls_lost_one_after_another():
     page = page_from_bytes(b'<a href="/1">a</a><a href="/first"><img></a><a href="/second">b</a>')
-    assert "every URL of 6 bytes or more" in misreading(page, ' href="/[fs][^>]*', "").cause
+    assert misreading(page, ' href="/[fs][^>]*', "").cause_id == "url-lost"
 
 
 @pytest.mark.parametrize("scheme", ["", "http://"])
 def test_a_url_buffer_must_explain_every_url(scheme):
     urls = [f"{scheme}a.example/?x=1&amp;y={'z' * 30}", "/" + "b" * 60, "/c"]
     page = page_from_bytes("".join(f'<a href="{url}">x</a>' for url in urls).encode())
-    assert "was cut after" in misreading(page, '(href="[^"]{40})[^"]*', r"\1").cause
+    assert misreading(page, '(href="[^"]{40})[^"]*', r"\1").cause_id == "url-cut"
     assert "URL" not in misreading(page, 'z{9}(?=")', "").cause
 
 
 @pytest.mark.parametrize("kept", [255, 256, 300 % 256])
 def test_a_url_cut_by_an_8_bit_count(kept):
     page = page_from_bytes(b'<a href="%b">far</a> away' % (b"u" * 300))
-    cause = misreading(page, "u{300}", "u" * kept).cause
-    assert cause == f"a URL of 300 bytes was cut after {kept}; did a count wrap at 8 bits?"
+    cause = misreading(page, "u{300}", "u" * kept).cause_id
+    assert cause == "url-count-wrapped"
 
 
 @pytest.mark.parametrize("size", [1, 7, 10, 100, 255, 1460])
@@ -162,34 +162,33 @@ def test_chunk_sizes_left_in(name, size):
     page = bundled_page(name)
     exchange = delivered(page, f"chunked:{size}")
     chunks = exchange.sent.partition(b"\r\n\r\n")[2].decode(errors="replace")
-    cause = mismatch(page, expected_codes(chunks), exchange).cause
-    assert f"a chunk size (`{chunks.split()[0]}`)" in cause
+    cause = mismatch(page, expected_codes(chunks), exchange).cause_id
+    assert "chunk-sizes" in cause
 
 
 def test_text_like_a_chunk_size_is_not_blamed_on_chunks_that_were_never_sent():
-    assert UNKNOWN in misreading(bundled_page("hello"), "(?=page)", "\r\n5b4\r\n").cause
+    assert misreading(bundled_page("hello"), "(?=page)", "\r\n5b4\r\n").cause_id == "unknown"
 
 
 @pytest.mark.parametrize("packet", [24, 100, 536, 1460])
 def test_a_byte_lost_at_packet_edges_is_not_blamed_on_the_parser(blog, packet):
     pieces = (blog.body[start : start + packet - 1] for start in range(0, len(blog.body), packet))
     actual = expected_codes(b"".join(pieces).decode(errors="replace"))
-    cause = mismatch(blog, actual, delivered(blog, f"segment:{packet}")).cause
-    assert cause == "a byte is lost at every packet edge: the last before the edge"
+    cause = mismatch(blog, actual, delivered(blog, f"segment:{packet}")).cause_id
+    assert cause == "byte-lost"
 
 
-def test_a_slip_that_explains_only_the_first_difference_is_not_named():
+def test_a_bug_that_explains_only_the_first_difference_is_not_named():
     page = bundled_page("recipe")
     actual = expected_codes(page.text.replace("</h5>", "<li>")).replace(b"frozen", b"FROZEN")
-    assert UNKNOWN in mismatch(page, actual).cause
+    assert mismatch(page, actual).cause_id == "unknown"
 
 
-def test_slips_that_the_output_cannot_tell_apart_are_both_named():
+def test_bugs_that_the_output_cannot_tell_apart_are_both_named():
     page = page_from_bytes(b"<p>one <b>two</b> three, four and five")
     actual = b"\x0eone \x11two\x11 three, four and five"
-    cause = mismatch(page, actual, delivered(page, "split@14 split@30")).cause
-    assert "a byte is lost at the packet edge at byte 14" in cause
-    assert "`/b` gave {TAG_BOLD1}" in cause
+    cause = mismatch(page, actual, delivered(page, "split@14 split@30")).cause_id
+    assert cause == "byte-lost or table-row"
 
 
 def test_no_cause_is_looked_for_where_nobody_reads_it():
@@ -197,54 +196,31 @@ def test_no_cause_is_looked_for_where_nobody_reads_it():
     with skipped():
         found = misreading(page, "</h5>", "<li>")
     assert (found.cause, found.line) == (UNKNOWN, 19)
-    assert "hash" in misreading(page, "</h5>", "<li>").cause
+    assert misreading(page, "</h5>", "<li>").cause_id == "hash-collision"
 
 
 def test_cut_short(blog):
     codes = expected_codes(blog.text)
-    assert mismatch(blog, b"").cause.startswith(UNKNOWN)
-    assert "last sector flushed" in mismatch(blog, codes[: len(codes) // 512 * 512]).cause
+    assert mismatch(blog, b"").cause_id == "unknown"
     for length in (1024, 1025, len(codes) - 1):
-        cause = mismatch(blog, codes[:length]).cause
-        assert "cut short" in cause
-        assert "sector" not in cause
+        assert "cut-short" in mismatch(blog, codes[:length]).cause_id
 
 
 def test_a_download_that_ends_anywhere_is_cut_short(blog):
     for end in range(2000, len(blog.text) - 100, 211):
-        assert "cut short" in mismatch(blog, expected_codes(blog.text[:end])).cause, end
+        assert "cut-short" in mismatch(blog, expected_codes(blog.text[:end])).cause_id, end
 
 
-def test_counts_that_wrap(long_page, blog):
-    codes, text = expected_codes(long_page.text), long_page.text
+def test_counts_that_wrap(long_page):
+    text = long_page.text
     for actual in (
-        codes[: len(codes) % 65536],
-        codes[:65535],
-        codes[:65536] + codes[: len(codes) - 65536],
-        codes[65536:] + codes[len(codes) - 65536 : 65536],
         expected_codes(text[: len(text) % 65536]),
         expected_codes(text[:65536]),
         expected_codes(text[:32767]),
-        expected_codes(text[:70000] + text[70000 - 65536 :]),
     ):
-        assert "at 16 bits" in mismatch(long_page, actual).cause
-    codes = expected_codes(blog.text)
-    assert "at 8 bits" in mismatch(blog, codes[: len(codes) % 256]).cause
-
-
-def test_faults_of_a_whole_sector(blog):
-    codes = expected_codes(blog.text)
-    for actual, cause in (
-        (codes[:512] + codes[1024:], "512 bytes is missing: exactly 1 x 512"),
-        (codes[:1024] + codes[512:], "512 bytes is repeated: exactly 1 x 512"),
-        (codes[:512] + bytes(512) + codes[1024:], "sector 1 of the file holds only 0x00"),
-        (
-            codes[:512] + codes[:512] + codes[1024:],
-            "sector 1 of the file holds the data of the sector before",
-        ),
-        (codes + bytes(-len(codes) % 512), "size rounded up"),
-    ):
-        assert cause in mismatch(blog, actual).cause
+        assert mismatch(long_page, actual).cause_id == "count-16-bits"
+    repeated = expected_codes(text[:70000] + text[70000 - 65536 :])
+    assert mismatch(long_page, repeated).cause_id == "block-repeated"
 
 
 @pytest.mark.parametrize("fault", ["missing", "repeated"])
@@ -252,8 +228,9 @@ def test_faults_of_a_whole_sector(blog):
 def test_packets_and_rings_lost_or_read_twice(blog, fault, start, end):
     before, after = (start, end) if fault == "missing" else (end, start)
     actual = expected_codes((blog.body[:before] + blog.body[after:]).decode(errors="replace"))
-    cause = mismatch(blog, actual, delivered(blog, "segment:536")).cause
-    assert f"a block of {end - start} bytes is {fault}" in cause
+    cause = mismatch(blog, actual, delivered(blog, "segment:536"))
+    assert cause.cause_id == f"block-{fault}"
+    assert f" {end - start} bytes" in cause.cause
 
 
 def test_it_admits_to_knowing_no_cause(blog):
@@ -263,14 +240,12 @@ def test_it_admits_to_knowing_no_cause(blog):
         codes.replace(b"tide", b"tyde"),
         codes.upper(),
     ):
-        assert UNKNOWN in mismatch(blog, actual).cause
+        assert mismatch(blog, actual).cause_id == "unknown"
 
 
 def test_a_stale_codes_file_is_not_blamed_on_the_board():
     page = page_from_bytes(b"<p>new", "news.htm")
-    assert (
-        "agrees with the oracle, and news.codes does" in explain(page, b"\x0eold", b"\x0enew").cause
-    )
+    assert explain(page, b"\x0eold", b"\x0enew").cause_id == "stale-codes"
     assert "news.codes disagrees with the oracle" in explain(page, b"\x0eold", b"\x0ene").cause
 
 
@@ -314,7 +289,7 @@ def test_a_parser_that_forgets_its_state_between_packets(blog, packet):
     )
     actual = b"".join(map(expected_codes, pieces))
     found = mismatch(blog, actual, delivered(blog, f"segment:{packet}"))
-    assert "is the state kept between packets?" in found.cause
+    assert "state-lost" in found.cause_id
 
 
 def test_with_codes_of_the_users_own_the_difference_is_from_those():

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 
 from rig.board.prints import MARK, OwnWords, is_progress, numbers_in, shape_of
-from rig.causes import UNKNOWN, cause_among_few, likely_cause
+from rig.causes import UNKNOWN, Cause, likely_cause
 from rig.check.expectations.base import CannotJudge, Context, Delivery, Expectation, WrongOutput
 from rig.check.expectations.byte_diff import describe_difference, quoted, without_ignored
 from rig.check.expectations.serial_output import without_messages
@@ -23,8 +23,6 @@ from rig.pages import SavedPage
 _DELAYS = (1.37, 0.137)
 _TIME_UNIT = re.compile(rb"\s*(?:[mu]?s|sec\w*|milli\w*|\w*/s\w*|\w*ps|\w+ per sec\w*)\b", re.I)
 _UNITS_A_SECOND = (1, 10, 100, 1000, 1_000_000)
-# Each hypothesis costs a run of the firmware.
-_HYPOTHESES = 4
 
 
 @dataclass
@@ -84,18 +82,9 @@ class CleanRun(Expectation):
             cause = self._cause(delivery, clean, output)
         raise WrongOutput(f"{text}\n  likely cause: {cause or UNKNOWN}")
 
-    def _cause(self, delivery: Delivery, clean: bytes, output: bytes) -> str | None:
-        """Only the firmware knows what it makes of other input, so it plays the hypotheses."""
-        page = delivery.page
-        if clean == page.body:
-            return likely_cause(delivery.exchanges, page.body, output)
-
-        def gives(body: bytes) -> bool:
-            with contextlib.suppress(CannotJudge):
-                return self._is_like(self._context.clean_run(page.with_body(body), 0), output, page)
-            return False
-
-        return cause_among_few(delivery.exchanges, page.body, gives, _HYPOTHESES)
+    def _cause(self, delivery: Delivery, clean: bytes, output: bytes) -> Cause | None:
+        body = delivery.page.body
+        return likely_cause(delivery.exchanges, body, output) if clean == body else None
 
     def _is_like(self, clean: bytes, output: bytes, page: SavedPage) -> bool:
         return output == clean or self._compared(output, page) == self._compared(clean, page)

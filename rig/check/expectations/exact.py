@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import replace
 
-from rig.causes import UNKNOWN, likely_cause
+from rig.causes import UNKNOWN, Cause, likely_cause
 from rig.check.expectations.base import Delivery, Expectation, WrongOutput
 from rig.check.expectations.byte_diff import describe_difference, without_ignored
 from rig.check.expectations.serial_output import without_messages
@@ -22,7 +22,7 @@ class Exact(Expectation):
         text = describe_difference(self.source, expected, output)
         return WrongOutput(f"{text}\n  likely cause: {self.cause(delivery, output) or UNKNOWN}")
 
-    def cause(self, delivery: Delivery, output: bytes) -> str | None:
+    def cause(self, delivery: Delivery, output: bytes) -> Cause | None:
         def transform(body: bytes) -> bytes:
             expected = self.expected(replace(delivery, page=delivery.page.with_body(body)))
             return without_ignored(expected, self._context.ignore)

@@ -1,6 +1,6 @@
 """`reply`: the output contains all that the server sent, headers too."""
 
-from rig.causes import cause_in_reply
+from rig.causes import Cause, cause_in_reply
 from rig.check.expectations.base import Delivery, WrongOutput
 from rig.check.expectations.byte_diff import without_ignored
 from rig.check.expectations.exact import Exact
@@ -33,7 +33,7 @@ class WholeReply(Exact):
         cause = self.cause(delivery, output)
         return WrongOutput(f"{text}\n  likely cause: {cause}" if cause else text)
 
-    def cause(self, delivery: Delivery, output: bytes) -> str | None:
+    def cause(self, delivery: Delivery, output: bytes) -> Cause | None:
         return cause_in_reply(delivery.exchanges[-1], output) if delivery.exchanges else None
 
 
