@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rig.build.firmware import Firmware, blaming_the_bench, build, keep_images
-from rig.build.images import avr_program
+from rig.build.images import read_program
 from rig.build.ino import TAB_SUFFIXES, defines_setup, tabs_in
 from rig.build.libraries import SOURCE_SUFFIXES, files_under
 from rig.build.models import MODELS
@@ -17,6 +17,19 @@ from rig.errors import UsageError
 # avr-libc's start-up code sets the stack pointer to the end of RAM, which tells the chip.
 _STACK_SETUP = {"uno": bytes.fromhex("cfef d8e0 debf"), "mega": bytes.fromhex("cfef d1e2 debf")}
 _COMMENT = re.compile(rb"(?<!:)//.*|/\*[\s\S]*?\*/")
+
+
+def aim_macros(host: str, port: int) -> dict[str, str]:
+    """The macros that tell an unmodified sketch where the rig's server is."""
+    return {
+        "TAGRIG_HOST": f'"{host}"',
+        "TAGRIG_IP": host.replace(".", ", "),
+        "TAGRIG_PORT": str(port),
+    }
+
+
+# On the virtual board any address leads to the server. This one is `tagrig serve`'s.
+VIRTUAL_AIM = aim_macros("127.0.0.1", 8000)
 
 
 def build_sketch(
@@ -104,7 +117,7 @@ def _sketch(folder: Path, files: Sequence[Path], model: str) -> Project:
 
 
 def _built(path: Path, model: str | None) -> Firmware:
-    program = avr_program(path)
+    program = b"".join(data for _, data in read_program(path))
     places = {name: program.find(code) for name, code in _STACK_SETUP.items() if code in program}
     built_for = min(places, key=places.__getitem__, default=None)
     if model in MODELS and built_for and (model == "mega") != (built_for == "mega"):

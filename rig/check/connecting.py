@@ -7,11 +7,10 @@ from dataclasses import replace
 from rig.board import ports
 from rig.board.base import Board, Say
 from rig.board.connected import ConnectedBoard
-from rig.build.aim import VIRTUAL_AIM
 from rig.build.firmware import Firmware, build
 from rig.build.models import MODELS
 from rig.build.project import open_project
-from rig.build.sketch import build_sketch
+from rig.build.sketch import VIRTUAL_AIM, build_sketch
 from rig.errors import BenchError, UsageError
 from rig.paths import cache_folder
 from rig.settings import Settings

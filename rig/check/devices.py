@@ -13,10 +13,9 @@ from rig.board.network import address_fields
 from rig.board.protocol import START_TIME
 from rig.board.protocol_device import ProtocolDevice
 from rig.board.sketch_device import SketchDevice
-from rig.build.aim import VIRTUAL_AIM, aim_macros
 from rig.build.firmware import Firmware
 from rig.build.images import flash_contents
-from rig.build.sketch import serial_speed
+from rig.build.sketch import VIRTUAL_AIM, aim_macros, serial_speed
 from rig.check.connecting import build_firmware
 from rig.check.judge import Judge
 from rig.check.library_judge import LibraryJudge

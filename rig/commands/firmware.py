@@ -8,7 +8,7 @@ import click
 
 from rig import options
 from rig.bench import Bench
-from rig.build.aim import aim_macros
+from rig.build.sketch import aim_macros
 from rig.check.connecting import build_firmware
 from rig.check.devices import protocol_device
 from rig.commands.parameters import shared

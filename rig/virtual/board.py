@@ -9,6 +9,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Literal, Self
 
+from rig.build.images import Symbols, read_program, read_symbols
 from rig.build.models import MODELS
 from rig.errors import BenchError, UsageError
 from rig.server.lock_step import Stepper
@@ -19,7 +20,6 @@ from rig.virtual.card.fresh_cards import fresh_card, padding_of
 from rig.virtual.card.images import SECTOR, make_card
 from rig.virtual.channel import Channel
 from rig.virtual.devices.pins import PinChange, check_pin
-from rig.virtual.programs import Symbols, read_program, read_symbols
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import Endpoint, SocketStatus, Violation
 

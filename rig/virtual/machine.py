@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from rig.build.images import Segment, Symbols
 from rig.build.models import Model
 from rig.virtual.card.sd_card import Card
 from rig.virtual.core import Core, Event
@@ -11,7 +12,6 @@ from rig.virtual.devices.pins import PinChange, check_pin, wire
 from rig.virtual.devices.terminal import Terminal
 from rig.virtual.network.chip import Chip
 from rig.virtual.network.lan import Lan
-from rig.virtual.programs import Segment, Symbols
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import CPU_HZ, Endpoint, SocketStatus, Violation
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from multiprocessing.connection import Connection
 from typing import Any
 
+from rig.build.images import Segment, Symbols
 from rig.errors import BenchError
 from rig.server.lock_step import ServerSide, Step
 from rig.virtual.debugging.gdb import GdbServer
@@ -15,7 +16,6 @@ from rig.virtual.debugging.probes import Probes
 from rig.virtual.devices.pins import PinChange
 from rig.virtual.lock_step import LockStep
 from rig.virtual.machine import Machine
-from rig.virtual.programs import Segment, Symbols
 from rig.virtual.reports import CPU_HZ, Endpoint
 
 _REAL_SLICE, _FAST_SLICE, _LONGEST_SKETCH_STEP = 0.002, 0.01, 1.0

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from rig.build.images import avr_program
+from rig.build.images import BadImage, flash_contents, read_program, read_symbols
 from rig.build.project import open_project
 from rig.build.sketch import build_sketch
 from rig.errors import BenchError, FirmwareError, UsageError
@@ -66,7 +66,7 @@ def compiler(home, monkeypatch):
 
 def holds(firmware, *texts):
     image = firmware.image.with_suffix(".hex")
-    return all(text.encode() + b"\0" in avr_program(image) for text in texts)
+    return all(text.encode() + b"\0" in flash_contents(image) for text in texts)
 
 
 def test_a_sketch_with_tabs_and_libraries(home, compiler):
@@ -196,15 +196,11 @@ def test_the_users_mistakes_are_named(project, home):
         ("loose", {}, "a.ino, b.ino"),
         ("loose/a.ino", {"environment": "uno"}, "no environments"),
         ("loose/a.ino", {"macros": {"A": "1\n#error"}}, "no macro"),
-        ("cut.hex", {}, "cut short"),
-        ("bad.hex", {}, "bad.hex:1"),
-        ("bad.elf", {}, "not a whole ELF"),
     ],
 )
 def test_what_is_no_sketch(home, name, options, message):
-    for file in ("empty/notes.txt", "loose/a.ino", "loose/b.ino", "bad.hex", "bad.elf"):
+    for file in ("empty/notes.txt", "loose/a.ino", "loose/b.ino"):
         home.write(file, "void setup() {}")
-    home.write("cut.hex", ":020000000C945E\n")
     with pytest.raises(UsageError, match=message):
         build_sketch(home.folder / name, **options)
 
@@ -222,6 +218,24 @@ def test_built_images(project, home):
         build_sketch(hex_, model="uno")
     elf.write_bytes(b"")
     assert from_elf.image.read_bytes() == built.elf.read_bytes()
+
+
+@pytest.mark.parametrize("suffix", [".elf", ".hex"])
+def test_an_image_that_is_cut_or_damaged_gets_one_error(project, home, suffix):
+    built = build_sketch(project.folder).image
+    assert flash_contents(built) == flash_contents(built.with_suffix(".hex"))
+    whole = built.with_suffix(suffix).read_bytes().rstrip(b"\r\n")
+    file = home.folder / f"mine{suffix}"
+    cuts = [whole[:size] for size in (*range(0, len(whole), len(whole) // 40), -1, -11)]
+    for content in (
+        *cuts,
+        b"void setup() {}",
+        whole.replace(b"0C94", b"0C95").replace(b"ELF", b""),
+    ):
+        file.write_bytes(content)
+        for read in (build_sketch, read_program, read_symbols, flash_contents):
+            with pytest.raises(BadImage):
+                read(file)
 
 
 def test_which_platform_builds(project, home):

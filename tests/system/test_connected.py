@@ -12,8 +12,7 @@ import pytest
 import serial
 
 from rig.board import network, sketch_device
-from rig.build.aim import VIRTUAL_AIM
-from rig.build.sketch import build_sketch
+from rig.build.sketch import VIRTUAL_AIM, build_sketch
 from rig.case import Case
 from rig.check.devices import host_address
 from rig.errors import BenchError

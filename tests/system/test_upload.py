@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from rig.build.firmware import upload
-from rig.build.images import avr_program
+from rig.build.images import flash_contents
 from rig.build.sketch import build_sketch
 from rig.errors import UsageError
 from rig.virtual import VirtualBoard
@@ -28,7 +28,7 @@ def test_an_image_reaches_the_flash(built, tmp_path, suffix, reach):
     flash = tmp_path / "flash.bin"
     with VirtualBoard(flash=flash) as board, reach(board.port) as port:
         upload(build_sketch(image), port)
-    assert flash.read_bytes().startswith(avr_program(built.image.with_suffix(".hex")))
+    assert flash.read_bytes().startswith(flash_contents(built.image.with_suffix(".hex")))
 
 
 def test_avrdude_has_no_rfc_2217(built):
