@@ -171,6 +171,10 @@ class VirtualBoard:
         """The sockets that are open, or that the peer has reset and the firmware not closed."""
         return list(self._call("socket_states"))
 
+    def analog_inputs_read(self) -> list[str]:
+        """Those that the sketch has read since `power_on`, such as A0."""
+        return list(self._call("analog_inputs_read"))
+
     def use_symbols(self, elf: Path) -> None:
         """Let the board see the stack meet the data, and name functions in a profile."""
         self._elf, self._symbols = elf, read_symbols(elf)

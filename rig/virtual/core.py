@@ -22,6 +22,16 @@ _VARIABLES: dict[str, Any] = {
     "reported_count": c_uint,
     "pin_names": c_uint8 * (70 * 2),
     "first_analog_pin": c_uint,
+    "analog_millivolts": c_int * 16,
+    "analog_reads": c_uint * 16,
+    "pin_reads": c_uint * 70,
+    "pin_read_at": c_uint64 * 70,
+    "i2c_calls": c_uint * 128,
+    "output_is_followed": c_bool * 70,
+    "output_pulses_wanted": c_bool * 70,
+    "output_levels": ctypes.c_int8 * 70,
+    "output_order": c_uint8 * 70,
+    "card_was_used": c_bool,
     "profiling": c_bool,
     "profile_cycles": c_uint64 * _FLASH_WORDS,
     "counting": c_bool,
@@ -85,6 +95,9 @@ _HOOKS = {
     "card_block": CFUNCTYPE(None, c_void_p),
     "card_next_block": CFUNCTYPE(None),
     "debug_stop": CFUNCTYPE(None, c_int, c_bool),
+    "pin_share": CFUNCTYPE(None, c_int, ctypes.c_double, c_uint64),
+    "pin_pulse": CFUNCTYPE(None, c_int),
+    "expander_write": CFUNCTYPE(None, c_int, c_int),
 }
 
 

@@ -8,7 +8,8 @@ from rig.build.images import Segment, Symbols
 from rig.build.models import Model
 from rig.virtual.card.sd_card import Card
 from rig.virtual.core import Core, Event
-from rig.virtual.devices.pins import PinChange, check_pin, wire
+from rig.virtual.devices.outputs import Outputs
+from rig.virtual.devices.pins import AnalogInputs, PinChange, check_pin, wire
 from rig.virtual.devices.terminal import Terminal
 from rig.virtual.network.chip import Chip
 from rig.virtual.network.lan import Lan
@@ -36,6 +37,8 @@ class Machine:
         self.chip = Chip(self.core, self._quirks, self.lan, shield)
         self.card = Card(self.core, self._quirks, self.power_cycle)
         self.terminal = Terminal(self.core, self._quirks)
+        self.outputs = Outputs(self.core, model)
+        self._analog = AnalogInputs(self.core, self._quirks)
         self._is_locked_up = False
         self.power_cycle()
 
@@ -63,6 +66,8 @@ class Machine:
         self._power_processor()
         self.chip.power_on()
         self.card.reseat()
+        self.outputs.start()
+        self._analog.restart()
         core.take_violations()
         core.c.machine_skip_bootloader()
         core["machine_is_watched"], core["uart_host_baud"] = True, 0
@@ -77,11 +82,13 @@ class Machine:
     def leave_sketch(self) -> None:
         self.lan.server = None
         self.card.stop_watching()
+        self.outputs.stop()
         self.core["machine_is_watched"] = False
 
     def take_events(self) -> list[Event]:
         others, self.core.events = self.core.events or [], []
         events = [*self._take_serial_events(), *self.chip.take_read_events(), *others]
+        events += self.outputs.take_events(is_final=any(each.kind == "halt" for each in others))
         return sorted(events, key=lambda event: event.cycle)
 
     def socket_states(self) -> list[SocketStatus]:
@@ -90,6 +97,10 @@ class Machine:
             for number, socket in enumerate(self.chip.sockets)
             if socket.is_open
         ]
+
+    def analog_inputs_read(self) -> list[str]:
+        counts = self.core["analog_reads"]
+        return [f"A{channel}" for channel, count in enumerate(counts) if count]
 
     def mac_address(self) -> bytes:
         return self.chip.mac
@@ -162,6 +173,7 @@ class Machine:
         self.core.c.machine_reset(True)
 
     def _connected(self) -> None:
+        self._analog.advance()
         if self._quirks.strikes("reset"):
             self.core.after(0.01, self.reset)
         self._is_locked_up = self._quirks.strikes("lock-up")

@@ -22,6 +22,22 @@ class Outage(NamedTuple):
     after_bytes: int
 
 
+class Analog(NamedTuple):
+    # None for one that varies.
+    reading: int | None
+    seed: int = 0
+
+
+def _analog(text: str) -> Analog:
+    kind, _, seed = text.lower().partition("@")
+    if kind == "varying":
+        return Analog(None, int(seed or 0))
+    reading = {"low": "0", "high": "1023"}.get(text.lower(), text)
+    if not reading.isdecimal() or int(reading) > 1023:
+        raise ValueError("expected low, high, varying, varying@SEED, or a reading up to 1023")
+    return Analog(int(reading))
+
+
 def _seconds(text: str) -> float:
     number, scale = (text[:-2], 1000) if text.endswith("ms") else (text.removesuffix("s"), 1)
     if not 0 <= (seconds := float(number) / scale) <= 3600:
@@ -119,6 +135,7 @@ QUIRKS = {
     "lose-output": Quirk(_recurrence, "3000"),
     "damage-output": Quirk(_recurrence, "3000"),
     "noise": Quirk(),
+    "analog": Quirk(_analog, "varying"),
     "reset": Quirk(_count, "1"),
     "freeze": Quirk(_count, "1"),
     "lock-up": Quirk(_count, "1"),

@@ -10,6 +10,8 @@
 
 #define CPU_HZ 16000000
 #define FLASH_WORDS (1 << 17)
+#define MOST_PINS 70
+#define IO_END 0x200
 
 typedef struct {
   void (*violation)(const char* text, bool is_forgiven);
@@ -22,6 +24,9 @@ typedef struct {
   void (*card_block)(const uint8_t* data_and_crc);
   void (*card_next_block)(void);
   void (*debug_stop)(int changed_address, bool has_crashed);
+  void (*pin_share)(int number, double share, uint64_t since);
+  void (*pin_pulse)(int number);
+  void (*expander_write)(int address, int latch);
 } Hooks;
 
 // A pin's port register, whose DDR lies one address lower and whose PIN two.
@@ -102,6 +107,10 @@ extern bool machine_is_watched;
 void pins_attach(void);
 void pins_reset(void);
 Pin pin_numbered(unsigned number);
+
+void outputs_follow_port(avr_io_addr_t port);
+void outputs_reset(void);
+void i2c_attach(void);
 
 void uart_attach(void);
 void uart_reset(void);

@@ -5,14 +5,22 @@
 
 #include "core.h"
 
-enum { MOST_PINS = 70, SUPPLY_MILLIVOLTS = 5000, RELEASED = -1, SBI = 0x9A };
-enum { ADCSRB = 0x7B, ADMUX = 0x7C, UPPER_CHANNELS = 0x08 };
+enum { SUPPLY_MILLIVOLTS = 5000, RELEASED = -1, SBI = 0x9A };
+enum { ADCSRB = 0x7B, ADMUX = 0x7C, UPPER_CHANNELS = 0x08, ANALOG_INPUTS = 16 };
 
 // By Arduino's number, a port's letter and a bit's digit, such as "D4".
 char pin_names[MOST_PINS][2];
 unsigned first_analog_pin;
 
+// What each analog input reads while nothing holds it, or RELEASED.
+int analog_millivolts[ANALOG_INPUTS];
+// How often each pin was read, as a level or as a voltage, and when last.
+unsigned pin_reads[MOST_PINS], analog_reads[ANALOG_INPUTS];
+uint64_t pin_read_at[MOST_PINS];
+
 static int held_millivolts[MOST_PINS];
+// By a PIN register's address and a bit, the pin's number.
+static uint8_t numbers[IO_END][8];
 
 // NULL for an input that is only analog.
 static avr_ioport_t* port_of(unsigned number) {
@@ -40,8 +48,28 @@ static void raise_pin_interrupts(avr_ioport_t* port) {
   avr->data[port->r_pin] = now;
 }
 
+// A port is read whole. Which bit is meant shows in this instruction or one of the next.
+static uint8_t tested_bits(void) {
+  for (int offset = 0; offset < 8 && avr->pc + offset < avr->flashend; offset += 2) {
+    uint16_t code = word_at(avr->flash + avr->pc + offset);
+    bool is_skip_on_bit = (code & 0xFD00) == 0x9900 || (code & 0xFC08) == 0xFC00;
+    if (is_skip_on_bit) return 1 << (code & 7);
+    if ((code & 0xF000) == 0x7000) return (code >> 4 & 0xF0) | (code & 0x0F);
+    if ((code & 0xFC00) != 0x2000) continue;
+    // Of the two registers of an `and`, one is about to take the port.
+    unsigned one = code >> 4 & 31, other = (code >> 5 & 16) | (code & 15);
+    return avr->data[one == (word_at(avr->flash + avr->pc) >> 4 & 31u) ? other : one];
+  }
+  return 0;
+}
+
 static uint8_t read_port(avr_t* cpu, avr_io_addr_t address, void* port) {
-  (void)cpu, (void)address;
+  uint8_t bits = machine_is_watched ? tested_bits() & ~cpu->data[address + 1] : 0;
+  if (bits && !(bits & (bits - 1))) {
+    unsigned number = numbers[address][__builtin_ctz(bits)];
+    pin_reads[number]++;
+    pin_read_at[number] = cpu->cycle;
+  }
   return levels(port);
 }
 
@@ -49,6 +77,7 @@ static void write_port(avr_t* cpu, avr_io_addr_t address, uint8_t value, void* p
   cpu->data[address] = value;
   raise_pin_interrupts(port);
   spi_follow_chip_selects();
+  outputs_follow_port(((avr_ioport_t*)port)->r_port);
 }
 
 static void toggle_port(avr_t* cpu, avr_io_addr_t address, uint8_t value, void* port) {
@@ -72,22 +101,35 @@ void pins_hold(unsigned number, int millivolts) {
 static unsigned millivolts_at(unsigned number) {
   if (held_millivolts[number] != RELEASED) return held_millivolts[number];
   avr_ioport_t* port = port_of(number);
+  int loose = analog_millivolts[number - first_analog_pin];
+  if (loose != RELEASED && !(port && avr->data[port->r_ddr] & pin_numbered(number).mask)) {
+    return loose;
+  }
   return port && levels(port) & pin_numbered(number).mask ? SUPPLY_MILLIVOLTS : 0;
 }
 
 static void sample(avr_irq_t* irq, uint32_t unused, void* adc) {
   (void)irq, (void)unused;
   unsigned channel = (avr->data[ADMUX] & 7) | (avr->data[ADCSRB] & UPPER_CHANNELS);
+  analog_reads[channel]++;
+  pin_read_at[first_analog_pin + channel] = avr->cycle;
   ((avr_adc_t*)adc)->adc_values[channel % 8] = millivolts_at(first_analog_pin + channel);
 }
 
 // simavr would look at a low interrupt pin on every cycle, even with its interrupt off.
 void pins_reset(void) {
   for (int i = 0; i < EXTINT_COUNT; i++) avr_extint_set_strict_lvl_trig(avr, i, false);
+  outputs_reset();
 }
 
 void pins_attach(void) {
-  for (int i = 0; i < MOST_PINS; i++) held_millivolts[i] = RELEASED;
+  for (int i = 0; i < MOST_PINS; i++) {
+    held_millivolts[i] = RELEASED;
+    pin_reads[i] = pin_read_at[i] = 0;
+    if (port_of(i)) numbers[port_of(i)->r_pin][pin_names[i][1] - '0'] = i;
+  }
+  for (int i = 0; i < ANALOG_INPUTS; i++) analog_millivolts[i] = RELEASED, analog_reads[i] = 0;
+  i2c_attach();
   for (avr_ioport_t* port = NULL; (port = next_module("port", port));) {
     hook_write(port->r_port, write_port);
     hook_write(port->r_ddr, write_port);

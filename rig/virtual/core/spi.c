@@ -9,8 +9,11 @@ enum { ENABLED = 0x40, MASTER = 0x10, LSB_FIRST = 0x20, MODE = 0x0C };
 enum { DONE = 0x80, COLLISION = 0x40, DOUBLE_SPEED = 0x01 };
 
 static const uint64_t CMD0 = 0x400000000095;
+static const char BOTH_LOW[] = "both chip selects are low";
 
 bool spi_was_used;
+// Until then a sketch may have another use for pin 4, and an empty slot.
+bool card_was_used;
 // By Arduino's numbers: SS, MOSI and SCK.
 uint8_t spi_pins[3];
 
@@ -72,14 +75,18 @@ static void check_set_up(void) {
 // Here a floating select is no mere risk: it is why the card does not answer.
 static void check_for_unheard_command(uint8_t out) {
   bus.last_bytes = (bus.last_bytes << 8 | out) & 0xFFFFFFFFFFFF;
-  if (bus.last_bytes == CMD0 && !is_output(card_pin)) {
-    violation("the card cannot hear CMD0: its chip select (pin 4) floats");
-  }
+  if (bus.last_bytes != CMD0) return;
+  if (bus.card_selected) violation(BOTH_LOW);
+  if (!is_output(card_pin)) violation("the card cannot hear CMD0: its chip select (pin 4) floats");
 }
 
 static uint8_t exchange(uint8_t out, unsigned hertz) {
-  if (bus.card_selected) {
-    if (bus.chip_selected) violation("both chip selects are low");
+  if (bus.card_selected && bus.chip_selected && machine_is_watched && !card_was_used) {
+    forgiven_violation(
+        "pin 4 is low while the Ethernet chip is in use: the card slot must be empty");
+  } else if (bus.card_selected) {
+    if (bus.chip_selected) violation(BOTH_LOW);
+    card_was_used = true;
     return card_exchange(out, hertz);
   }
   check_for_unheard_command(out);
@@ -141,6 +148,7 @@ void spi_reset(void) {
 }
 
 void spi_attach(void) {
+  card_was_used = false;
   chip_pin = pin_numbered(CHIP_SELECT);
   card_pin = pin_numbered(CARD_SELECT);
   slave_select_pin = pin_numbered(spi_pins[0]);
