@@ -12,7 +12,7 @@ from rig.errors import UsageError
 def writable_folder(folder: Path) -> Path:
     """The folder, if it can be written or made. Nothing is made yet."""
     there = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
-    if not os.path.isdir(there):
+    if not there.is_dir():
         raise UsageError(f"{there} is not a folder")
     if not os.access(there, os.W_OK | os.X_OK):
         raise UsageError(f"cannot write in {there}")

@@ -1,8 +1,16 @@
 """Errors that say whose fault they are; each carries the command's exit status."""
 
-from typing import Self
+from collections.abc import Iterable
+from typing import Self, TypeVar
 
 NEEDS_WSL = 'on Windows it needs WSL 2; see "Windows" in docs/bench.md'
+# The worst first.
+EXIT_STATUSES = {"error": 3, "failed": 1, "unclear": 2, "passed": 0}
+_Verdict = TypeVar("_Verdict", bound=str)
+
+
+def worst_verdict(verdicts: Iterable[_Verdict]) -> _Verdict:
+    return min(verdicts, key=list(EXIT_STATUSES).index)
 
 
 class RigError(Exception):

@@ -16,7 +16,7 @@ from rig.check.replay import replay_command, save_case
 from rig.commands.parameters import Time, as_json, shared
 from rig.commands.shrinking import save_anywhere, shrink_and_save, shrink_budget
 from rig.console import Console
-from rig.errors import FirmwareError, RigError, UsageError
+from rig.errors import EXIT_STATUSES, RigError, UsageError
 from rig.pages import printable
 from rig.paths import cache_folder
 from rig.search.explore import CaseMaker
@@ -96,11 +96,21 @@ def fuzz(
     if not (finding or campaign.outcomes.keys() - {"skipped"}):
         raise UsageError(f"no case was judged ({line}); give a longer --budget")
     failure = _report(finding, shrink_budget, save_in, console) if finding else None
+    first = campaign.unclear
+    verdict = finding.verdict if finding else "unclear" if first else "passed"
     if as_json:
-        click.echo(json.dumps(summary | {"failure": failure}, indent=1))
+        unclear = first and {"message": first.message, "replay": first.replay}
+        ending = {"verdict": verdict, "failure": failure, "unclear": unclear}
+        click.echo(json.dumps(summary | ending, indent=1))
+    elif failure:
+        click.echo(f"{failure['message']}\n{line}")
+    elif first:
+        click.echo(
+            f"{first.explanation}\nno failure, but {campaign.outcomes['unclear']} unclear: {line}"
+        )
     else:
-        click.echo(f"{failure['message']}\n{line}" if failure else f"no failure: {line}")
-    raise SystemExit(FirmwareError.exit_status if failure else 0)
+        click.echo(f"no failure: {line}")
+    raise SystemExit(EXIT_STATUSES[verdict])
 
 
 def _default_corpus(settings: Settings) -> Path:

@@ -1,50 +1,52 @@
 """`nightly` and `report`."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import click
 
 from rig import options
-from rig.commands.parameters import shared
+from rig.commands.parameters import Time, shared
 from rig.console import Console
-from rig.errors import UsageError
+from rig.report.record import LATER_STAGES
 from rig.settings import load_settings
-
-_SECONDS_IN = {"s": 1, "m": 60, "h": 3600}
 
 
 @click.command()
 @click.argument("pytest_args", metavar="[-- PYTEST_ARGS]", nargs=-1)
 @click.option("--out", metavar="DIR", type=Path, default="nightly", show_default=True)
-@click.option("--budget", metavar="TIME", default="2h", show_default=True, help="90s, 45m or 2h.")
+@click.option("--budget", type=Time(), default="2h", show_default=True, help="90s, 45m or 2h.")
 @click.option("--keep", type=click.IntRange(1), default=400, show_default=True, help="Runs kept.")
 @click.option(
     "--skip",
-    type=click.Choice(["survey", "sweep", "latency", "explore", "fuzz"]),
+    type=click.Choice(LATER_STAGES),
     multiple=True,
     help="A stage to leave out. Repeatable.",
 )
+@click.option("--accept", is_flag=True, help="Take tonight's speed and outcomes as the usual ones.")
 @shared(
-    *options.BENCH, *options.JUDGING, options.PAGES, options.RATE, options.SEED, *options.RETRIES
+    *options.BENCH,
+    *options.JUDGING,
+    options.PAGES,
+    options.RATE,
+    options.MIN_SPEED,
+    options.SEED,
+    *options.RETRIES,
 )
 def nightly(
     pytest_args: tuple[str, ...],
     out: Path,
-    budget: str,
+    budget: float,
     keep: int,
     skip: tuple[str, ...],
+    accept: bool,
     **given: Any,
 ) -> None:
     """Run the suite, the survey, sweeps and random search; keep the results."""
     from rig.nightly import run_night
 
-    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?)([smh])", budget, re.ASCII)):
-        raise UsageError(f"bad budget {budget!r}: give a time such as 90s, 45m or 2h")
-    seconds = float(match[1]) * _SECONDS_IN[match[2]]
     raise SystemExit(
-        run_night(load_settings(given), out, seconds, keep, pytest_args, Console(), skip)
+        run_night(load_settings(given), out, budget, keep, pytest_args, Console(), skip, accept)
     )
 
 

@@ -1,117 +1,205 @@
 """The stages that check cases on one bench: the survey, the sweeps and exploration."""
 
 import contextlib
+import glob
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rig.bench import Bench
 from rig.case import Case, folder_name
+from rig.check.replay import replay_command, shell_line
+from rig.errors import BenchError
+from rig.nightly import regressions
 from rig.pages import SavedPage
 from rig.report.record import LatencyPoint, Night, Outcome, StageName, SurveyRow, SweepPoint
 from rig.result import Result
-from rig.search import latency_sweep
+from rig.search import sweep
 from rig.search.explore import explored_cases
 from rig.search.survey import run_survey
-from rig.search.sweep import summarise, sweep_cases
+from rig.server import format_rate
+from rig.settings import Settings
 
 # Only large pages show saturation, and the suite has already tried the others.
 _SWEPT_PAGES = 3
+# Of each page's highest rate, which gives the speed that later nights are compared with.
+_REPEATS = 3
 # Broken firmware fails every plan, and would fill the disk with the same news.
 _MOST_FINDINGS = 10
 
 
-def run_survey_plans(
-    night: Night, run: Path, bench: Bench, pages: Sequence[SavedPage], deadline: float
-) -> None:
+@dataclass(frozen=True)
+class StageWork:
+    """What a stage is given. It adds to `night`, and keeps its files in `run / name`."""
+
+    name: StageName
+    night: Night
+    run: Path
+    settings: Settings
+    pages: Sequence[SavedPage]
+    deadline: float
+    bench: Callable[[], contextlib.AbstractContextManager[Bench]]
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+    def record(self, number: int, name: str, result: Result, replay: str = "") -> Outcome:
+        """`replay` is for a check that passed, in case that is a regression."""
+        night = self.night
+        outcome = Outcome(f"{self.name}[{name}]", self.name, result.verdict, result.explanation)
+        outcome.check = f"{self.name}/{number}-{folder_name(name)}"
+        outcome.is_right = result.outcome == "right"
+        outcome.add_evidence(result.to_json())
+        if result.outcome == "skipped":
+            outcome.verdict = "skipped"
+        elif result.outcome == "gave-up" and night.usual and outcome.id in night.usual.right:
+            outcome.verdict, outcome.replay = "failed", outcome.replay or replay
+            outcome.regression = "it was right, and now gives up"
+        night.outcomes.append(outcome)
+        night.note_stack(result.peak_stack)
+        result.save(self.run / outcome.check)
+        return outcome
+
+
+def run_survey_rows(work: StageWork) -> None:
+    night, settings = work.night, work.settings
     # A sketch may understand only pages like the user's own.
-    page = pages[0] if bench.settings.sketch and bench.settings.pages else None
-    with contextlib.closing(run_survey(bench, page)) as rows:
+    page = work.pages[0] if settings.sketch and settings.pages else None
+    command = ["tagrig", "survey", *([str(page.path or page.name)] if page else [])]
+    command += _bench_options(settings)
+    with work.bench() as bench, contextlib.closing(run_survey(bench, page)) as rows:
+        was_late = False
         for number, row in enumerate(rows, 1):
-            night.survey.append(SurveyRow(row.plan, row.outcome, row.result.passed))
-            _record(night, run, "survey", number, row.plan, row.result)
+            # Only a further row shows that the survey is not whole.
+            if was_late:
+                raise BenchError(
+                    f"the budget ran out after {number - 1} of the survey's rows; raise --budget"
+                )
+            replay = shell_line([*command, f"--only={glob.escape(row.plan)}", "--must-succeed"])
+            outcome = work.record(number, row.plan, row.result, replay)
+            night.survey.append(SurveyRow(row.plan, row.outcome, outcome.verdict != "failed"))
             if row.result.verdict == "error":
                 return
-            if time.monotonic() >= deadline:
-                night.notes.append(f"The budget allowed {number} of the survey's plans.")
+            was_late = work.is_late
+
+
+def run_sweep(work: StageWork) -> None:
+    night = work.night
+    largest = sorted(work.pages, key=lambda page: -len(page.body))[:_SWEPT_PAGES]
+    # Without the night's seed, so that each rate can be compared with earlier nights.
+    cases = sweep.rate_cases(largest, replace(work.settings, seed=0))
+    # The highest rate comes first, so that a short night still has the speed.
+    top = cases[-1].rate
+    cases.sort(key=lambda case: case.rate != top)
+    measured = dict(_measure(work, cases, repeated=len(largest)))
+    night.sweep = [
+        SweepPoint(
+            each.case.page.name,
+            each.case.rate,
+            each.achieved,
+            each.result.passed,
+            each.spread,
+            len(each.case.page.body),
+        )
+        for each in sorted(measured.values(), key=lambda each: each.case.rate or float("inf"))
+    ]
+    fastest = {check: each for check, each in measured.items() if each.case.rate == top}
+    for check, each in fastest.items():
+        _compare_speed(work, check, each)
+    if len(fastest) < len(largest):
+        if work.is_late:
+            raise BenchError("the budget ran out before the speed was measured; raise --budget")
+        return
+    if least := work.settings.min_speed:
+        verdict, sentence = sweep.judge_speed(list(measured.values()), least)
+        night.outcomes.append(Outcome("--min-speed", "sweep", verdict, sentence))
+    # Where a check failed or is missing, the best of the rest would read as a drop in speed.
+    if all(each.speeds for each in fastest.values()):
+        saturates_at, top_rate = sweep.summarise_rates(list(measured.values()))
+        night.saturates_at = saturates_at if len(measured) == len(cases) else None
+        night.top_rate = top_rate or max(each.achieved or 0 for each in fastest.values())
+
+
+def run_latency_sweep(work: StageWork) -> None:
+    # The night's rates are the other sweep's.
+    cases = sweep.latency_cases(work.pages, replace(work.settings, seed=0, rate=()))
+    work.night.latency = [
+        LatencyPoint(each.window, each.latency or 0, each.achieved, each.result.passed)
+        for each in sweep.by_window(each for _, each in _measure(work, cases))
+    ]
+
+
+def run_exploration(work: StageWork) -> None:
+    night, findings = work.night, 0
+    with work.bench() as bench:
+        for case in explored_cases(work.pages, replace(work.settings, seed=night.seed)):
+            if work.is_late:
+                return
+            result = bench.run(case)
+            night.note_stack(result.peak_stack)
+            night.explored += 1
+            if not result.passed:
+                work.record(night.explored, case.id, result)
+                findings += 1
+            if result.verdict == "error":
+                return
+            if findings == _MOST_FINDINGS:
+                night.notes.append(f"Exploration stopped after {findings} plans did not pass.")
                 return
 
 
-def run_sweep(
-    night: Night, run: Path, bench: Bench, pages: Sequence[SavedPage], deadline: float
-) -> None:
-    largest = sorted(pages, key=lambda page: -len(page.body))[:_SWEPT_PAGES]
-    # Without the night's seed, so that each rate can be compared with earlier nights.
-    cases = sweep_cases(largest, replace(bench.settings, seed=0))
-    results = list(_swept(night, run, bench, "sweep", cases, deadline))
-    night.sweep = [
-        SweepPoint(each.page, each.rate, each.throughput, each.passed)
-        for each in results
-        if each.throughput
-    ]
-    # Only a whole sweep gives figures that compare.
-    if len(results) < len(cases):
+def _measure(
+    work: StageWork, cases: Sequence[Case], repeated: int = 0
+) -> Iterator[tuple[str | None, sweep.Measurement]]:
+    """Each with its folder. The first `repeated` cases are measured several times."""
+    settings = work.settings
+    options = (*settings.bench_options, "--must-succeed")
+    with work.bench() as bench:
+        for done, case in enumerate(cases):
+            if work.is_late:
+                note = f"The budget allowed {done} of the {len(cases)} {work.name} cases."
+                work.night.notes.append(note)
+                return
+            each = sweep.measure(bench, case, _REPEATS if done < repeated else 1)
+            replay = ""
+            if each.gave_up:
+                replay = replay_command(case, options, settings.quirk, settings.keys_in_file)
+            outcome = work.record(done + 1, case.id, each.result, replay)
+            if each.result.verdict == "error":
+                return
+            yield outcome.check, each
+
+
+def _compare_speed(work: StageWork, check: str | None, each: sweep.Measurement) -> None:
+    night, page, settings = work.night, each.case.page, work.settings
+    point = next(p for p in night.sweep if (p.page, p.offered) == (page.name, each.case.rate))
+    outcome = Outcome(f"speed[{page.name}]", "sweep", "passed", check=check)
+    if each.is_unmeasured:
+        night.notes.append(f"No speed for {page.name}: every try came out above the offered rate.")
+    if not (night.usual and point.achieved):
         return
-    summary = summarise(results)
-    best_of_small_pages = max((each.achieved for each in night.sweep if each.passed), default=None)
-    night.saturates_at = summary["saturates_at"]
-    night.top_rate = summary["top_rate"] or best_of_small_pages
-
-
-def run_latency_sweep(
-    night: Night, run: Path, bench: Bench, pages: Sequence[SavedPage], deadline: float
-) -> None:
-    # The night's rates are the other sweep's.
-    cases = latency_sweep.sweep_cases(pages, replace(bench.settings, seed=0, rate=()))
-    points = latency_sweep.latency_points(_swept(night, run, bench, "latency", cases, deadline))
-    night.latency = [LatencyPoint(p.window, p.latency, p.achieved, p.passed) for p in points]
-
-
-def run_exploration(
-    night: Night, run: Path, bench: Bench, pages: Sequence[SavedPage], deadline: float
-) -> None:
-    findings = 0
-    for case in explored_cases(pages, replace(bench.settings, seed=night.seed)):
-        if time.monotonic() >= deadline:
-            return
-        result = _check(night, bench, case)
-        night.explored += 1
-        if not result.passed:
-            _record(night, run, "explore", night.explored, case.id, result)
-            findings += 1
-        if result.verdict == "error":
-            return
-        if findings == _MOST_FINDINGS:
-            night.notes.append(f"Exploration stopped after {findings} failures.")
-            return
-
-
-def _swept(
-    night: Night, run: Path, bench: Bench, stage: StageName, cases: Sequence[Case], deadline: float
-) -> Iterator[Result]:
-    for done, case in enumerate(cases):
-        if time.monotonic() >= deadline:
-            night.notes.append(f"The budget allowed {done} of the {len(cases)} {stage} cases.")
-            return
-        result = _check(night, bench, case)
-        _record(night, run, stage, done + 1, case.id, result)
-        if result.verdict == "error":
-            return
-        yield result
-
-
-def _check(night: Night, bench: Bench, case: Case) -> Result:
-    result = bench.run(case)
-    night.peak_stack = max(filter(None, (night.peak_stack, result.peak_stack)), default=None)
-    return result
-
-
-def _record(
-    night: Night, run: Path, stage: StageName, number: int, name: str, result: Result
-) -> None:
-    outcome = Outcome(f"{stage}[{name}]", stage, result.verdict, result.explanation)
-    outcome.check = f"{stage}/{number}-{folder_name(name)}"
-    outcome.add_evidence(result.to_json())
+    if not (usual := regressions.usual_speed(night.usual, point)):
+        if night.usual.speeds:
+            night.notes.append(
+                f"No earlier night has the speed of {page.name} at this size and rate."
+            )
+        return
+    if regressions.is_slower(point.achieved, usual, night):
+        before = regressions.expected_speed(usual)
+        outcome.verdict = "failed"
+        outcome.regression = f"it fell from {before / 1e3:.1f} to {point.achieved / 1e3:.1f} kB/s"
+        outcome.message = (
+            f"That is {1 - point.achieved / before:.0%} slower; this bench's spread allows for "
+            f"{regressions.allowed_drop(usual, night):.0%}."
+        )
+        least = f"{before * (1 - regressions.allowed_drop(usual, night)):.0f}"
+        words = ["tagrig", "sweep", str(page.path or page.name), f"--repeat={_REPEATS}"]
+        words += [f"--rate={format_rate(point.offered)}", f"--min-speed={least}"]
+        outcome.replay = shell_line([*words, *_bench_options(settings)])
     night.outcomes.append(outcome)
-    result.save(run / outcome.check)
+
+
+def _bench_options(settings: Settings) -> list[str]:
+    return [*settings.bench_options, *(f"--quirk={quirk}" for quirk in settings.quirk)]

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from rig import options
 from rig.errors import BenchError
+from rig.nightly.checks import StageWork
 from rig.nightly.folders import CORPUS, FUZZ_LOG, FUZZ_RESULTS
-from rig.report.record import Fuzzing, Night, Outcome, from_json
+from rig.report.record import Fuzzing, Outcome, from_json
 from rig.settings import Settings
 
 # For an interrupted child to release the board and write its results.
@@ -83,7 +84,9 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         process.wait()
 
 
-def run_fuzzing(night: Night, run: Path, settings: Settings, deadline: float) -> None:
+def run_fuzzing(work: StageWork) -> None:
+    """`tagrig fuzz`, which goes on from the corpus of earlier nights."""
+    night, run, settings, deadline = work.night, work.run, work.settings, work.deadline
     if (seconds := deadline - time.monotonic()) < _SHORTEST:
         night.notes.append("The budget left no time for fuzzing.")
         return
@@ -101,4 +104,7 @@ def run_fuzzing(night: Night, run: Path, settings: Settings, deadline: float) ->
     if failure := summary["failure"]:
         name, replay = f"fuzz[{Path(failure['case']).name}]", failure["replay"]
         message = failure["message"].replace(f"replay: {replay}", "").strip()
-        night.outcomes.append(Outcome(name, "fuzz", "failed", message, replay))
+        night.outcomes.append(Outcome(name, "fuzz", summary["verdict"], message, replay))
+    elif unclear := summary["unclear"]:
+        message, replay = unclear["message"], unclear["replay"]
+        night.outcomes.append(Outcome("fuzz[unclear]", "fuzz", "unclear", message, replay))

@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 
 from rig.atomic import PARTIAL
 from rig.errors import BenchError, UsageError
-from rig.report.record import NAME_FORMAT, RESULTS, RUN_NAME
+from rig.report.record import LATER_STAGES, NAME_FORMAT, RESULTS, RUN_NAME
 
 JUNIT, PYTEST_LOG = "junit.xml", "pytest.log"
 FUZZ_RESULTS, FUZZ_LOG, COVERAGE = "fuzz.json", "fuzz.log", "coverage"
@@ -21,10 +21,10 @@ CORPUS = "corpus"
 # Holds the run's name, so that a run that was copied or renamed is its owner's to delete.
 _MARKER = ".tagrig-run"
 _RUN_FILES = (RESULTS, JUNIT, PYTEST_LOG, FUZZ_RESULTS, FUZZ_LOG)
-_STAGES = ("suite", "survey", "sweep", "latency", "explore", "fuzz", COVERAGE)
+_STAGES = ("suite", *LATER_STAGES, COVERAGE)
 _STAGE_FILES = re.compile(
     r"result\.json|timeline\.json|serial\.log|prints\.txt|PAGE\.TAG"
-    r"|lcov\.info|\.lcov\.lock|.*-[0-9a-f]{8}\.case"
+    r"|lcov\.info|\.lcov\.lock|.*-[0-9a-f]{8}\.case|\..*\.\d+\.partial"
 )
 
 

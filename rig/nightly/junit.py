@@ -11,6 +11,7 @@ from rig.report.record import Night, NightVerdict, Outcome
 
 # The first that a test has decides its verdict.
 _TAGS: dict[NightVerdict, str] = {"error": "error", "failed": "failure", "skipped": "skipped"}
+_WRITTEN_TAGS: dict[NightVerdict, str] = _TAGS | {"unclear": "error", "known": "skipped"}
 
 
 @dataclass(frozen=True)
@@ -42,22 +43,23 @@ def extend_junit(path: Path, night: Night, outcomes: Sequence[Outcome]) -> None:
         root = ElementTree.parse(path).getroot()
     except (FileNotFoundError, ElementTree.ParseError):
         root = ElementTree.Element("testsuites")
-    verdicts = [outcome.verdict for outcome in outcomes]
+    tags = [_WRITTEN_TAGS.get(outcome.verdict) for outcome in outcomes]
     suite = ElementTree.SubElement(root, "testsuite", name="nightly", tests=str(len(outcomes)))
-    suite.set("failures", str(verdicts.count("failed")))
-    suite.set("errors", str(verdicts.count("error")))
+    suite.set("failures", str(tags.count("failure")))
+    suite.set("errors", str(tags.count("error")))
+    suite.set("skipped", str(tags.count("skipped")))
     properties = ElementTree.SubElement(suite, "properties")
     facts = {"commit": night.commit, "seed": night.seed, "explored": night.explored}
     for name, value in facts.items():
         ElementTree.SubElement(properties, "property", name=f"tagrig_{name}", value=str(value))
-    for outcome in outcomes:
+    for outcome, tag in zip(outcomes, tags, strict=True):
         case = ElementTree.SubElement(suite, "testcase", classname=f"nightly.{outcome.stage}")
         case.set("name", _legal(outcome.id))
-        if outcome.verdict in _TAGS:
-            diff = str(outcome.mismatch or "")
-            text = _legal("\n".join(filter(None, (diff, outcome.message, outcome.replay))))
+        if tag:
+            parts = outcome.regression, str(outcome.mismatch or ""), outcome.message, outcome.replay
+            text = _legal("\n".join(filter(None, parts)))
             headline = text.partition("\n")[0]
-            ElementTree.SubElement(case, _TAGS[outcome.verdict], message=headline).text = text
+            ElementTree.SubElement(case, tag, message=headline).text = text
     write_atomically(path, ElementTree.tostring(root, encoding="unicode") + "\n")
 
 

@@ -14,6 +14,7 @@ from rig.console import Console
 from rig.errors import BenchError, RigError, UsageError
 from rig.nightly import folders
 from rig.nightly.stages import Stages
+from rig.pages import printable
 from rig.report import write_report
 from rig.report.record import Night
 from rig.settings import Settings
@@ -33,12 +34,19 @@ def run_night(
     pytest_args: Sequence[str],
     console: Console,
     skip: Collection[str] = (),
+    accept: bool = False,
 ) -> int:
-    """Run a night of `budget` seconds into a new folder under `folder`; its exit status."""
+    """Run a night of `budget` seconds into a new folder under `folder`; its exit status.
+
+    With `accept`, it is not compared with earlier nights, and its results become the usual ones.
+    """
     if not 0 < budget < math.inf:
         raise UsageError(f"the budget must be more than 0 seconds, not {budget:g}")
     if keep < 1:
         raise UsageError(f"--keep must be at least 1, not {keep}")
+    least = settings.min_speed
+    if least and settings.rate and all(rate and rate <= least for rate in settings.rate):
+        raise UsageError("--min-speed needs a --rate above it, such as max")
     night = Night(
         datetime.now(UTC), settings.seed or 1 + secrets.randbelow(10**9), budget, _commit()
     )
@@ -48,7 +56,7 @@ def run_night(
             run = folders.create_run(folder, night.started)
             console.say(f"writing {run}, seed {night.seed}")
             try:
-                stages.run(run)
+                stages.run(run, accept)
             except BaseException:
                 # Yesterday's page must not pass for today's; but the first error is the news.
                 with contextlib.suppress(OSError, RigError):
@@ -67,6 +75,10 @@ def run_night(
     except OSError as error:
         console.say(f"the night stopped: {error.filename or folder}: {error.strerror or error}")
         return BenchError.exit_status
+    for note in night.notes:
+        console.say(note)
+    for outcome in reversed(night.regressions):
+        console.say(f"regression in {printable(outcome.id)}: {outcome.regression}")
     console.say(f"{night.headline}; see {folder / REPORT}")
     return night.exit_status
 

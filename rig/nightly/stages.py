@@ -5,39 +5,59 @@ import os
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from rig.bench import Bench
 from rig.case import load_pages
 from rig.console import Console
-from rig.errors import FirmwareError, RigError, UsageError
+from rig.errors import BenchError, FirmwareError, RigError, UsageError
 from rig.nightly import checks, folders
+from rig.nightly.checks import StageWork
 from rig.nightly.children import run_fuzzing
 from rig.nightly.junit import extend_junit
+from rig.nightly.regressions import usual_after
 from rig.nightly.suite import run_suite
-from rig.pages import SavedPage, printable
+from rig.pages import printable
+from rig.paths import bundled
 from rig.report.record import (
     BenchFacts,
     CoveredFile,
     Night,
     Outcome,
     StageName,
+    Usual,
     from_json,
+    load_runs,
     save_night,
 )
 from rig.settings import Settings
 from rig.symbols.coverage import FILE_NAME, covering
+from rig.symbols.debug_info import origin_of
 from rig.symbols.lcov import read_lcov
 
-# After the suite: each stage, and its share of the time that is left when it starts.
-SHARES: dict[StageName, float] = {
-    "survey": 1 / 3,
-    "sweep": 1 / 2,
-    "latency": 1 / 2,
-    "explore": 1 / 3,
-    "fuzz": 1,
-}
-Checks = Callable[[Night, Path, Bench, Sequence[SavedPage], float], None]
+
+class Stage(NamedTuple):
+    name: StageName
+    run: Callable[[StageWork], None]
+    # Of the time that is left when it starts. One that ends by itself may take all.
+    share: float = 1
+    # A night without time for it could miss a regression, so it cannot pass.
+    is_needed: bool = False
+    # It is the same each night, so it counts for the coverage.
+    is_covered: bool = False
+    needs_virtual: bool = False
+
+
+# After the suite. A new stage is a row here, and its name in `StageName`.
+STAGES = (
+    Stage("survey", checks.run_survey_rows, is_needed=True, is_covered=True),
+    Stage("sweep", checks.run_sweep, is_needed=True),
+    Stage("latency", checks.run_latency_sweep),
+    Stage("explore", checks.run_exploration, share=1 / 3),
+    Stage("fuzz", run_fuzzing, needs_virtual=True),
+)
 
 
 class Stages:
@@ -54,28 +74,25 @@ class Stages:
         self._night, self._pytest_args, self._console = night, pytest_args, console
         # The night chooses what is covered, and where that goes.
         self._settings = replace(settings, coverage=None)
-        self._stages = [stage for stage in SHARES if stage not in skip]
+        self._stages = [stage for stage in STAGES if stage.name not in skip]
         self._pages = load_pages(settings)
         self._in_junit = 0
         self._can_go_on = True
+        self._coverage: Path | None = None
 
-    def run(self, run: Path) -> None:
+    def run(self, run: Path, accept: bool = False) -> None:
         self._run = run
         self._save()
         with contextlib.ExitStack() as covered:
             with self._step("starting the bench"):
-                fixed = self._start_bench(covered)
+                self._start_bench(covered)
+                self._night.usual = Usual() if accept else self._usual()
             if self._can_go_on:
-                self._run_suite(fixed)
-                self._run_checks("survey", checks.run_survey_plans, fixed)
-                if fixed.coverage:
-                    self._night.coverage = covered_files(fixed.coverage)
-        self._run_checks("sweep", checks.run_sweep, self._settings)
-        self._run_checks("latency", checks.run_latency_sweep, self._settings)
-        self._run_checks("explore", checks.run_exploration, self._settings)
-        if deadline := self._begin("fuzz"):
-            with self._step("fuzz"):
-                run_fuzzing(self._night, run, self._settings, deadline)
+                self._run_suite()
+            for stage in self._stages:
+                if self._can_go_on:
+                    with self._step(stage.name):
+                        self._run_stage(stage)
         self._night.finished = True
 
     def record(self) -> None:
@@ -85,26 +102,31 @@ class Stages:
             outcomes.append(Outcome("finishing", "night", "error", "the night did not finish"))
         extend_junit(self._run / folders.JUNIT, self._night, outcomes)
 
-    def _start_bench(self, covered: contextlib.ExitStack) -> Settings:
-        """The settings for the stages that are the same each night, and so give the coverage."""
+    def _start_bench(self, covered: contextlib.ExitStack) -> None:
         with Bench(self._settings, self._console) as bench:
             # With named boards, these name the one board that every stage must use.
             self._settings = bench.settings
             self._night.bench = from_json(BenchFacts, bench.description)
             bench.ready()
         if not self._settings.is_virtual:
-            self._stages = [stage for stage in self._stages if stage != "fuzz"]
-            return self._settings
+            self._stages = [stage for stage in self._stages if not stage.needs_virtual]
+            return
         folder = self._run.absolute() / folders.COVERAGE
         covered.enter_context(covering(folder, lambda _: None))
         try:
-            with Bench(settings := replace(self._settings, coverage=folder), self._console):
-                return settings
+            with self._bench(replace(self._settings, coverage=folder)):
+                self._coverage = folder
         except UsageError as error:
             self._night.notes.append(f"No coverage: {error}.")
-            return self._settings
 
-    def _run_suite(self, settings: Settings) -> None:
+    def _usual(self) -> Usual:
+        runs, _ = load_runs(self._run.parent)
+        label = self._night.bench and self._night.bench.label
+        earlier = (each.night for each in runs if each.folder != self._run)
+        return usual_after([each for each in earlier if each.bench and each.bench.label == label])
+
+    def _run_suite(self) -> None:
+        settings = replace(self._settings, coverage=self._coverage)
         with self._step("running the suite"):
             self._console.say(f"running the suite; see {self._run / folders.PYTEST_LOG}")
             try:
@@ -114,26 +136,29 @@ class Stages:
         # A suite that broke off says nothing against the bench.
         self._can_go_on = True
 
-    def _run_checks(self, stage: StageName, run_checks: Checks, settings: Settings) -> None:
-        if deadline := self._begin(stage):
-            with self._step(stage), Bench(settings, self._console) as bench:
-                run_checks(self._night, self._run, bench, self._pages, deadline)
-                has_erred = any(each.stage == stage for each in self._night.having("error"))
-                self._can_go_on = not (bench.is_stuck or has_erred)
-
-    def _begin(self, stage: StageName) -> float | None:
-        """The stage's deadline, if it is to run. The last one gets all that is left."""
-        if stage not in self._stages or not self._can_go_on:
-            return None
-        now = time.monotonic()
+    def _run_stage(self, stage: Stage) -> None:
+        now, rest = time.monotonic(), self._stages[self._stages.index(stage) :]
         if (left := self._deadline - now) <= 0:
-            rest = ", ".join(self._stages[self._stages.index(stage) :])
-            self._night.notes.append(f"The budget left no time for these stages: {rest}.")
             self._can_go_on = False
-            return None
-        seconds = left * (1 if stage == self._stages[-1] else SHARES[stage])
-        self._console.say(f"{stage}: up to {seconds:.0f} s")
-        return now + seconds
+            news = f"budget left no time for these stages: {', '.join(each.name for each in rest)}"
+            if any(each.is_needed for each in rest):
+                raise BenchError(f"the {news}; raise --budget")
+            self._night.notes.append(f"The {news}.")
+            return
+        seconds = left * (stage.share if rest[1:] else 1)
+        self._console.say(f"{stage.name}: up to {seconds:.0f} s")
+        settings = replace(self._settings, coverage=self._coverage if stage.is_covered else None)
+        bench = partial(self._bench, settings)
+        night, deadline = self._night, now + seconds
+        stage.run(StageWork(stage.name, night, self._run, settings, self._pages, deadline, bench))
+        if any(each.stage == stage.name and each.check for each in night.having("error")):
+            self._can_go_on = False
+
+    @contextlib.contextmanager
+    def _bench(self, settings: Settings) -> Iterator[Bench]:
+        with Bench(settings, self._console) as bench:
+            yield bench
+            self._can_go_on &= not bench.is_stuck
 
     @contextlib.contextmanager
     def _step(self, name: str) -> Iterator[None]:
@@ -149,6 +174,8 @@ class Stages:
             if isinstance(error, UsageError):
                 raise
             self._console.say(str(error))
+        if self._coverage:
+            self._night.coverage = _covered_files(self._coverage, self._settings)
         self._save()
 
     def _save(self) -> None:
@@ -156,13 +183,19 @@ class Stages:
         save_night(self._night, self._run)
 
 
-def covered_files(folder: Path) -> list[CoveredFile]:
-    """Those with the most lines that never ran come first."""
+def _covered_files(folder: Path, settings: Settings) -> list[CoveredFile]:
+    """The user's own first, and of them those with the most lines that never ran."""
     if not (files := read_lcov(folder / FILE_NAME)):
         return []
-    common = os.path.commonpath([path.absolute().parent for path in files])
-    covered = (
-        CoveredFile(printable(os.path.relpath(path, common)), file.lines_run, len(file.lines))
-        for path, file in files.items()
+    firmware = (settings.sketch or settings.project or bundled("arduino")).resolve()
+    project = firmware if firmware.is_dir() else firmware.parent
+    own = {path for path in files if origin_of(path, project) == "own"}
+    covered = []
+    for group in (own, files.keys() - own):
+        common = os.path.commonpath([path.absolute().parent for path in group] or [""])
+        for path in group:
+            name, file = printable(os.path.relpath(path, common)), files[path]
+            covered.append(CoveredFile(name, file.lines_run, len(file.lines), path in own))
+    return sorted(
+        covered, key=lambda file: (not file.is_own, file.lines_run - file.lines, file.name)
     )
-    return sorted(covered, key=lambda file: (file.lines_run - file.lines, file.name))

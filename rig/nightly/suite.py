@@ -73,8 +73,8 @@ def _outcome(night: Night, run: Path, case: JUnitCase, shared: Sequence[str]) ->
     folder = case.properties.get("tagrig_artifacts")
     checks = _saved_checks(run / "suite" / folder) if folder else {}
     checks = {path: check for path, check in checks.items() if path.is_relative_to(run)}
-    stacks = [night.peak_stack, *(check["peak_stack"] for check in checks.values())]
-    night.peak_stack = max(filter(None, stacks), default=None)
+    for check in checks.values():
+        night.note_stack(check["peak_stack"])
     shown = next(reversed(checks), None)
     if case.verdict in ("failed", "error"):
         if suite_plugin.NODE_ID in case.properties:
@@ -83,6 +83,8 @@ def _outcome(night: Night, run: Path, case: JUnitCase, shared: Sequence[str]) ->
         for path, check in reversed(checks.items()):
             if check["message"] and check["message"].partition("\n")[0] in case.brief:
                 outcome.add_evidence(check)
+                if check["verdict"] == "unclear":
+                    outcome.verdict = "unclear"
                 shown = path
                 break
     outcome.check = shown.relative_to(run).as_posix() if shown else None

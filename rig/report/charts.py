@@ -60,6 +60,7 @@ def chart_style() -> Iterator[None]:
 def timeline_chart(events: Sequence[TimelineEntry]) -> str:
     """Body bytes over time, a line for each attempt, with the faults marked."""
     axes = _axes(7.6, 2.1, left=0.65, top=0.3)
+    events = sorted(events, key=lambda event: event.time)
     for index, attempt in enumerate(sorted({event.attempt for event in events})):
         own = [event for event in events if event.attempt == attempt]
         for label, colour, counts in (
@@ -94,16 +95,17 @@ def sweep_chart(points: Sequence[SweepPoint]) -> str:
         own = [point for point in points if point.page == page]
         axes.plot(
             [point.offered or unlimited for point in own],
-            [point.achieved for point in own],
+            _gaps([point.achieved if point.passed else None for point in own]),
             marker=".",
             color=_SERIES[index % len(_SERIES)],
             label=_label(page),
         )
     if failed := [point for point in points if not point.passed]:
         offered = [point.offered or unlimited for point in failed]
-        axes.plot(offered, [point.achieved for point in failed], "x", color=_RED, label="failed")
-    axes.set(xscale="log", xlabel="offered, bytes a second", ylabel="achieved")
-    axes.set_ylim(0, 1.2 * max(1, *(point.achieved for point in points)))
+        _mark_failures(axes, offered)
+    limits = min(rates, default=unlimited / 2) / 1.25, unlimited * 1.25
+    axes.set(xlim=limits, xscale="log", xlabel="offered, bytes a second", ylabel="achieved")
+    axes.set_ylim(0, 1.2 * max([1e3, *(point.achieved or 0 for point in points if point.passed)]))
     ticks = _spaced(rates)
     labels = [EngFormatter(sep="")(rate) for rate in ticks]
     axes.set_xticks([*ticks, unlimited], [*labels, "max"])
@@ -127,6 +129,8 @@ def latency_chart(points: Sequence[LatencyPoint]) -> str:
         label = f"window of {window:,} bytes"
         axes.plot([point.latency for point in own], speeds, marker=".", color=colour, label=label)
         axes.plot(latencies, [window / each for each in latencies], color=colour, linestyle=":")
+    if failed := [point.latency for point in points if not point.passed]:
+        _mark_failures(axes, failed)
     axes.plot([], [], color=_GREY, linestyle=":", label="a window each round trip")
     axes.set(xscale="log", yscale="log", xlabel="round trip", ylabel="achieved, bytes a second")
     axes.set_ylim(top=2 * max(point.achieved or 0 for point in points))
@@ -160,6 +164,13 @@ def trend_chart(
     if len(series) > 1:
         axes.legend(loc="upper left", ncols=len(series), fontsize=8)
     return _data_url(axes)
+
+
+def _mark_failures(axes: Axes, places: Sequence[float]) -> None:
+    """As upright lines, since a failed check has no speed."""
+    for index, place in enumerate(sorted(set(places))):
+        label = "" if index else "did not pass"
+        axes.axvline(place, color=_RED, linestyle="--", linewidth=1, label=label)
 
 
 def _axes(width: float, height: float, left: float, bottom: float = 0.45, top: float = 0.1) -> Axes:

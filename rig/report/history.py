@@ -36,7 +36,7 @@ def same_bench(runs: Sequence[SavedNight]) -> list[SavedNight]:
 
 
 def trace_changes(runs: Sequence[SavedNight]) -> list[Changes]:
-    """Each night against each test's last verdict on its bench. Errors and skips give none."""
+    """Each night against each test's last verdict on its bench. Only a pass or a failure is one."""
     benches: dict[str | None, dict[str, LastFailure]] = {}
     traced, label = [], None
     for run in runs:
@@ -48,6 +48,8 @@ def trace_changes(runs: Sequence[SavedNight]) -> list[Changes]:
             if outcome.verdict == "failed":
                 failing[outcome.id] = LastFailure(outcome, run, earlier.since if earlier else run)
                 (changes.lasting if earlier else changes.new).append(failing[outcome.id])
+            elif outcome.verdict == "known":
+                failing.pop(outcome.id, None)
             elif outcome.verdict == "passed" and earlier:
                 changes.fixed.append(failing.pop(outcome.id))
         if run.night.verdict != "error":

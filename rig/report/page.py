@@ -48,12 +48,13 @@ def render(runs: Sequence[SavedNight], damaged: dict[str, str]) -> str:
     recent = comparable[-history.RECENT_NIGHTS :]
     verdicts = history.recent_verdicts(recent)
     last = runs[-1].night
-    latencies = [each for each in last.latency if each.window and each.latency and each.achieved]
+    latencies = [each for each in last.latency if each.window and each.latency]
     with charts.chart_style():
         return render_page(
             "report.html",
             night=last,
             changes=traced[-1],
+            verdict_of={outcome.id: outcome.verdict for outcome in last.outcomes},
             traced=traced,
             damaged=damaged,
             recent=recent,
@@ -67,7 +68,9 @@ def render(runs: Sequence[SavedNight], damaged: dict[str, str]) -> str:
             ],
             in_full=_EARLIER_IN_FULL,
             sweep_chart=charts.sweep_chart(last.sweep) if last.sweep else None,
-            latency_chart=charts.latency_chart(latencies) if latencies else None,
+            latency_chart=charts.latency_chart(latencies)
+            if any(p.achieved for p in latencies)
+            else None,
             trends=_trends([run.night for run in comparable]),
             coverage_trends=_coverage_trends([run.night for run in comparable]),
         )
@@ -76,7 +79,7 @@ def render(runs: Sequence[SavedNight], damaged: dict[str, str]) -> str:
 def _trends(nights: Sequence[Night]) -> list[Trend]:
     benches = [night.bench or BenchFacts() for night in nights]
     trends: dict[str, Series] = {
-        "Throughput": {"bytes a second": [night.top_rate for night in nights]},
+        "Throughput": {"bytes a second": [_top_rate(night) for night in nights]},
         "Flash": {"bytes": [bench.flash for bench in benches]},
         "RAM": {
             "bytes static": [bench.static_ram for bench in benches],
@@ -90,6 +93,12 @@ def _trends(nights: Sequence[Night]) -> list[Trend]:
     ]
 
 
+def _top_rate(night: Night) -> float | None:
+    """The first nights stored the best of what passed, which is no speed if the fastest failed."""
+    has_failed = any(each.stage == "sweep" for each in night.having("failed"))
+    return None if has_failed and not night.usual else night.top_rate
+
+
 def _coverage_trends(nights: Sequence[Night]) -> list[Trend]:
     lines: Series = {"% of the lines": [night.percent_covered for night in nights]}
     branches: Series = {
@@ -98,7 +107,7 @@ def _coverage_trends(nights: Sequence[Night]) -> list[Trend]:
     return [
         Trend(title, _latest(series, digits), charts.trend_chart(nights, series, top))
         for title, series, digits, top in (
-            ("Run by the suite and the survey", lines, 1, 104),
+            ("Your code, run by the suite and the survey", lines, 1, 104),
             ("Reached by fuzzing", branches, 0, 0),
         )
         if any(map(any, series.values()))

@@ -13,14 +13,18 @@ from typing import Any, Literal
 
 from rig.atomic import write_atomically
 from rig.codes import Mismatch
-from rig.errors import BenchError, FirmwareError, UsageError
+from rig.errors import EXIT_STATUSES, UsageError, worst_verdict
 
 VERSION = 1
 RESULTS = "results.json"
 StageName = Literal["suite", "survey", "sweep", "latency", "explore", "fuzz", "night"]
-NightVerdict = Literal["passed", "failed", "error", "skipped"]
+# A failure is `known` if the baseline lists it.
+NightVerdict = Literal["passed", "failed", "unclear", "error", "skipped", "known"]
 NAME_FORMAT = "%Y-%m-%dT%H%M%SZ"
 RUN_NAME = re.compile(r"(\d{4}-\d\d-\d\dT\d{6}Z)(?:-(\d+))?")
+
+# Those after the suite, which can be left out.
+LATER_STAGES = typing.get_args(StageName)[1:-1]
 
 
 class DamagedRecord(ValueError):
@@ -39,6 +43,10 @@ class Outcome:
     mismatch: Mismatch | None = None
     # The saved check that tells most about it, relative to the run folder.
     check: str | None = None
+    # What has become worse than is usual on this bench, in a few words.
+    regression: str = ""
+    # The firmware got the page. Giving up can pass too.
+    is_right: bool = False
 
     def __post_init__(self) -> None:
         if self.check and (self.check.startswith("/") or ".." in self.check.split("/")):
@@ -61,8 +69,34 @@ class Outcome:
 class SweepPoint:
     page: str
     offered: float | None
-    achieved: float
+    achieved: float | None
     passed: bool
+    # From the slowest repeat to the fastest, as a share of their median.
+    spread: float | None = None
+    page_bytes: int | None = None
+
+
+@dataclass
+class UsualSpeed:
+    """Of one page at one offered rate, on the last nights that were no regression."""
+
+    page: str
+    offered: float | None
+    nights: list[float]
+    spreads: list[float] = field(default_factory=list)
+    best: float = 0.0
+    page_bytes: int | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.nights and all(self.nights)):
+            raise DamagedRecord(f"{self.page!r:.40} has no usual speed")
+
+
+@dataclass
+class Usual:
+    # The ids of the outcomes that have been right.
+    right: list[str] = field(default_factory=list)
+    speeds: list[UsualSpeed] = field(default_factory=list)
 
 
 @dataclass
@@ -80,6 +114,8 @@ class CoveredFile:
     name: str
     lines_run: int
     lines: int
+    # The user's code, not a library's. The first nights did not say.
+    is_own: bool | None = None
 
 
 @dataclass
@@ -137,33 +173,61 @@ class Night:
     latency: list[LatencyPoint] = field(default_factory=list)
     coverage: list[CoveredFile] = field(default_factory=list)
     fuzzing: Fuzzing | None = None
+    # What this night was compared with.
+    usual: Usual | None = None
+
+    def __post_init__(self) -> None:
+        # The first nights counted a skipped row as passed, and all source files alike.
+        skipped = {f"survey[{row.plan}]" for row in self.survey if row.outcome == "skipped"}
+        for outcome in self.outcomes:
+            if outcome.verdict == "passed" and outcome.id in skipped:
+                outcome.verdict = "skipped"
+        is_sketch = any(file.name.endswith(".ino") for file in self.coverage)
+        for file in self.coverage:
+            if file.is_own is None:
+                file.is_own = file.name.endswith(".ino") or not is_sketch
 
     @property
     def percent_covered(self) -> float | None:
-        lines = sum(file.lines for file in self.coverage)
-        return 100 * sum(file.lines_run for file in self.coverage) / lines if lines else None
+        """Of the user's own code."""
+        own = [file for file in self.coverage if file.is_own]
+        lines = sum(file.lines for file in own)
+        return 100 * sum(file.lines_run for file in own) / lines if lines else None
+
+    @property
+    def regressions(self) -> list[Outcome]:
+        """Those of speed first."""
+        found = (outcome for outcome in self.having("failed") if outcome.regression)
+        return sorted(found, key=lambda outcome: not outcome.id.startswith("speed["))
+
+    def note_stack(self, peak: int | None) -> None:
+        self.peak_stack = max(filter(None, (self.peak_stack, peak)), default=None)
 
     def having(self, verdict: NightVerdict) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.verdict == verdict]
 
     @property
     def verdict(self) -> NightVerdict:
-        if not self.finished or self.having("error"):
-            return "error"
-        return "failed" if self.having("failed") else "passed"
+        judged = (each.verdict for each in self.outcomes if each.verdict in EXIT_STATUSES)
+        return worst_verdict(["passed" if self.finished else "error", *judged])
 
     @property
     def exit_status(self) -> int:
-        statuses = {"failed": FirmwareError.exit_status, "error": BenchError.exit_status}
-        return statuses.get(self.verdict, 0)
+        return EXIT_STATUSES[self.verdict]
 
     @property
     def headline(self) -> str:
         parts = ["did not finish"] * (not self.finished)
         if errors := len(self.having("error")):
             parts.append(counted(errors, "bench error"))
-        if failures := len(self.having("failed")):
+        if regressions := len(self.regressions):
+            parts.append(counted(regressions, "regression"))
+        if failures := len(self.having("failed")) - regressions:
             parts.append(counted(failures, "firmware failure"))
+        if unclear := len(self.having("unclear")):
+            parts.append(counted(unclear, "unclear verdict"))
+        if known := len(self.having("known")):
+            parts = [*(parts or ["passed"]), counted(known, "known failure")]
         return ", ".join(parts) or "passed"
 
 

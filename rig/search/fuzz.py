@@ -130,6 +130,10 @@ class FuzzFailure(NamedTuple):
     # An error if the firmware failed before it could be given the case.
     failure: Result | RigError
 
+    @property
+    def verdict(self) -> str:
+        return self.failure.verdict if isinstance(self.failure, Result) else "failed"
+
 
 @dataclass
 class _Assignment:
@@ -149,6 +153,8 @@ class Campaign:
         self._boards = (Random(f"board {settings.seed} {n}") for n in itertools.count())
         self._shields = sorted(CHIPS)
         self.outcomes: Counter[str] = Counter()
+        # The first case that could be read in two ways. The search goes on for a clear failure.
+        self.unclear: Result | None = None
 
     def run(
         self, budget: float, most_cases: int | None, jobs: int, progress: Callable[[], None]
@@ -200,6 +206,9 @@ class Campaign:
             return self._judge_start(job, answer)
         job.cases_left -= 1
         self.outcomes[answer.outcome or "error"] += 1
+        if answer.failure and answer.failure.verdict == "unclear":
+            self.unclear = self.unclear or answer.failure
+            return None
         if answer.failure:
             return FuzzFailure(job.settings, answer.failure.case or job.case, answer.failure)
         self._corpus.offer(job.case, answer.branches)

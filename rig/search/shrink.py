@@ -93,7 +93,7 @@ class Shrinker:
 
 
 def _kind(result: Result) -> tuple[object, ...]:
-    return result.verdict, result.outcome, result.status, result.mismatch is None
+    return result.verdict, result.outcome, result.problem, result.status, result.mismatch is None
 
 
 def shrink(case: Case, fails: Fails) -> Case | None:

@@ -80,7 +80,7 @@ class DebugInfo:
         return self._symbols.get(address)
 
     def origin(self, line: Line | None) -> Origin:
-        return _origin(line.file, self.folder) if line else "system"
+        return origin_of(line.file, self.folder) if line else "system"
 
 
 @lru_cache(maxsize=4)
@@ -90,7 +90,7 @@ def debug_info(elf: Path, folder: Path) -> DebugInfo:
 
 
 @cache
-def _origin(file: Path, folder: Path) -> Origin:
+def origin_of(file: Path, folder: Path) -> Origin:
     if file.suffix in (".ino", ".pde"):
         return "own"
     if file.is_relative_to(folder):

@@ -54,10 +54,10 @@ def earlier_run():
     assert load_night(run) == old
 
 
-def night(*stages, keep=400, budget=600, arguments=ONE_TEST, **given):
+def night(*stages, keep=400, budget=600, arguments=ONE_TEST, accept=False, **given):
     skip = {"survey", "sweep", "latency", "explore", "fuzz"}.difference(stages)
     settings = load_settings({"pages": ["rule.html"], "rate": ["20k"], "seed": 1} | given)
-    return run_night(settings, Path("nightly"), budget, keep, arguments, Console(), skip)
+    return run_night(settings, Path("nightly"), budget, keep, arguments, Console(), skip, accept)
 
 
 def runs():
@@ -114,6 +114,22 @@ def test_three_nights_show_a_break_and_its_fix(tmp_path, monkeypatch):
     assert not report("new") and not report("flaky")
     assert "firmware failures" in report("nights")
     assert len(runs()) == 2 and not first.exists()
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.long
+def test_a_slower_sketch_fails_each_night_until_that_is_accepted(capsys):
+    shutil.rmtree("tests")
+    shutil.copytree(ROOT / "examples/Logger", "Logger")
+    sketch = {"sketch": "Logger", "arguments": [], "rate": ["max"], "keep": 1}
+    assert night("sweep", **sketch) == 0
+    source = Path("Logger/Logger.ino")
+    source.write_text(source.read_text().replace("client.read(", "(delay(1), client).read("))
+    for _ in range(2):
+        assert night("sweep", **sketch) == 1
+        assert "speed[rule.html]" in capsys.readouterr().err.splitlines()[-2]
+    assert replayed(load_night(runs()[-1]).regressions[0].replay) == 1
+    assert night("sweep", accept=True, **sketch) == 0
 
 
 @pytest.mark.timeout(600)

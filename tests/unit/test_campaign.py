@@ -56,3 +56,13 @@ def test_a_card_that_it_refuses_is_passed_over(monkeypatch, tmp_path):
     finding, said = fuzz(monkeypatch, tmp_path, error_on)
     assert finding is None
     assert "passing over the quirks" in said
+
+
+def test_an_unclear_case_is_no_failure_and_the_search_goes_on(monkeypatch, tmp_path):
+    unclear, failed = (Mock(verdict=verdict) for verdict in ("unclear", "failed"))
+    answers = iter([Tried(frozenset(), "unclear", unclear), Tried(frozenset(), "wrong", failed)])
+    worker = Mock(receive=answers.__next__)
+    monkeypatch.setattr(campaign, "Worker", lambda *_: worker)
+    monkeypatch.setattr(campaign, "wait", lambda connections, _: list(connections))
+    search = campaign.Campaign(Settings(), Mock(), Corpus(tmp_path), print)
+    assert (search.run(60, 9, 1, lambda: None).failure, search.unclear) == (failed, unclear)

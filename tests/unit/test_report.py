@@ -173,7 +173,12 @@ def test_a_failure_has_its_source_diff_replay_and_plot(tmp_path):
     )
     add_night(tmp_path, [Outcome("t", "suite", "failed", "", "tagrig check a.html", diff, "check")])
     failure = section(report(tmp_path), "new")
-    for text in ("a.html:3:4", "go &lt;b&gt;on", "go<del>{TAG_BOLD2}</del>", "tagrig check a.html"):
+    for text in (
+        "a.html:3:4",
+        "go <mark>&lt;</mark>b&gt;on",
+        "go<del>{TAG_BOLD2}</del>",
+        "tagrig check a.html",
+    ):
         assert text in failure
     (plot,) = chart_texts(failure)
     assert "stall" in plot and "request" not in plot
@@ -222,7 +227,48 @@ def test_a_night_of_the_first_release_opens_whole(tmp_path):
     html = report(tmp_path)
     assert "{TAG_HR}" in section(html, "new") and not section(html, "damaged")
     save_night(load_night(run), tmp_path)
-    assert stored.items() <= json.loads((tmp_path / "results.json").read_text()).items()
+    saved = json.loads((tmp_path / "results.json").read_text())
+    assert stored.pop("sweep")[0].items() <= saved["sweep"][0].items()
+    assert stored.items() <= saved.items()
+
+
+def test_regressions_stand_at_the_top_for_as_long_as_they_last(tmp_path):
+    slow = Outcome("speed[a]", "sweep", "failed", regression="from 50 to 7")
+    for _ in range(2):
+        add_night(tmp_path, [Outcome("other", "suite", "failed"), slow])
+        html = report(tmp_path)
+        assert "<h1>1 regression, 1 firmware failure<" in html
+        assert re.search('<section id="(.*?)"', html)[1] == "regressions"
+        assert html.count("from 50 to 7") == 1
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "status"),
+    [("unclear passed", 2), ("unclear failed", 1), ("unclear failed error", 3), ("known", 0)],
+)
+def test_the_worst_verdict_gives_the_status(tmp_path, verdicts, status):
+    run = add_night(tmp_path, [Outcome(each, "survey", each) for each in verdicts.split()])
+    assert load_night(run).exit_status == status
+    assert section(report(tmp_path), verdicts.split()[0])
+
+
+def test_a_skipped_row_of_an_old_night_counts_as_skipped(tmp_path):
+    rows = [SurveyRow("gzip", "skipped", True)]
+    add_night(tmp_path, [Outcome("survey[gzip]", "survey", "passed")], survey=rows)
+    assert "<strong>1</strong>skipped" in report(tmp_path)
+
+
+@pytest.mark.parametrize("is_own", [(True, False), (None, None)])
+def test_the_coverage_is_that_of_the_users_code(tmp_path, is_own):
+    files = [CoveredFile("A.ino", 9, 10, is_own[0]), CoveredFile("SD.cpp", 100, 990, is_own[1])]
+    add_night(tmp_path, [], coverage=files)
+    assert "90.0% of the lines" in section(report(tmp_path), "coverage")
+
+
+def test_a_failed_check_is_no_drop_in_speed(tmp_path):
+    add_night(tmp_path, [], top_rate=9e4)
+    add_night(tmp_path, [Outcome("sweep[a-max]", "sweep", "failed")], top_rate=5e3)
+    assert "not measured on the last night" in section(report(tmp_path), "charts")
 
 
 def test_text_stays_text_and_nothing_is_fetched(tmp_path):

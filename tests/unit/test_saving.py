@@ -42,7 +42,7 @@ def test_a_link_and_the_permissions_stay(tmp_path):
 
 def test_a_pipe_is_written_and_not_replaced():
     reading, writing = os.pipe()
-    with open(reading, "rb", buffering=0) as pipe, open(writing, "wb"):
+    with os.fdopen(reading, "rb", buffering=0) as pipe, os.fdopen(writing, "wb"):
         write_atomically(Path(f"/dev/fd/{writing}"), b"rows")
         assert pipe.read(9) == b"rows"
 

@@ -11,11 +11,9 @@ from hypothesis import strategies as st
 from rig.case import Case, collect_cases
 from rig.check.replay import replay_command
 from rig.errors import UsageError
-from rig.result import Result
-from rig.search import latency_sweep
 from rig.search.explore import explored_cases, with_fair_quirks
 from rig.search.survey_plans import PLANS
-from rig.search.sweep import sweep_cases
+from rig.search.sweep import rate_cases
 from rig.server import Policy, allowed_outcomes, parse_fault
 from rig.server.faults import KINDS
 from rig.server.networks import NETWORKS
@@ -143,7 +141,7 @@ def test_a_replay_does_not_get_the_network_of_the_settings_file():
 
 def test_checks_sweeps_and_surveys_run_on_the_network(tmp_path):
     settings = load_settings({"network": "dial-up"}, tmp_path)
-    swept = sweep_cases([sample_page()], settings)
+    swept = rate_cases([sample_page()], settings)
     assert [case.rate for case in swept] == [5000, 6000]
     for case in [
         *swept,
@@ -173,19 +171,3 @@ def test_a_pulled_cable_never_adds_to_a_planned_silence():
     assert with_fair_quirks(case) == case
     for change in ({"faults": (parse_fault("stall@9:8s"),)}, {"policy": Policy(idle=3)}):
         assert with_fair_quirks(replace(case, **change)).quirks == ("busy",)
-
-
-def test_a_sweep_over_latency_names_each_window_once():
-    def result(case, **changes):
-        window = case.plan().behaviour(1, window=4096)[0].window
-        faults, latency = tuple(map(str, case.faults)), case.faults[0].value
-        passed = Result("passed", "", "a.html", 0, None, faults, 0, "", {}, 0, 0)
-        facts = {"body_bytes": window, "transfer_time": latency, "timeline": [{"window": window}]}
-        return replace(passed, **facts, **changes)
-
-    cases = latency_sweep.sweep_cases([sample_page()], Settings())
-    results = [result(cases[-1], verdict="failed"), *map(result, cases[:-1])]
-    rows = [row.split() for row in latency_sweep.conclusion(results).splitlines()]
-    assert rows[0] == ["round", "trip", "window", "2048", "window", "4096"]
-    assert rows[4] == ["100", "ms", "20.5", "kB/s", "41.0", "kB/s"]
-    assert rows[-1] == ["1000", "ms", "2.0", "kB/s", "fails"]
