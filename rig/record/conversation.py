@@ -12,7 +12,8 @@ from rig.record.segments import Segment
 from rig.record.timing import ReplyTimer
 from rig.server.recorded import RecordedReply, ReplyParser
 from rig.server.recorded.reply import Ending
-from rig.server.request import BadRequest, HeadReader, Request
+from rig.server.request import BadRequest, Request
+from rig.server.request_reader import RequestReader
 
 
 class Summary(NamedTuple):
@@ -36,7 +37,7 @@ class Conversation:
     def __init__(self, number: int, first: Segment, timer: ReplyTimer | None) -> None:
         self.number, self._first, self._timer = number, first, timer
         self._asking, self._answering = ByteStream(first.sequence), ByteStream(first.acknowledged)
-        self._reader, self._request = HeadReader(), Request("?", "?")
+        self._reader, self._request = RequestReader(), Request("?", "?")
         self._is_asking, self._parser = True, ReplyParser()
         self._fin_at: int | None = None
         self._ending: Ending | None = None
@@ -61,8 +62,10 @@ class Conversation:
         for piece in self._asking.add(segment.sequence, segment.data):
             if self._timer and not self.has_answer:
                 self._timer.start(segment.time)
-            with contextlib.suppress(BadRequest):
-                if self._is_asking and (request := self._reader.feed(piece)):
+            if self._is_asking:
+                with contextlib.suppress(BadRequest):
+                    self._reader.feed(piece)
+                if request := self._reader.request:
                     self._request, self._is_asking = request, False
         if segment.flags & TH_ACK:
             # One of the numbers that it acknowledges may stand for a FIN.

@@ -41,8 +41,14 @@ def strong_etag(body: bytes) -> Validator:
     return Validator("ETag", f'"{hashlib.sha256(body).hexdigest()[:16]}"')
 
 
+def fixed_validator(validator: Validator, _body: bytes) -> Validator:
+    return validator
+
+
 @dataclass
 class Behaviour:
+    """An exchange keeps it and is pickled, so none of its functions may be a lambda or local."""
+
     request: Request
     attempt: int
     # One generator a purpose, so that dropping a fault leaves the others as they were.

@@ -6,7 +6,6 @@ that the other wrote. So the host's speed cannot change what the board sees, or 
 
 import asyncio
 import selectors
-from collections.abc import Mapping
 from typing import cast
 
 from rig.server.connection import Connection
@@ -48,7 +47,7 @@ class BoardConnection(Connection):
 
 
 class _Selector(selectors.DefaultSelector):
-    def __init__(self, stepper: Stepper, connections: Mapping[int, BoardConnection]) -> None:
+    def __init__(self, stepper: Stepper, connections: dict[int, BoardConnection]) -> None:
         super().__init__()
         self._stepper, self._connections = stepper, connections
         self.last_step = Step(0.0)
@@ -68,9 +67,11 @@ class _Selector(selectors.DefaultSelector):
             if unsent:
                 until = -1  # The board only makes room in the kernel.
         self.last_step = self._stepper(until, sides)
-        for port, board in self.last_step.connections.items():
-            if port in self._connections:
-                self._connections[port].note(board)
+        for port, connection in list(self._connections.items()):
+            if board := self.last_step.connections.get(port):
+                connection.note(board)
+            elif connection.is_lost:
+                del self._connections[port]
         return []
 
     def _has_caught_up(self, port: int, board: BoardSide) -> bool:
@@ -82,8 +83,8 @@ class _Selector(selectors.DefaultSelector):
 class BoardLoop(asyncio.SelectorEventLoop):
     """`connections` is where the server keeps its `BoardConnection`s."""
 
-    def __init__(self, stepper: Stepper, connections: Mapping[int, Connection]) -> None:
-        self._board = _Selector(stepper, cast(Mapping[int, BoardConnection], connections))
+    def __init__(self, stepper: Stepper, connections: dict[int, Connection]) -> None:
+        self._board = _Selector(stepper, cast(dict[int, BoardConnection], connections))
         super().__init__(self._board)
 
     def time(self) -> float:

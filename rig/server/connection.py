@@ -26,7 +26,7 @@ class Connection(asyncio.Protocol):
     def __init__(self, http: asyncio.Protocol, registry: dict[int, "Connection"]) -> None:
         self._http, self._registry = http, registry
         self.received = self.written = 0
-        self._is_lost = self.has_heard_fin = False
+        self.is_lost = self.has_heard_fin = False
         self._linger: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -49,7 +49,7 @@ class Connection(asyncio.Protocol):
         return False
 
     def connection_lost(self, error: Exception | None) -> None:
-        self._is_lost = True
+        self.is_lost = True
         if self._linger:
             self._linger.cancel()
         self._http.connection_lost(error)
@@ -58,7 +58,7 @@ class Connection(asyncio.Protocol):
     @property
     def has_ended(self) -> bool:
         """The kernel has been told that nothing more will be sent."""
-        return self._is_lost or (self._linger is not None and not self.unsent)
+        return self.is_lost or (self._linger is not None and not self.unsent)
 
     @property
     def unsent(self) -> int:
@@ -110,7 +110,8 @@ class Connection(asyncio.Protocol):
         self._transport.abort()
 
     def _leave_registry(self) -> None:
-        self._registry.pop(self._port, None)
+        if self._registry.get(self._port) is self:
+            del self._registry[self._port]
 
 
 class HalfClosingConnection(Connection):

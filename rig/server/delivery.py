@@ -23,13 +23,13 @@ class Delivery:
         # It hangs by plan, or the client has stopped reading.
         self.is_waiting_for_ever = False
 
-    def record(self, event: str) -> None:
+    def record(self, event: str, **facts: int) -> None:
         exchange, writes = self._exchange, self._exchange.writes
         exchange.acknowledged = max(exchange.acknowledged, self._connection.acknowledged)
         arrived = bisect_right(writes, exchange.acknowledged, key=lambda write: write.on_wire)
         written = writes[-1].offset if writes else 0
         acknowledged = writes[arrived - 1].offset if arrived else 0
-        self._timeline.note(exchange.attempt, event, written, acknowledged)
+        self._timeline.note(exchange.attempt, event, written, acknowledged, **facts)
 
     async def play(self, steps: Iterable[Step]) -> None:
         pace = Pace(self._timeline.now)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rig.server.faults import Fault
-from rig.server.request import Request
+from rig.server.request import Request, RequestMistake
 from rig.server.responses import Response
 
 
@@ -14,13 +14,6 @@ class Write(NamedTuple):
     time: float
     on_wire: int
     offset: int
-
-
-class RequestMistake(NamedTuple):
-    """`id` is stable, and `sentence` is for people."""
-
-    id: str
-    sentence: str
 
 
 @dataclass(eq=False)

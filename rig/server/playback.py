@@ -61,9 +61,7 @@ class Playback:
         exchange.attempt = attempt = self._attempt
         behaviour, exchange.skipped = plan.behaviour(attempt, request, connection.window)
         delivery = Delivery(connection, exchange, self.timeline)
-        delivery.record("request")
-        if behaviour.round_trip:
-            self.timeline.amend(window=behaviour.window)
+        delivery.record("request", **({"window": behaviour.window} if behaviour.round_trip else {}))
         hop = hops + 1 if hops < len(behaviour.locations) else None
         self._redirected = (behaviour, hop) if hop else None
         if hop:

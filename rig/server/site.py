@@ -4,6 +4,11 @@ import asyncio
 import math
 import re
 from collections.abc import Mapping
+from typing import cast
+from urllib.parse import quote
+
+from aiohttp import web
+from yarl import URL
 
 from rig.server.connection import Connection
 from rig.server.exchange import Exchange
@@ -37,6 +42,10 @@ class Site:
         self._is_closing = self._will_open = False
         self._latest: Playback | None = None
         self.playbacks = {path: Playback(plan, self._refuse) for path, plan in plans.items()}
+        self._router = web.UrlDispatcher()
+        self._routed: dict[web.AbstractRoute, Playback] = {}
+        for path, playback in self.playbacks.items():
+            self._add_route(path, playback)
 
     async def __aenter__(self) -> "Site":
         if not self._opening:
@@ -45,6 +54,8 @@ class Site:
 
     async def __aexit__(self, *_: object) -> None:
         self._is_closing, self._will_open = True, False
+        # A turn of the loop, to read the last that the clients have sent.
+        await asyncio.sleep(0)
         self._listener.refuse()
         for connection in list(self._connections.values()):
             connection.reset()
@@ -52,6 +63,8 @@ class Site:
         for task in others:
             task.cancel()
         await asyncio.gather(*others, asyncio.sleep(0), return_exceptions=True)
+        if self._traffic and self._traffic.error:
+            raise self._traffic.error
 
     @property
     def is_busy(self) -> bool:
@@ -92,20 +105,36 @@ class Site:
             self._opening, self._will_open = asyncio.create_task(open_later()), seconds != math.inf
 
     async def _answer(self, connection: Connection, request: Request, exchange: Exchange) -> None:
-        playback = self._first if self._any_path else self._playback_for(request)
-        self._latest = playback
+        self._latest = playback = await self._playback_for(request)
         host = request.host or f"{self._listener.host}:{self._listener.port}"
         await playback.answer(connection, request, exchange, host)
 
-    def _playback_for(self, request: Request) -> Playback:
-        path = request.decoded_path
-        if path in self._first.routes:
+    async def _playback_for(self, request: Request) -> Playback:
+        if request.decoded_path in self._first.routes:
             return self._first
-        if path not in self.playbacks and self._latest and self._latest.has_led_away:
+        # The router reads only the method and the URL.
+        match = await self._router.resolve(cast(web.Request, request))
+        status = match.http_exception and match.http_exception.status
+        if status == 404 and self._latest and self._latest.has_led_away:
             return self._latest
+        if status == 405:
+            raise BadRequest(f"the method is {request.method}, not GET or HEAD", status=405)
         # A client that keeps the blank or the fragment after a Location asks for another page.
-        if path not in self.playbacks or re.match(r"hop=\d+[%#]", request.query):
-            raise BadRequest(f"there is no page {request.target[:200]!a}", 404)
-        if request.method not in ("GET", "HEAD"):
-            raise BadRequest(f"the method is {request.method[:20]}, not GET or HEAD", 405)
-        return self.playbacks[path]
+        if status or (re.match(r"hop=\d+[%#]", request.query) and not self._any_path):
+            raise BadRequest(f"there is no page {request.target[:200]!a}", status=404)
+        return self._routed[match.route]
+
+    def _add_route(self, path: str, playback: Playback) -> None:
+        if self._any_path:
+            self._routed[self._router.add_route("*", "/{path:(?s:.*)}", _never_called)] = playback
+            return
+        # A plain resource, since braces in a file's name are no pattern.
+        url = URL(quote(path, errors="surrogateescape"), encoded=True)
+        self._router.register_resource(resource := web.PlainResource(url.path_safe))
+        for method in ("GET", "HEAD"):
+            self._routed[resource.add_route(method, _never_called)] = playback
+
+
+async def _never_called(request: web.Request) -> web.StreamResponse:
+    """A route needs a handler, but a plan writes its own bytes: aiohttp would fix their faults."""
+    raise AssertionError

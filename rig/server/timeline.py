@@ -14,7 +14,7 @@ class Timeline:
     def now(self) -> float:
         return self._clock() - self._start
 
-    def note(self, attempt: int, event: str, offset: int, acknowledged: int) -> None:
+    def note(self, attempt: int, event: str, offset: int, acknowledged: int, **facts: int) -> None:
         time = self.now()
         last = self.entries[-1] if self.entries else {}
         # Writes are thinned, the more the longer a download lasts.
@@ -23,8 +23,4 @@ class Timeline:
             return
         if len(self.entries) < _MOST_ENTRIES:
             entry = {"attempt": attempt, "event": event, "offset": offset, "acked": acknowledged}
-            self.entries.append({"time": round(time, 6), **entry})
-
-    def amend(self, **facts: int) -> None:
-        """Add to the last entry."""
-        self.entries[-1].update(facts)
+            self.entries.append({"time": round(time, 6), **entry, **facts})

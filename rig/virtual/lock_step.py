@@ -39,6 +39,10 @@ class LockStep:
             )
             for bridge in self._machine.lan.bridges or []
         }
+        # A soak makes thousands, so those that both sides are done with are forgotten.
+        over = {port for port, server in connections.items() if server.has_ended} - rings.keys()
+        if bridges := self._machine.lan.bridges:
+            bridges[:] = [bridge for bridge in bridges if bridge.port not in over]
         return Step(self._time_at(self._core.cycles), sides, events)
 
     def _time_at(self, cycle: int) -> float:

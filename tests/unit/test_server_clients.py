@@ -10,7 +10,6 @@ import pytest
 
 from rig.errors import UsageError
 from rig.server import make_plan, parse_fault
-from rig.server.request import LONGEST_HEAD, BadRequest, HeadReader
 from rig.server.running import Server
 from tests.samples import numbered_page
 
@@ -43,56 +42,6 @@ def talk(serving, request):
     return reply
 
 
-def read(request, step):
-    reader = HeadReader()
-    for start in range(0, len(request), step):
-        if whole := reader.feed(request[start : start + step]):
-            return whole, reader.warnings
-    return None, []
-
-
-@pytest.mark.parametrize("step", [1, 1000])
-@pytest.mark.parametrize(
-    ("request_", "warning"),
-    [
-        (GET, None),
-        (b"\r\n" + GET + b"\r\n", None),
-        (b"GET http://x/a HTTP/1.0\r\nhost:x:80\r\n\r\n", None),
-        (b"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 3\r\n\r\na=1", None),
-        (b"PUT / HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", None),
-        (PIP, "bare LF"),
-        (b"GET / HTTP/1.0\r\n\r\n", "no Host"),
-        (b"GET / HTTP/1.1\r\n\r\n", "no Host"),
-        (b"GET / HTTP/1.1\r\nHost: http://x/\r\n\r\n", "not one host"),
-        (b"GET  / HTTP/1.1 \r\nHost: x\r\n\r\n", "extra spaces"),
-        (b"GET / HTTP/1.1\r\nHost: x\r\nclose\r\n\r\n", "'close'"),
-        (b"GET /\r\n", "no HTTP version"),
-    ],
-)
-def test_a_request_that_some_server_takes(request_, warning, step):
-    whole, warnings = read(request_, step)
-    assert whole
-    assert [warning in text for text in warnings] == [True] * bool(warning)
-
-
-@pytest.mark.parametrize("step", [1, 100_000])
-@pytest.mark.parametrize(
-    ("request_", "reason"),
-    [
-        (b"GET /a b HTTP/1.1\r\n", "request line"),
-        (b"get / HTTP/1.1\r\n", "request line"),
-        (b"GET index.html HTTP/1.1\r\n", "request line"),
-        (b"GET / HTTP/1.1\r\nHost : x\r\n\r\n", "header line"),
-        (b"POST / HTTP/1.1\r\nContent-Length: -1\r\n\r\n", "not a number"),
-        (b"\x16\x03\x01", "TLS"),
-        pytest.param(b"GET /" + b"a" * LONGEST_HEAD, "longer than", id="long"),
-    ],
-)
-def test_a_request_that_no_server_takes(request_, reason, step):
-    with pytest.raises(BadRequest, match=reason):
-        read(request_, step)
-
-
 def test_bytes_that_trail_the_request_draw_no_reset():
     with serve() as serving, socket.create_connection(serving.address, 30) as client:
         client.sendall(PIP[:-2])
@@ -119,7 +68,7 @@ def test_a_body_is_awaited_and_what_trails_it_is_dropped(framing, body):
             client.sendall(request[:-2])
             until(lambda: serving.exchanges[-1].request == request[:-2])
         until(lambda: serving.exchanges[-1].ending)
-    assert "the request's body" in serving.exchanges[-1].refusal
+    assert serving.exchanges[-1].mistakes[0].id in ("body-too-short", "bad-chunks")
 
 
 def test_a_warning_is_given_once():

@@ -1,6 +1,7 @@
 """Faults in how the end of the body is told: chunks and lengths."""
 
 import re
+from functools import partial
 
 from rig.server.behaviour import Behaviour
 from rig.server.faults import values
@@ -51,12 +52,12 @@ class BothLengths(Kind):
     oldest_http = "1.1"
 
     def apply(self, behaviour: Behaviour) -> None:
-        def add_length(head: Head) -> None:
-            if "Transfer-Encoding" in head.fields:
-                head.fields["Content-Length"] = len(behaviour.page) // 2
-
         behaviour.chunk_sizes = behaviour.chunk_sizes or values.sizes(_USUAL_CHUNKS)
-        behaviour.head_edits.append(add_length)
+        behaviour.head_edits.append(partial(self._add_length, len(behaviour.page) // 2))
+
+    def _add_length(self, length: int, head: Head) -> None:
+        if "Transfer-Encoding" in head.fields:
+            head.fields["Content-Length"] = length
 
 
 class NoLength(Kind):

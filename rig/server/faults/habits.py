@@ -19,7 +19,10 @@ class KeepOpen(Kind):
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.last_wait = self.value
-        behaviour.head_edits.append(lambda head: head.fields.update(Connection="keep-alive"))
+        behaviour.head_edits.append(self._edit)
+
+    def _edit(self, head: Head) -> None:
+        head.fields["Connection"] = "keep-alive"
 
     @classmethod
     def random_form(cls, parts: RandomParts) -> str:

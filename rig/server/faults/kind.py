@@ -4,6 +4,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 from rig.server.behaviour import Behaviour, Mark
@@ -89,6 +90,14 @@ class Kind(ABC):
         return f":{parts.one_of(*cls.choices)}" if cls.choices else ""
 
 
+def mark_at(place: str | None, event: str, wait: float, is_in_head: bool = False) -> Mark:
+    return Mark(event, partial(_offsets, place), is_in_head, wait)
+
+
+def _offsets(place: str | None, part: bytes) -> list[int]:
+    return [offset_of(place, len(part))]
+
+
 class PlacedKind(Kind):
     """An event at one place of the response. A plan may hold many of one kind."""
 
@@ -102,7 +111,7 @@ class PlacedKind(Kind):
         return request.method != "HEAD"
 
     def mark(self, event: str, wait: float = 0) -> Mark:
-        return Mark(event, lambda part: [offset_of(self.place, len(part))], self.is_in_head, wait)
+        return mark_at(self.place, event, wait, self.is_in_head)
 
     @classmethod
     def random_form(cls, parts: RandomParts) -> str:

@@ -2,9 +2,9 @@
 
 import re
 
-from rig.server.behaviour import SEGMENT, SMALLEST_WINDOW, USUAL_WINDOW, Behaviour, Mark
+from rig.server.behaviour import SEGMENT, SMALLEST_WINDOW, USUAL_WINDOW, Behaviour
 from rig.server.faults import values
-from rig.server.faults.kind import ORDINARY_PAUSE, Kind, RandomParts
+from rig.server.faults.kind import ORDINARY_PAUSE, Kind, RandomParts, mark_at
 
 # Linux waits a round trip and this long for an acknowledgement, and twice as long each time.
 _LEAST_RETRANSMISSION_TIME, _MOST_RETRANSMISSIONS = 0.2, 6
@@ -76,13 +76,9 @@ class Loss(_LineKind):
             while losses < _MOST_RETRANSMISSIONS and generator.random() < self.value:
                 losses += 1
             if losses:
-                behaviour.marks.append(_pause_at(start, timeout * (2**losses - 1)))
+                behaviour.marks.append(mark_at(str(start), "loss", timeout * (2**losses - 1)))
 
     @classmethod
     def random_form(cls, parts: RandomParts) -> str:
         affordable = max(100 * 10 * SEGMENT // (parts.size + 1), 1)
         return f":{min(parts.generator.choice([2, 10, 30]), affordable)}%"
-
-
-def _pause_at(offset: int, wait: float) -> Mark:
-    return Mark("loss", lambda _: [offset], wait=wait)

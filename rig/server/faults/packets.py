@@ -1,8 +1,9 @@
 """Faults that move the edges of packets, and their times."""
 
+import random
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 
 from rig.codes import markup_spans
 from rig.server.behaviour import Behaviour, Mark
@@ -68,16 +69,20 @@ class Split(PlacedKind):
     is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
-        def inside_each(body: bytes) -> Iterator[int]:
-            generator = behaviour.generator("split")
-            for start, end in _splittable(body, behaviour.is_markup):
-                yield generator.randrange(start + 1, end)
-
+        inside_each = partial(_inside_each, behaviour.generator, behaviour.is_markup)
         behaviour.marks.append(self.mark("split") if self.place else Mark("split", inside_each))
 
     @classmethod
     def random_form(cls, parts: RandomParts) -> str:
         return ""
+
+
+def _inside_each(
+    generators: Callable[[str], random.Random], is_markup: bool, body: bytes
+) -> Iterator[int]:
+    generator = generators("split")
+    for start, end in _splittable(body, is_markup):
+        yield generator.randrange(start + 1, end)
 
 
 # Lexing a large page takes seconds, and every attempt needs it. `change` makes two versions.

@@ -32,7 +32,10 @@ class RangeFromZero(_RangeKind):
     example = "range-from-zero"
 
     def apply(self, behaviour: Behaviour) -> None:
-        behaviour.range_edits.append(lambda part: range(part.stop))
+        behaviour.range_edits.append(self._edit)
+
+    def _edit(self, part: range) -> range:
+        return range(part.stop)
 
 
 class ShortRange(_RangeKind):
@@ -41,8 +44,11 @@ class ShortRange(_RangeKind):
     example = "short-range"
 
     def apply(self, behaviour: Behaviour) -> None:
-        behaviour.range_edits.append(lambda part: part[: (len(part) + 1) // 2])
+        behaviour.range_edits.append(self._edit)
         behaviour.resume_edges += (len(behaviour.page) - 1,)
+
+    def _edit(self, part: range) -> range:
+        return part[: (len(part) + 1) // 2]
 
 
 class BareRange(_RangeKind):

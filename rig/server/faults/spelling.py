@@ -1,6 +1,8 @@
 """Other spellings of a head, which mean the same. They apply to redirects and errors too."""
 
 import random
+from collections.abc import Callable
+from functools import partial
 
 from rig.server.behaviour import Behaviour
 from rig.server.faults import values
@@ -144,7 +146,8 @@ class ManyHeaders(HeadKind):
         return f":{parts.one_of(17, 40, 130, 260)}"
 
 
-def _shuffle(generator: random.Random, head: Head) -> None:
+def _shuffle(generators: Callable[[str], random.Random], head: Head) -> None:
+    generator = generators("order")
     head.fields = dict(generator.sample(list(head.fields.items()), len(head.fields)))
 
 
@@ -154,4 +157,4 @@ class HeaderOrder(Kind):
     is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
-        behaviour.head_edits.append(lambda head: _shuffle(behaviour.generator("order"), head))
+        behaviour.head_edits.append(partial(_shuffle, behaviour.generator))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from email.utils import formatdate, parsedate_to_datetime
 from functools import partial
 
-from rig.server.behaviour import NO_VALIDATOR, Behaviour, Validator, strong_etag
+from rig.server.behaviour import NO_VALIDATOR, Behaviour, Validator, fixed_validator, strong_etag
 from rig.server.faults.kind import Kind
 from rig.server.head import DATE, Head
 
@@ -26,7 +26,10 @@ class WeakEtag(Kind):
     is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
-        behaviour.validator = lambda body: Validator("ETag", f"W/{strong_etag(body).value}", False)
+        behaviour.validator = self._etag
+
+    def _etag(self, body: bytes) -> Validator:
+        return Validator("ETag", f"W/{strong_etag(body).value}", False)
 
 
 class OddEtag(Kind):
@@ -37,12 +40,12 @@ class OddEtag(Kind):
     is_lasting = True
 
     def apply(self, behaviour: Behaviour) -> None:
-        def etag(body: bytes) -> Validator:
-            # Versions differ only at the end, which a small buffer loses.
-            digest = strong_etag(body).value.strip('"')
-            return Validator("ETag", digest if self.value == "unquoted" else f'"{digest:0>100}"')
+        behaviour.validator, behaviour.may_start_over = self._etag, True
 
-        behaviour.validator, behaviour.may_start_over = etag, True
+    def _etag(self, body: bytes) -> Validator:
+        # Versions differ only at the end, which a small buffer loses.
+        digest = strong_etag(body).value.strip('"')
+        return Validator("ETag", digest if self.value == "unquoted" else f'"{digest:0>100}"')
 
 
 class UnstableEtag(Kind):
@@ -53,7 +56,10 @@ class UnstableEtag(Kind):
 
     def apply(self, behaviour: Behaviour) -> None:
         salt = behaviour.generator("etag").randbytes(8)
-        behaviour.validator = lambda body: strong_etag(salt + body)
+        behaviour.validator = partial(self._etag, salt)
+
+    def _etag(self, salt: bytes, body: bytes) -> Validator:
+        return strong_etag(salt + body)
 
 
 class NoValidator(Kind):
@@ -62,7 +68,7 @@ class NoValidator(Kind):
     is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
-        behaviour.validator = lambda body: NO_VALIDATOR
+        behaviour.validator = partial(fixed_validator, NO_VALIDATOR)
 
 
 class LastModified(Kind):

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from urllib.parse import urljoin
 
-from rig.server.behaviour import MOST_REDIRECTS, SMALLEST_WINDOW, Behaviour
+from rig.server.behaviour import MOST_REDIRECTS, SMALLEST_WINDOW, Behaviour, fixed_validator
 from rig.server.faults import Fault
 from rig.server.plan import Plan
 from rig.server.recorded.recording import LARGEST_RECORDING, Attempt, Recording, Version, fits
@@ -51,7 +52,7 @@ class RecordedPlan(Plan):
         behaviour.redirect_error = _redirect_error(behaviour.locations)
         waits = (packet.wait for each in redirects for packet in each.packets)
         behaviour.redirect_wait = max(waits, default=0)
-        behaviour.validator = lambda _: self.recording.best.validator
+        behaviour.validator = partial(fixed_validator, self.recording.best.validator)
         behaviour.resume_edges = (last.part[0], last.part[0] + 1) if last else ()
         # A real validator may be one that a small board cannot keep.
         behaviour.may_start_over = True
