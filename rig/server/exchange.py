@@ -24,12 +24,6 @@ class Exchange:
     requested_at: float
     # As received, up to 64 KB.
     request: bytes = b""
-    # When the server began to answer, after `before_reply`.
-    answered_at: float | None = None
-    # None unless its headers came whole and could be parsed.
-    parsed: Request | None = None
-    # What no sound client does. Complete once the connection or the run is over.
-    mistakes: tuple[RequestMistake, ...] = ()
     # 0 unless the request was for the page. The hops of a redirect share their attempt.
     attempt: int = 0
     # Why the server itself refused the request, or, once the connection is over, what it lacked.
@@ -51,6 +45,12 @@ class Exchange:
     # The attempt's faults that do not apply to this request.
     skipped: tuple[Fault, ...] = ()
     response: Response | None = field(default=None, repr=False)
+    # When the server began to answer, after `before_reply`.
+    answered_at: float | None = None
+    # None unless its headers came whole and could be parsed.
+    parsed: Request | None = None
+    # What no sound client does. Complete once the connection or the run is over.
+    mistakes: tuple[RequestMistake, ...] = ()
 
     @property
     def first(self) -> int:

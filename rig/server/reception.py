@@ -73,8 +73,10 @@ class Reception(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         exchange, reader, connection = self._exchange, self._reader, self._connection
-        for pending in filter(None, (self._timer, self._answering)):
-            pending.cancel()
+        if self._timer:
+            self._timer.cancel()
+        if self._answering:
+            self._answering.cancel()
         exchange.acknowledged = max(exchange.acknowledged, connection.acknowledged)
         if reader.is_whole:
             exchange.mistakes = tuple(reader.mistakes(is_over=True))
