@@ -4,10 +4,12 @@ Ask `isinstance(board, CardAccess)` for the ability that is needed, never for th
 """
 
 import contextlib
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from ipaddress import IPv4Address
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from rig.board.inputs import Inputs
@@ -21,6 +23,41 @@ from rig.server.running import Server, Serving
 Say = Callable[[str], None]
 # Given the time, new events, the exchanges and whether the server is busy. True ends the run.
 Watch = Callable[[float, Sequence[BoardEvent], Sequence[Exchange], bool], object]
+# The bytes that the Arduino core's buffer and the UART may hold when `print` has returned.
+TRANSMIT_BUFFER = 66
+
+
+class RunningSketch(Protocol):
+    """Firmware that was started afresh. Its events and the server's exchanges are on one clock.
+
+    A reply waits for the serial output that was under way when its request came. So whatever was
+    printed before a request has a time up to `answered_at`, and what the reply causes a later one.
+    """
+
+    serving: Serving
+    # When the bootloader is surely over.
+    starts_at: float
+
+    def now(self) -> float: ...
+
+    def write(self, data: bytes) -> None:
+        """Send to the firmware's serial port."""
+
+    def run(self, watch: Watch, until: float = math.inf) -> None:
+        """Return when `watch` ends it, or at that time. It misses no event between two calls."""
+
+
+@runtime_checkable
+class PinAccess(Protocol):
+    """Of a `RunningSketch` whose inputs can be driven, and whose outputs come as events."""
+
+    def hold_pin(self, pin: str, volts: float | None) -> None:
+        """None lets it go."""
+
+    def is_pin_high(self, pin: str) -> bool: ...
+
+    def pin_name(self, pin: str) -> str:
+        """As the events have it."""
 
 
 class Board(ABC):
@@ -31,6 +68,9 @@ class Board(ABC):
     # What tells this board from the others on this machine.
     identity: str
     can_cycle_power: bool
+    # What the firmware's image has told: that `link` has its speed, and the address that it takes.
+    is_baud_certain = False
+    fixed_address: IPv4Address | None = None
 
     @abstractmethod
     def close(self) -> None: ...
@@ -38,6 +78,10 @@ class Board(ABC):
     @abstractmethod
     def upload(self, firmware: Firmware) -> None:
         """Write an image through the bootloader."""
+
+    @abstractmethod
+    def holds(self, firmware: Firmware) -> bool:
+        """Whether its flash is known to hold this image, so that an upload can be spared."""
 
     @abstractmethod
     def has_half_an_image(self) -> bool:
@@ -55,8 +99,16 @@ class Board(ABC):
         """The address at which the board reaches this machine."""
 
     @abstractmethod
+    def start_sketch(
+        self, server: Server, plan: Plan, inputs: Inputs
+    ) -> AbstractContextManager[RunningSketch]:
+        """Start the firmware afresh with the plan served at any path."""
+
     def run_sketch(self, server: Server, plan: Plan, inputs: Inputs, watch: Watch) -> Serving:
-        """Start the firmware afresh with the plan served at any path, until `watch` ends it."""
+        """Start the firmware, and let it run until `watch` ends it."""
+        with self.start_sketch(server, plan, inputs) as sketch:
+            sketch.run(watch)
+        return sketch.serving
 
 
 @dataclass

@@ -1,28 +1,40 @@
 """A board on a serial port: locked, flashed through its bootloader, and on the wall clock."""
 
+import contextlib
+import hashlib
+import os
 import shlex
 import time
+from collections.abc import Iterator
+from pathlib import Path
 
 from rig.board import network, ports
-from rig.board.base import Board, Say, Watch
+from rig.board.base import Board, RunningSketch, Say
 from rig.board.inputs import Inputs
-from rig.board.link import Link
+from rig.board.link import Link, is_garbage
+from rig.board.listening import HeardSketch
 from rig.board.upload_mark import UploadMark
 from rig.build.firmware import UPLOAD_TIMEOUT, Firmware, upload
+from rig.build.images import flash_contents
+from rig.build.models import MODELS
 from rig.build.process import run_tool
 from rig.errors import BenchError, UsageError
+from rig.paths import cache_folder
 from rig.server import Plan
-from rig.server.lock_step import BoardEvent
-from rig.server.running import Server, Serving
+from rig.server.running import Server
 
 UPLOAD_TRIES = 3
 _POWER_CYCLE_TIMEOUT = 60.0
 # For a USB port to come back, after an upload or a power cycle.
 _RETURN_TIME = 15.0
-# From a reset to the start of the sketch, with the slowest bootloader.
-_BOOT_TIME = 1.5
+# A bootloader that has just been spoken to ignores avrdude for so long.
+_DEAF_TIME = 1.5
 POWER_CYCLE_TIME = _POWER_CYCLE_TIMEOUT + _RETURN_TIME
-UPLOAD_TIME = UPLOAD_TRIES * (UPLOAD_TIMEOUT + _RETURN_TIME)
+UPLOAD_TIME = UPLOAD_TIMEOUT + UPLOAD_TRIES * (UPLOAD_TIMEOUT + _RETURN_TIME)
+
+
+class WrongBaud(UsageError):
+    """What comes from the serial port was sent at another speed."""
 
 
 class ConnectedBoard(Board):
@@ -32,6 +44,8 @@ class ConnectedBoard(Board):
         self._lock = ports.lock_port(port)
         self._power_cycle, self._say = power_cycle, say
         self.can_cycle_power = power_cycle is not None
+        # Once it has, garbage is the firmware's own.
+        self._has_made_sense = False
         self._upload_mark = UploadMark(ports.lasting_identity(port))
 
     def close(self) -> None:
@@ -52,10 +66,38 @@ class ConnectedBoard(Board):
                         f"{firmware.model} the board's model (--board)?"
                     ) from error
                 self._say(f"{error}\nThat was try {number} of {UPLOAD_TRIES}; trying again")
-                # A bootloader that has just been spoken to ignores the next upload.
-                time.sleep(1.5)
+                time.sleep(_DEAF_TIME)
         self._upload_mark.clear()
         self.link.expect_return(_RETURN_TIME)
+        with contextlib.suppress(OSError):
+            self._last_upload.write_text(_digest(firmware))
+
+    def holds(self, firmware: Firmware) -> bool:
+        """Another program may have flashed the board since, so the flash is read back."""
+        project, model = firmware.project, MODELS.get(firmware.model)
+        has_own_way = any("upload" in option for option in project.options)
+        if not model or has_own_way or not project.uses_debian_tools or ports.is_remote(self.port):
+            return False
+        try:
+            if self._last_upload.read_bytes() != _digest(firmware).encode():
+                return False
+        except OSError:
+            return False
+        self.link.close()
+        protocol = "wiring" if model.bootloader == "stk500v2" else "arduino"
+        command = ["avrdude", "-p", model.mcu, "-c", protocol, "-b", str(model.upload_speed)]
+        command += ["-P", self.port, "-n", "-U", f"flash:v:{firmware.image}:a"]
+        is_same, _ = run_tool(command, UPLOAD_TIMEOUT)
+        if is_same:
+            self._upload_mark.clear()
+        else:
+            time.sleep(_DEAF_TIME)
+        return is_same
+
+    @property
+    def _last_upload(self) -> Path:
+        name = hashlib.sha256(os.fsencode(self.identity)).hexdigest()[:16]
+        return cache_folder("uploaded") / name
 
     def has_half_an_image(self) -> bool:
         return self._upload_mark.is_set()
@@ -74,23 +116,41 @@ class ConnectedBoard(Board):
     def now(self) -> float:
         return time.monotonic()
 
-    def run_sketch(self, server: Server, plan: Plan, inputs: Inputs, watch: Watch) -> Serving:
-        # First, or the sketch's last run would find the new plan.
-        self.link.reset()
-        typed = sorted(inputs.typed)
-        with server.play(plan, any_path=True) as serving:
-            started = time.monotonic()
-            while True:
-                data, now = self.link.read(), time.monotonic() - started
-                while typed and typed[0][0] + _BOOT_TIME <= now:
-                    self.link.write(typed.pop(0)[1])
-                events = [BoardEvent(now, "serial", data)] if data else []
-                if watch(now, events, list(serving.exchanges), serving.is_busy):
-                    return serving
+    @contextlib.contextmanager
+    def start_sketch(self, server: Server, plan: Plan, inputs: Inputs) -> Iterator[RunningSketch]:
+        sketch = HeardSketch(self.link, inputs.typed)
+        with sketch.started(server, plan):
+            yield sketch
+        if sketch.printed and not (self.is_baud_certain or self._has_made_sense):
+            if is_garbage(bytes(sketch.printed), (bytes(e.sent) for e in sketch.serving.exchanges)):
+                raise WrongBaud(
+                    f"at {self.link.baud} baud the sketch's output is garbage: "
+                    f"{bytes(sketch.printed[:16])!r}. Give the speed of its Serial.begin as --baud"
+                )
+            self._has_made_sense = True
 
     def host_address(self, board_address: str | None) -> str:
         if board_address:
             return network.facing_address(board_address)
         if ports.is_pseudo_terminal(self.port):
             return "127.0.0.1"
-        raise UsageError("this firmware does not tell its address: give --host-ip or --board-ip")
+        interface = network.lan_interface(self.fixed_address)
+        self._say(f"serving on {interface.address.ip} ({interface.name}); --host-ip overrides that")
+        if self.fixed_address and self.fixed_address not in interface.address.network:
+            self._say(
+                f"the sketch takes the address {self.fixed_address}, which is outside "
+                f"{interface.address.network}, so only a router can lead it here"
+            )
+        return str(interface.address.ip)
+
+
+def sketch_server(board: Board, host: str, port: int) -> Server:
+    """For a sketch that is aimed at it. The same port on each run spares a build and an upload."""
+    if not port:
+        with contextlib.suppress(BenchError):
+            return Server(host, network.usual_port(board.identity))
+    return Server(host, port)
+
+
+def _digest(firmware: Firmware) -> str:
+    return hashlib.sha256(flash_contents(firmware.image)).hexdigest()

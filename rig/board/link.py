@@ -2,10 +2,12 @@
 
 import contextlib
 import errno
+import re
 import termios
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 
 import serial
 
@@ -18,6 +20,21 @@ _LOG_LINES = 5000
 _MOST_PRINTS, _LAST_PRINTS = 20_000, 200
 # ENQ, outside any frame, asks a running board to greet again.
 _ENQUIRY = b"\x05"
+_TEXT_LINE, _NO_TEXT = (
+    re.compile(rb"[ -~]{4}\r\n"),
+    re.compile("[\0-\b\v\f\x0e-\x1f\x7f-\x9f\ufffd]"),
+)
+_PIECE = 8
+
+
+def is_garbage(printed: bytes, served: Iterable[bytes]) -> bool:
+    """Whether this may have been read at a wrong speed: it is no text, and no part of a reply."""
+    text = printed.decode(errors="replace")
+    if len(_NO_TEXT.findall(text)) <= len(text) // 20 or _TEXT_LINE.search(printed):
+        return False
+    pieces = (printed[at : at + _PIECE] for at in range(0, min(len(printed), 4096), _PIECE))
+    telling = [piece for piece in pieces if len(set(piece)) > _PIECE // 2]
+    return not any(piece in reply for reply in served for piece in telling)
 
 
 class Link:
@@ -25,7 +42,7 @@ class Link:
         self.port = port
         try:
             self._serial = serial.serial_for_url(
-                port, baudrate=baud, timeout=0.05, exclusive=True, do_not_open=True
+                port, baudrate=baud, timeout=0.01, exclusive=True, do_not_open=True
             )
         except ValueError as error:
             raise UsageError(f"bad port {port!r}: {error}") from error
@@ -36,6 +53,8 @@ class Link:
         self.last_prints = b""
         # For time-outs. It stands still while a debugger holds the virtual board.
         self.clock: Callable[[], float] = time.monotonic
+        # Stands for DTR on a port that has none: inside, the board is kept from starting.
+        self.holding_reset: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
         self._return_deadline = 0.0
         self._keep_print: Callable[[bytes], None] = lambda text: None
         self._decoder = frames.Decoder()
@@ -55,8 +74,8 @@ class Link:
     def reset(self) -> None:
         """Open the port afresh, which resets the board."""
         self.close()
-        self._open()
-        with self._port_errors():
+        with self.holding_reset(), self._port_errors():
+            self._open()
             # Opening alone gives no pulse where DTR stayed up. A pseudo-terminal has no DTR.
             with contextlib.suppress(OSError):
                 self._serial.dtr = False

@@ -43,7 +43,7 @@ class VirtualBoard:
         quirks: Iterable[str] = (),
     ) -> None:
         self.quirks = tuple(quirks)
-        self._model, self._shield = MODELS[board], shield
+        self.model, self._shield = MODELS[board], shield
         self._own_card, self._firmware, self._flash = card, firmware, flash
         self._elf: Path | None = None
         self._counts: list[Counts] = []
@@ -57,8 +57,8 @@ class VirtualBoard:
             self._folder = Path(resources.enter_context(tempfile.TemporaryDirectory("", "tagrig-")))
             self._own_card = _checked(self._own_card or make_card(self._folder / "card.img"))
             self.card = self._card_for(self.quirks)
-            loader = read_program(toolchain.bootloader(self._model.bootloader))
-            start = toolchain.core_library(), self._model, loader, self._shield, self.quirks
+            loader = read_program(toolchain.bootloader(self.model.bootloader))
+            start = toolchain.core_library(), self.model, loader, self._shield, self.quirks
             self.channel = resources.enter_context(contextlib.closing(Channel(start)))
             self._call = self.channel.call
             self.port: str = self._call("port")
@@ -80,8 +80,8 @@ class VirtualBoard:
     def load(self, firmware: Path) -> None:
         """Put an .elf or .hex straight into flash, in place of what was there, and restart."""
         program = read_program(firmware)
-        if any(at + len(data) > self._model.max_program_size for at, data in program):
-            raise UsageError(f"{firmware} is too large for the {self._model.name}")
+        if any(at + len(data) > self.model.max_program_size for at, data in program):
+            raise UsageError(f"{firmware} is too large for the {self.model.name}")
         self._counts = self.take_counts()
         self._symbols = read_symbols(firmware)
         self._elf = firmware if self._symbols.functions else None
@@ -148,6 +148,15 @@ class VirtualBoard:
     def pause(self) -> None:
         """Until its port is used: a greeting must not cross the opening that resets the board."""
         self._call("pause")
+
+    @contextlib.contextmanager
+    def holding_reset(self) -> Iterator[None]:
+        """Inside, the port is cut off. If it was opened meanwhile, the board is reset then."""
+        self._call("hold_port", True)
+        try:
+            yield
+        finally:
+            self._call("hold_port", False)
 
     @property
     def now(self) -> float:
@@ -245,7 +254,7 @@ class VirtualBoard:
         if not endpoint.address.is_loopback:
             raise UsageError(f"the virtual board reaches loopback only, not {endpoint}")
         for change in pins:
-            check_pin(self._model, change.pin, change.volts)
+            check_pin(self.model, change.pin, change.volts)
         self._call("start_sketch", endpoint, list(typed), list(pins))
         self._call("watch_files", self._padding)
         try:

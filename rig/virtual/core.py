@@ -116,6 +116,7 @@ class Core:
         self.c = ctypes.CDLL(str(library))
         self.c.machine_create.restype = c_void_p
         self.c.debug_memory.restype = c_void_p
+        self.c.uart_has_drained.restype = self.c.pins_is_high.restype = c_bool
         self.c.machine_cycles.restype = c_uint64
         self.c.machine_run.argtypes = [c_uint64]
         self.c.card_answer.argtypes = [c_char_p, c_uint, c_uint, c_uint64]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from rig.build.images import Segment, Symbols
@@ -73,11 +74,9 @@ class Machine:
         core["machine_is_watched"], core["uart_host_baud"] = True, 0
         core["program_end"] = len(self.firmware())
         for time, text in typed:
-            core.after(time, partial(core.c.uart_send, text, len(text)))
+            core.after(time, partial(self.send_serial, text))
         for change in pins:
-            millivolts = _RELEASED if change.volts is None else round(change.volts * 1000)
-            number = check_pin(self._model, change.pin)
-            core.after(change.time, partial(core.c.pins_hold, number, millivolts))
+            core.after(change.time, partial(self.hold_pin, change.pin, change.volts))
 
     def leave_sketch(self) -> None:
         self.lan.server = None
@@ -101,6 +100,23 @@ class Machine:
     def analog_inputs_read(self) -> list[str]:
         counts = self.core["analog_reads"]
         return [f"A{channel}" for channel, count in enumerate(counts) if count]
+
+    def send_serial(self, data: bytes) -> None:
+        self.core.c.uart_send(data, len(data))
+
+    def hold_pin(self, pin: str, volts: float | None) -> None:
+        millivolts = _RELEASED if volts is None else round(volts * 1000)
+        self.core.c.pins_hold(check_pin(self._model, pin), millivolts)
+
+    def is_pin_high(self, number: int) -> bool:
+        return bool(self.core.c.pins_is_high(number))
+
+    def serial_state(self) -> tuple[int, bool]:
+        """The UART's baud rate, 0 while it is off, and whether it has bytes to send."""
+        return self.core.c.uart_baud(), not self.core.c.uart_has_drained()
+
+    def own_address(self) -> IPv4Address:
+        return self.chip.own_address
 
     def mac_address(self) -> bytes:
         return self.chip.mac

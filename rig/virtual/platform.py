@@ -1,13 +1,11 @@
 """The virtual board as a `Board`: one on a serial port that has all the optional protocols."""
 
 import contextlib
-import threading
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from rig.board.base import BrokenRule, CardChanges, Say, Watch
+from rig.board.base import BrokenRule, CardChanges, RunningSketch, Say
 from rig.board.connected import ConnectedBoard
 from rig.board.inputs import Inputs
 from rig.board.requests import CardFile
@@ -15,8 +13,8 @@ from rig.board.upload_mark import UploadMark
 from rig.build.firmware import Firmware
 from rig.errors import BenchError
 from rig.server import Plan
-from rig.server.lock_step import ServerSide, Step, Stepper
-from rig.server.running import Server, Serving
+from rig.server.lock_step import Stepper
+from rig.server.running import Server
 from rig.symbols.debug_info import debug_info
 from rig.symbols.places import describe_place
 from rig.virtual.board import VirtualBoard
@@ -25,9 +23,9 @@ from rig.virtual.card.fat.files import read_files
 from rig.virtual.card.fresh_cards import fresh_card
 from rig.virtual.card.used_card import OTHER_FILES
 from rig.virtual.debugging.inspection import Inspection
-from rig.virtual.devices.pins import PinChange
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import SocketStatus, Whereabouts
+from rig.virtual.stepped_sketch import SteppedSketch
 
 
 class SimulatedBoard(ConnectedBoard):
@@ -46,12 +44,17 @@ class SimulatedBoard(ConnectedBoard):
         self.simulator = simulator
         self._upload_mark = UploadMark(flash_name)
         self._inspection, self.link.clock = inspection, inspection.clock
+        self.link.holding_reset = simulator.holding_reset
         self._firmware: Firmware | None = None
         self._is_own_download = False
         self._unused_card: Path | None = simulator.card
         # How the board stood when the present download failed, if that was noted.
         self._noted: tuple[list[SocketStatus], Whereabouts] | None = None
         self._last_sketch_run: tuple[Server, Plan, Inputs] | None = None
+
+    def holds(self, firmware: Firmware) -> bool:
+        """Nobody uploads to it but to try its bootloader."""
+        return False
 
     def load_directly(self, firmware: Firmware) -> None:
         self.simulator.load(firmware.image)
@@ -90,15 +93,13 @@ class SimulatedBoard(ConnectedBoard):
     def host_address(self, board_address: str | None) -> str:
         return "127.0.0.1"
 
-    def run_sketch(self, server: Server, plan: Plan, inputs: Inputs, watch: Watch) -> Serving:
+    @contextlib.contextmanager
+    def start_sketch(self, server: Server, plan: Plan, inputs: Inputs) -> Iterator[RunningSketch]:
         self.simulator.fresh_card(inputs.card_files, dict(inputs.card_contents))
-        pins = [PinChange(*level) for level in inputs.pins]
-        self._last_sketch_run, address = (server, plan, inputs), server.fix_address()
-        with self.simulator.power_on(address, inputs.typed, pins) as stepper, self._download():
-            watched = _WatchedSteps(stepper, watch)
-            with server.play(plan, watched.step, any_path=True) as serving:
-                watched.run(serving)
-        return serving
+        self._last_sketch_run = server, plan, inputs
+        sketch = SteppedSketch(self.simulator)
+        with sketch.powered(server, inputs), self._download(), sketch.served(server, plan):
+            yield sketch
 
     def card_files(self) -> dict[str, bytes]:
         files = read_files(self.simulator.card).items()
@@ -182,33 +183,3 @@ class SimulatedBoard(ConnectedBoard):
 
     def struck_quirks(self) -> set[str]:
         return self.simulator.struck()
-
-
-class _WatchedSteps:
-    """A stepper for the server's thread. The board runs only while `run` waits for the watch."""
-
-    def __init__(self, stepper: Stepper, watch: Watch) -> None:
-        self._stepper, self._watch = stepper, watch
-        self._serving: Serving | None = None
-        self._last, self._over = Step(0.0), threading.Event()
-
-    def run(self, serving: Serving) -> None:
-        self._serving = serving
-        try:
-            self._over.wait()
-        finally:
-            self._over.set()
-
-    def step(self, until: float | None, connections: Mapping[int, ServerSide]) -> Step:
-        if self._serving is None or self._over.is_set():
-            time.sleep(0.001)
-            return Step(self._last.now)
-        try:
-            step = self._last = self._stepper(until, connections)
-            serving = self._serving
-            if self._watch(step.now, step.events, serving.exchanges, serving.is_busy):
-                self._over.set()
-        except BaseException:
-            self._over.set()
-            raise
-        return step

@@ -35,7 +35,7 @@ class Runner:
         self._wall_at_zero = time.monotonic()
         self._lock_step: LockStep | None = None
         self._gdb = GdbServer(machine)
-        self._obeying = self, machine, machine.card, Probes(machine), self._gdb
+        self._obeying = self, machine, machine.terminal, machine.card, Probes(machine), self._gdb
 
     def serve(self) -> None:
         while True:

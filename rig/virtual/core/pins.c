@@ -98,6 +98,11 @@ void pins_hold(unsigned number, int millivolts) {
   raise_pin_interrupts(port);
 }
 
+bool pins_is_high(unsigned number) {
+  avr_ioport_t* port = port_of(number);
+  return port && levels(port) & pin_numbered(number).mask;
+}
+
 static unsigned millivolts_at(unsigned number) {
   if (held_millivolts[number] != RELEASED) return held_millivolts[number];
   avr_ioport_t* port = port_of(number);
@@ -105,7 +110,7 @@ static unsigned millivolts_at(unsigned number) {
   if (loose != RELEASED && !(port && avr->data[port->r_ddr] & pin_numbered(number).mask)) {
     return loose;
   }
-  return port && levels(port) & pin_numbered(number).mask ? SUPPLY_MILLIVOLTS : 0;
+  return pins_is_high(number) ? SUPPLY_MILLIVOLTS : 0;
 }
 
 static void sample(avr_irq_t* irq, uint32_t unused, void* adc) {

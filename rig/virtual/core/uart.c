@@ -124,6 +124,10 @@ void uart_send(const uint8_t* data, unsigned length) {
   while (length-- && (uint16_t)(line_written + 1) != line_read) line[line_written++] = *data++;
 }
 
+unsigned uart_baud(void) {
+  return avr->data[UCSRB] & (TRANSMITTER_ON | RECEIVER_ON) ? CPU_HZ * 10 / byte_cycles() : 0;
+}
+
 bool uart_has_drained(void) {
   return !usart.is_shifting && !(avr->sreg[S_I] && avr->data[UCSRB] & DATA_EMPTY);
 }

@@ -35,12 +35,22 @@ class Terminal:
         self._openings = libc.inotify_init1(os.O_NONBLOCK)
         if libc.inotify_add_watch(self._openings, os.fsencode(self.port), _IN_OPEN) < 0:
             raise OSError(ctypes.get_errno(), f"cannot watch {self.port}")
-        self.descriptors = [self._master, self._openings]
+        self._is_held = False
         self.backlog = bytearray()
         self._noise = b""
 
+    @property
+    def descriptors(self) -> list[int]:
+        return [] if self._is_held else [self._master, self._openings]
+
+    def hold_port(self, is_held: bool) -> None:
+        """A host flushes the port that it has opened, and a fast board could greet before that."""
+        self._is_held = is_held
+
     def was_opened(self) -> bool:
         """A pseudo-terminal has no DTR, so opening it stands for the reset pulse."""
+        if self._is_held:
+            return False
         try:
             os.read(self._openings, 4096)
         except BlockingIOError:
@@ -68,7 +78,7 @@ class Terminal:
                 data, self._noise = self._noise + self._harm(data, "output"), b""
             self.backlog += data
             del self.backlog[:-_BACKLOG]
-        if self.backlog:
+        if self.backlog and not self._is_held:
             with contextlib.suppress(BlockingIOError):
                 del self.backlog[: os.write(self._master, self.backlog)]
 

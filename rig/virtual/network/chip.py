@@ -88,6 +88,10 @@ class Chip:
         return bytes(self._common[_MAC : _MAC + 6])
 
     @property
+    def own_address(self) -> IPv4Address:
+        return IPv4Address(bytes(self._common[_ADDRESS : _ADDRESS + 4]))
+
+    @property
     def has_mac(self) -> bool:
         return any(self.mac) and not self.mac[0] & 1
 
