@@ -35,9 +35,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if _has_options(config) and not hasattr(config, "workerinput"):
-        from rig.testing.root_folder import mended_arguments
+        from rig.testing.root_folder import fixed_arguments
 
-        if arguments := mended_arguments(config):
+        if arguments := fixed_arguments(config):
             return pytest.main(arguments, list(config.invocation_params.plugins or ()))
     return None
 
@@ -112,7 +112,7 @@ def pytest_runtest_makereport(
 
 
 class _Notes:
-    """Prints what the rig has to say, and sets the exit status for a bench fault."""
+    """Prints what the rig has to say, and sets the exit status: a bench fault's, or a doubt's."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
@@ -153,4 +153,4 @@ class _Notes:
             if _SESSION in self._config.stash:
                 output["tagrig_notes"] = self._config.stash[_SESSION].take_notes()
         elif self._statuses - {1}:
-            session.exitstatus = max(self._statuses)
+            session.exitstatus = next(each for each in (3, 1, 2) if each in self._statuses)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -15,11 +16,14 @@ from rig.bench import Bench
 from rig.board.statuses import GOOD
 from rig.case import Case, collect_cases, folder_name, load_pages
 from rig.commands.parameters import as_json, shared
+from rig.commands.reporting import Reports, for_output, report_options
 from rig.commands.shrinking import shrink_and_save, shrink_budget
+from rig.findings import Review, review, text
 from rig.pages import printable
 from rig.paths import cache_folder, is_bundled_copy
 from rig.result import VERSION, Result
 from rig.search.explore import explored_cases
+from rig.search.survey import Row
 from rig.settings import load_settings
 
 _pages = click.argument("pages", metavar="[PAGE or DIR]...", nargs=-1)
@@ -31,6 +35,7 @@ _settings = shared(
     *options.RETRIES,
     *options.INSPECTION,
     options.ARTIFACTS,
+    options.BASELINE,
     *options.BENCH,
 )
 
@@ -41,6 +46,7 @@ _settings = shared(
 @click.option("--shrink", is_flag=True, help="Stop at a failure, reduce it, and save it as a case.")
 @shrink_budget
 @as_json
+@report_options
 @_settings
 def check(
     explore: int | None, shrink: bool, shrink_budget: float, as_json: bool, **given: Any
@@ -49,33 +55,58 @@ def check(
 
     Without pages, the bundled ones. Without --rate: max, 20k, and 300 for pages under 2 KB.
     """
+    reports = Reports.taken_from(given)
     settings = load_settings(given)
+    reports.refuse_bad_input(settings)
     listed = [] if explore else collect_cases(settings)
     explored = explored_cases(load_pages(settings), settings) if explore else iter(())
     cases = itertools.chain(listed, itertools.islice(explored, explore))
-    results: list[Result] = []
+    rows: list[Row] = []
     saved: dict[str, str] = {}
     with Bench(settings) as bench, bench.reading_the_image() if explore else nullcontext():
         try:
             for case, result in _run_all(bench, cases, explore or len(listed)):
-                results.append(result)
+                rows.append(Row(case.id, case.id, result))
                 if not as_json:
-                    bench.console.print(
-                        _line(case, result, bool(settings.sketch)) + _failure(result)
-                    )
+                    line = _line(case, result, bool(settings.sketch))
+                    bench.console.print(for_output(line + _failure(result)))
                 if shrink and result.verdict == "failed" and not bench.is_stuck:
                     if shrunk := _shrink(bench, case, result, shrink_budget):
                         saved = {"shrunk": str(shrunk[0])}
                         (bench.console.say if as_json else bench.console.print)(shrunk[1])
                     break
-        finally:
+        except BaseException:
             if as_json:
-                listing = [result.to_json() for result in results]
-                click.echo(json.dumps({"version": VERSION, "results": listing, **saved}, indent=1))
-    if not as_json:
-        verdicts = [result.verdict for result in results]
-        click.echo(", ".join(f"{verdicts.count(v)} {v}" for v in dict.fromkeys(verdicts)))
-    raise SystemExit(max(result.exit_status for result in results))
+                click.echo(_json(review(bench, rows), saved))
+            raise
+        reviewed = reports.review(bench, rows)
+    output = _json(reviewed, saved) if as_json else for_output(_ending(reviewed, rows))
+    click.echo(output, color=True)
+    reports.write(reviewed, "check")
+    raise SystemExit(reviewed.exit_status)
+
+
+def _json(reviewed: Review, saved: dict[str, str]) -> str:
+    results = [row.result.to_json() for row in reviewed.rows]
+    content = {"version": VERSION, "results": results, **reviewed.to_json(), **saved}
+    return json.dumps(content, indent=1)
+
+
+def _ending(reviewed: Review, shown: list[Row]) -> str:
+    """Each failure has been shown as it came, so this adds only what the whole run tells."""
+    lines: list[str] = []
+    for finding in reviewed.findings:
+        if finding.is_known:
+            lines.append(text.known_line(finding))
+        elif finding.rows[0] not in shown:
+            # It passed, but is worse than in the baseline.
+            lines.append(text.describe(finding))
+        elif finding.place:
+            lines += text.advice(finding)
+    rows = reviewed.rows
+    verdicts = Counter("known" if reviewed.is_known(row) else row.result.verdict for row in rows)
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+    return "\n".join([*lines, *text.fixed_lines(reviewed), counts])
 
 
 def _run_all(bench: Bench, cases: Iterable[Case], total: int) -> Iterator[tuple[Case, Result]]:

@@ -5,17 +5,21 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from click import unstyle
+
 from rig.artifacts import saving_artifacts
 from rig.bench import Bench
 from rig.case import Case, is_case_file, load_case, open_page, policy_of
 from rig.errors import BenchError, FirmwareError, UsageError
+from rig.findings import review, text
 from rig.pages import SavedPage
 from rig.result import Result
-from rig.search.survey import Row, findings, run_survey
+from rig.search.survey import Row, run_survey
 from rig.server import parse_fault, parse_rate
 from rig.virtual import VirtualBoard
 
 Page = Case | SavedPage | bytes | str | os.PathLike[str]
+_ERRORS = {kind.exit_status: kind for kind in (FirmwareError, UsageError, BenchError)}
 
 
 class Rig:
@@ -51,8 +55,7 @@ class Rig:
             page, rate=rate, faults=faults, seed=seed, idle=idle, attempts=attempts, network=network
         )
         if not result.passed:
-            kind = BenchError if result.verdict == "error" else FirmwareError
-            raise kind(result.explanation)
+            raise _ERRORS[result.exit_status](result.explanation)
         return result
 
     def run(
@@ -80,12 +83,15 @@ class Rig:
         return self._keep(self._bench.run(case if asked == case else replace(asked, saved_as=None)))
 
     def survey(self, page: SavedPage | bytes | str | os.PathLike[str] | None = None) -> list[Row]:
-        """Run the survey's plans, and fail the test if any row is bad."""
+        """Run the survey, and fail the test on a finding that the baseline does not know."""
         rows = list(run_survey(self._bench, None if page is None else self._case(page).page))
-        results = [self._keep(row.result) for row in rows]
-        if report := findings(rows):
-            is_bench = any(result.verdict == "error" for result in results)
-            raise (BenchError if is_bench else FirmwareError)(report)
+        for row in rows:
+            self._keep(row.result)
+        reviewed = review(self._bench, rows, is_survey=True)
+        if reviewed.exit_status:
+            raise _ERRORS[reviewed.exit_status](unstyle(text.report(reviewed)))
+        for line in text.fixed_lines(reviewed):
+            self._bench.console.announce(unstyle(line))
         return rows
 
     def _keep(self, result: Result) -> Result:

@@ -14,19 +14,19 @@ from rig import options
 _WITH_VALUE = {f"--tagrig-{option.name}" for option in options.ALL if option.metavar}
 
 
-def mended_arguments(config: pytest.Config) -> list[str] | None:
+def fixed_arguments(config: pytest.Config) -> list[str] | None:
     """The arguments with `=` before each value, if one of them has misled pytest."""
     here = config.invocation_params.dir
     if config.inipath and here.is_relative_to(config.inipath.parent):
         return None
-    words, mended, misled = map(str, config.invocation_params.args), [], False
+    words, fixed, misled = map(str, config.invocation_params.args), [], False
     for word in words:
         if word in _WITH_VALUE:
             value = next(words, "")
             misled |= _is_elsewhere(value, here)
             word = f"{word}={value}"
-        mended.append(word)
-    return mended if misled else None
+        fixed.append(word)
+    return fixed if misled else None
 
 
 def _is_elsewhere(value: str, here: Path) -> bool:

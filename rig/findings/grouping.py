@@ -1,0 +1,162 @@
+"""Which failing rows share a cause, and at which line.
+
+Rows are first sorted by their problem and kind of fault. Such groups are one finding if the
+simulator saw them fail at one place, if one branch sets them apart, or if they stop at one line.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rig.findings.kinds import KINDS, describe_problem, family_of, kinds_of, problem_of, severity
+from rig.findings.model import Finding, SourceLine
+from rig.findings.program import Program, Site
+from rig.findings.spectrum import Trace, prime_suspect
+from rig.search.survey import Row
+
+# A sketch that cannot tell where a body ends meets all of these.
+_OF_THE_END = {"pace", "length", "cut", "resume"}
+
+
+class Observed(NamedTuple):
+    """A row, with what the simulator saw of it."""
+
+    row: Row
+    trace: Trace | None = None
+    site: Site | None = None
+
+
+@dataclass
+class _Group:
+    family: str
+    kind: str
+    # With the kind of each.
+    members: list[tuple[str, Observed]] = field(default_factory=list)
+    place: SourceLine | None = None
+
+    @property
+    def traces(self) -> list[Trace]:
+        return [each.trace for _, each in sorted(self.members, key=_simplicity) if each.trace]
+
+
+def group_rows(
+    failing: Sequence[Observed],
+    passing: Sequence[Observed],
+    controls: Sequence[Trace] = (),
+    program: Program | None = None,
+) -> list[Finding]:
+    failing, passing = _weighed(failing), _weighed(passing)
+    groups = _by_kind(failing, passing)
+    for group in groups:
+        if sites := Counter(each.site for _, each in group.members if each.site):
+            group.place = sites.most_common(1)[0][0].named("seen")
+    # What an overrun destroys differs from row to row.
+    crashing = {group.kind for group in groups if group.family == "crash"}
+    groups.sort(key=lambda group: group.family != "crash")
+    groups = _merged(groups, lambda g: g.kind in crashing and g.kind)
+    groups = _merged(groups, lambda g: g.place and (g.family, g.place.file, g.place.function))
+    if program:
+        traces = [*(each.trace for each in passing if each.trace), *controls]
+        groups = _by_branch(groups, traces, program)
+        for group in groups:
+            group.place = group.place or _missing_check(group, program)
+    return [_finding(group) for group in _merged(groups, _same_line)]
+
+
+def _weighed(rows: Sequence[Observed]) -> list[Observed]:
+    """A row for each byte of a page must not outvote all others."""
+    shapes = [re.sub(r"\d+", "", each.row.plan) for each in rows]
+    counts = Counter(shapes)
+    return [
+        each._replace(trace=each.trace and each.trace._replace(weight=counts[shape] ** -0.5))
+        for each, shape in zip(rows, shapes, strict=True)
+    ]
+
+
+def _by_kind(failing: Sequence[Observed], passing: Sequence[Observed]) -> list[_Group]:
+    """A row with several faults goes with those that fail in the same way with only one of them."""
+    keys = [(family_of(problem_of(e.row.result)), kinds_of(e.row.result)) for e in failing]
+    passes_plainly = any(not kinds_of(each.row.result) for each in passing)
+    groups: dict[tuple[str, str], _Group] = {}
+    for each, (family, kinds) in zip(failing, keys, strict=True):
+        ordered = [kind for kind in KINDS if kind in kinds]
+        if not passes_plainly and (family, frozenset()) in keys:
+            kind = "always"
+        else:
+            alone = (kind for kind in ordered if (family, frozenset([kind])) in keys)
+            kind = next(alone, ordered[-1] if ordered else "size")
+        groups.setdefault((family, kind), _Group(family, kind)).members.append((kind, each))
+    return sorted(groups.values(), key=lambda group: list(KINDS).index(group.kind))
+
+
+def _by_branch(groups: list[_Group], passing: Sequence[Trace], program: Program) -> list[_Group]:
+    def is_open(group: _Group) -> bool:
+        has_part = describe_problem(problem_of(group.members[0][1].row.result)).part
+        return bool(group.traces) and not (group.place or has_part or group.kind == "always")
+
+    while True:
+        waiting = list(filter(is_open, groups))
+        if not (suspect := prime_suspect(program, [each.traces for each in waiting], passing)):
+            return groups
+        first, *others = (waiting[index] for index in suspect.groups)
+        first.place = suspect.site.named("branch")
+        if first.family == "wrong":
+            # A reply that a sketch does not look at still differs in ways that its loops follow.
+            is_unread = not others and KINDS[first.kind].part in ("status", "headers")
+            only_waits = suspect.is_harmless and program.is_helper(suspect.site.function)
+            if is_unread or only_waits:
+                first.place = _missing_check(first, program) or first.place
+        for other in others:
+            first.members += other.members
+        groups = [group for group in groups if not any(group is other for other in others)]
+
+
+def _missing_check(group: _Group, program: Program) -> SourceLine | None:
+    part = describe_problem(problem_of(group.members[0][1].row.result)).part
+    if group.family in ("wrong", "gave-up"):
+        part = KINDS[group.kind].part
+    if not part:
+        return None
+    if part == "status" and (test := program.status_test()):
+        return test.named("check")
+    sites = Counter(program.site_of(part, trace.transfers) for trace in group.traces)
+    del sites[None]
+    functions = Counter(site.function for site in sites.elements() if site)
+    for site, _ in sites.most_common(1):
+        if site and 2 * functions[site.function] > functions.total():
+            return site.named(part)
+    return None
+
+
+def _same_line(group: _Group) -> Hashable:
+    place = group.place
+    if not place:
+        return group.family not in ("wrong", "gave-up") and group.family
+    is_shared = place.evidence != "end" or group.kind in _OF_THE_END
+    return is_shared and (place.file, place.number, place.evidence)
+
+
+def _merged(groups: Iterable[_Group], key_of: Callable[[_Group], Hashable]) -> list[_Group]:
+    """Those with the same true key become one, with the first one's place."""
+    merged: dict[Hashable, _Group] = {}
+    for group in groups:
+        first = merged.setdefault(key_of(group) or id(group), group)
+        if first is not group:
+            first.members += group.members
+    return list(merged.values())
+
+
+def _simplicity(member: tuple[str, Observed]) -> tuple[int, ...]:
+    kind, result = member[0], member[1].row.result
+    faults = len(result.faults) + 2 * len(result.quirks) + bool(result.rate)
+    return severity(problem_of(result)), list(KINDS).index(kind), faults, result.page_bytes
+
+
+def _finding(group: _Group) -> Finding:
+    def order(member: tuple[str, Observed]) -> tuple[bool, tuple[int, ...]]:
+        return family_of(problem_of(member[1].row.result)) != group.family, _simplicity(member)
+
+    members = sorted(group.members, key=order)
+    return Finding(tuple(each.row for _, each in members), members[0][0], group.place)
