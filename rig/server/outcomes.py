@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from rig.errors import UsageError
 from rig.server.behaviour import Behaviour
-from rig.server.endings import SECTOR, Ending, Reading, Stored, busy_time, margin, may_time_out
+from rig.server.attempt_endings import SECTOR, Ending, Reading, Stored, busy_time, margin, may_time_out
 from rig.server.exchange import Exchange
 from rig.server.plan import Plan
 from rig.server.request import Request

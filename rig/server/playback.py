@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from rig.server.behaviour import Behaviour
 from rig.server.connection import Connection
-from rig.server.delivery import Delivery
+from rig.server.sending import Delivery
 from rig.server.exchange import Exchange
 from rig.server.plan import Plan, Routes
 from rig.server.request import Request

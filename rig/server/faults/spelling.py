@@ -8,7 +8,7 @@ from rig.server.behaviour import Behaviour
 from rig.server.faults import values
 from rig.server.faults.heads import HeadKind
 from rig.server.faults.kind import Kind, RandomParts
-from rig.server.faults.versions import date_of
+from rig.server.faults.resuming import date_of
 from rig.server.head import Head
 
 

@@ -14,7 +14,7 @@ from rig.server.faults.habits import ErrorPage, KeepOpen, OldServer
 from rig.server.faults.heads import Continue, LongHeader, OddCase, OddStatus, PaddedLength
 from rig.server.faults.interruptions import Close, Delay, Hang, Refuse, Reset, Stall
 from rig.server.faults.kind import Kind
-from rig.server.faults.lines import Latency, Loss, Window
+from rig.server.faults.network import Latency, Loss, Window
 from rig.server.faults.packets import Burst, Jitter, Segment, Split
 from rig.server.faults.ranges import (
     BareRange,
@@ -37,7 +37,7 @@ from rig.server.faults.spelling import (
     RepeatedLength,
     TypeParameters,
 )
-from rig.server.faults.versions import (
+from rig.server.faults.resuming import (
     Change,
     LastModified,
     NoValidator,
