@@ -31,7 +31,9 @@ def unsafe_resumes(exchanges: Sequence[Exchange]) -> Iterator[str]:
         if validator is None:
             yield "it resumed without If-Range, so a page that has changed would be spliced"
         elif not any(
-            validator.encode("latin-1") in each.response.head for each in earlier if each.response
+            validator.encode("latin-1") in each.response.headers
+            for each in earlier
+            if each.response
         ):
             yield f"its If-Range, {validator[:60]!a}, is not from a reply of this download"
 
@@ -121,7 +123,7 @@ def _can_resume(exchange: Exchange) -> bool:
     response = exchange.response
     is_cut = exchange.ending == "close" and exchange.body and not exchange.looks_complete
     return bool(
-        response and is_cut and exchange.status == 200 and _STRONG_ETAG.search(response.head)
+        response and is_cut and exchange.status == 200 and _STRONG_ETAG.search(response.headers)
     )
 
 

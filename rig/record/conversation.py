@@ -11,7 +11,7 @@ from rig.record.byte_stream import ByteStream
 from rig.record.segments import Segment
 from rig.record.timing import ReplyTimer
 from rig.server.recorded import RecordedReply, ReplyParser
-from rig.server.recorded.reply import Ending
+from rig.server.recorded.reply import ConnectionEnding
 from rig.server.request import BadRequest, Request
 from rig.server.request_reader import RequestReader
 
@@ -40,7 +40,7 @@ class Conversation:
         self._reader, self._request = RequestReader(), Request("?", "?")
         self._is_asking, self._parser = True, ReplyParser()
         self._fin_at: int | None = None
-        self._ending: Ending | None = None
+        self._ending: ConnectionEnding | None = None
         # The client has closed its side, or asked for more, and the server has sent nothing since.
         self._left_at: float | None = None
         self._last_time, self._was_sliced = first.time, False
@@ -102,7 +102,7 @@ class Conversation:
     def leave(self, time: float) -> None:
         self._left_at = time if self._left_at is None else self._left_at
 
-    def _end(self, ending: Ending, time: float) -> None:
+    def _end(self, ending: ConnectionEnding, time: float) -> None:
         self._ending, self._last_time = ending, time
 
     def summary(self) -> Summary:
@@ -145,10 +145,10 @@ class Conversation:
             )
         return self._timer.finish(ending, time)
 
-    def _outcome(self) -> tuple[Ending | None, float]:
+    def _outcome(self) -> tuple[ConnectionEnding | None, float]:
         """What a server does after the client has left says nothing of the server."""
         if self._ending in ("close", "reset") and self._left_at is None:
-            ending: Ending | None = self._ending
+            ending: ConnectionEnding | None = self._ending
         elif self._parser.whole_at is not None:
             ending = "close"
         elif self._left_at is not None:

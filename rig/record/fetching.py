@@ -10,7 +10,7 @@ from rig.record.timing import Allowance, ReplyTimer
 from rig.server import Policy
 from rig.server.behaviour import MOST_REDIRECTS
 from rig.server.recorded import RecordedReply, ReplyParser
-from rig.server.recorded.reply import Ending
+from rig.server.recorded.reply import ConnectionEnding
 
 _RETRY_PAUSE, _LONGEST_FETCH = 0.5, 600
 _REQUEST = (
@@ -74,7 +74,7 @@ def _fetch(
 ) -> RecordedReply:
     target = place._replace(scheme="", netloc="").geturl()
     timer, parser = ReplyTimer(allowance), ReplyParser()
-    ending: Ending = "close"
+    ending: ConnectionEnding = "close"
     with socket.create_connection((place.hostname, place.port or 80), idle) as connection:
         timer.start(started := time.monotonic())
         try:

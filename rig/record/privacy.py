@@ -19,7 +19,7 @@ _USER_IN_URL = re.compile(rb"//([^/\s@\"'<>]+)@")
 def without_secrets(reply: RecordedReply) -> RecordedReply:
     """Heads and trailers are masked. Of bodies only a redirect's is, which repeats its URL."""
     parsed, size = reply.parsed, len(reply.data)
-    head = range(parsed.head_size or size)
+    head = range(parsed.header_size or size)
     masked = reply.substituted(_SECRET_FIELD, _mask, head)
     if parsed.is_chunked and reply.whole_at:
         masked = masked.substituted(_SECRET_FIELD, _mask, range(reply.whole_at - 1, size))

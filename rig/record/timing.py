@@ -4,7 +4,7 @@ from rig.errors import UsageError
 from rig.server.faults.values import LONGEST_TIME
 from rig.server.recorded import Packet, RecordedReply
 from rig.server.recorded.recording import LARGEST_RECORDING
-from rig.server.recorded.reply import Ending
+from rig.server.recorded.reply import ConnectionEnding
 
 
 class Allowance:
@@ -31,7 +31,7 @@ class ReplyTimer:
         self._allowance.spend(len(data))
         self._packets.append(Packet(self._wait_until(time), data))
 
-    def finish(self, ending: Ending, time: float) -> RecordedReply:
+    def finish(self, ending: ConnectionEnding, time: float) -> RecordedReply:
         wait = 0 if ending == "hang" else self._wait_until(time)
         return RecordedReply(tuple(self._packets), ending, wait)
 

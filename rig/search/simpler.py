@@ -132,7 +132,7 @@ def _plainer_timing(reply: RecordedReply) -> Iterator[RecordedReply]:
 def _fewer_headers(reply: RecordedReply) -> Iterator[RecordedReply]:
     """Never those that say where the page is or how it ends: that would be another download."""
     needed = (b"content-length:", b"transfer-encoding:", b"content-range:", b"location:")
-    found = _FIELD.finditer(reply.data, 0, reply.parsed.head_size)
+    found = _FIELD.finditer(reply.data, 0, reply.parsed.header_size)
     lines = [range(*line.span()) for line in found if not line[0].lower().startswith(needed)]
     for dropped in _parts(lines):
         yield reply.with_edits([(line, b"") for line in dropped])
@@ -145,7 +145,7 @@ def _smaller_body(reply: RecordedReply) -> Iterator[RecordedReply]:
     if parsed.is_chunked:
         yield from _fewer_chunks(reply)
         return
-    for part in _parts(range(parsed.head_size, parsed.head_size + len(reply.body))):
+    for part in _parts(range(parsed.header_size, parsed.header_size + len(reply.body))):
         yield _without(reply, range(part[0], part[-1] + 1))
 
 
@@ -160,7 +160,7 @@ def _fewer_chunks(reply: RecordedReply) -> Iterator[RecordedReply]:
         is_same = chunks and chunks[-1].stop == span.start
         chunks.append(range(chunks.pop().start, span.stop) if is_same else span)
     # Each chunk's line starts where the line end after the chunk before it stops.
-    starts = [reply.parsed.head_size, *(chunk.stop + 2 for chunk in chunks)]
+    starts = [reply.parsed.header_size, *(chunk.stop + 2 for chunk in chunks)]
     if reply.is_complete:
         yield reply.unchunked(b"Content-Length: %d\r\n" % len(reply.body))
     for part in _parts(range(len(chunks) - (not reply.is_complete))):

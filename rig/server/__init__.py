@@ -2,9 +2,9 @@
 
 from rig.server.exchange import Exchange
 from rig.server.faults import Fault, parse_fault, parse_time, random_fault
+from rig.server.networks import format_rate, parse_rate
 from rig.server.outcomes import Outcomes, Policy, allowed_outcomes
 from rig.server.plan import Plan, make_plan
-from rig.server.rates import format_rate, parse_rate
 from rig.server.request import Request, RequestMistake
 
 __all__ = [

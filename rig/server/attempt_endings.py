@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rig.server.exchange import Exchange
 from rig.server.responses import Response
-from rig.server.step import ENDINGS, Step
+from rig.server.steps import ENDINGS, ReplyStep
 
 SECTOR = 512
 # What a busy board may not have read yet: twice the bundled firmware's ring.
@@ -25,7 +25,7 @@ class Stored(NamedTuple):
     whole_length: int | None = None
 
 
-class Ending(NamedTuple):
+class AttemptEnding(NamedTuple):
     """`stored` is None unless another attempt is due. `is_in_body` if it was this one's work."""
 
     status: str
@@ -48,7 +48,7 @@ def busy_time(received: int) -> float:
     return _LONGEST_WRITE * (math.ceil(min(received, _MOST_UNREAD) / SECTOR) + _FAT_WRITES)
 
 
-class Reading:
+class ReplyReading:
     """Follows a response to each of its `endings`, which take `seconds` at most.
 
     With the exchange in which it was `seen`, it goes only as far as the server really did.
@@ -57,44 +57,44 @@ class Reading:
     def __init__(
         self,
         response: Response,
-        steps: Iterable[Step],
+        steps: Iterable[ReplyStep],
         idle: float,
         stored: Stored,
         seen: Exchange | None,
     ) -> None:
         self._response, self._idle, self._stored, self._seen = response, idle, stored, seen
-        self._head_size, self._rejection = len(response.dated_head), _rejection(response, stored)
+        self._header_size, self._rejection = len(response.dated_head), _rejection(response, stored)
         self._received, self._offset, self._silence = 0, response.first, 0.0
         self._silent_offsets: list[int] = []
         # The bytes that settle the ending, for a board that gets to read them.
         self._needed: int | None = None
-        self.endings: set[Ending] = set()
+        self.endings: set[AttemptEnding] = set()
         self.seconds = 0.0
         if response.behaviour.raw_reply is not None:
-            self.endings.add(Ending("bad_response"))
+            self.endings.add(AttemptEnding("bad_response"))
         for step in steps:
             if not (self._outlasts_wait(step) and self._takes(step)):
                 break
         self._add_timeouts()
 
     @property
-    def _has_head(self) -> bool:
-        return self._received >= self._head_size
+    def _has_headers(self) -> bool:
+        return self._received >= self._header_size
 
-    def _outlasts_wait(self, step: Step) -> bool:
+    def _outlasts_wait(self, step: ReplyStep) -> bool:
         """A silence only counts from when the board has emptied its ring."""
         idle = self._idle
         self._silence += math.inf if step.event == "hang" else step.wait
         if self._needed is None:
             self.seconds += min(step.wait, idle)
             if may_time_out(self._silence, idle):
-                if self._has_head:
+                if self._has_headers:
                     self._silent_offsets.append(self._offset)
                 else:
-                    self.endings.update(self._in_head("timeout"))
+                    self.endings.update(self._in_headers("timeout"))
         return self._silence < idle + margin(idle) + busy_time(self._received)
 
-    def _takes(self, step: Step) -> bool:
+    def _takes(self, step: ReplyStep) -> bool:
         """Whether what follows the step can still matter."""
         if step.event in ENDINGS:
             if not self._seen or self._seen.ending == step.event:
@@ -108,27 +108,27 @@ class Reading:
             return False
         if self._needed is not None:
             return self._received - self._needed < _MOST_UNREAD
-        if self._has_head and (self._rejection or step.is_whole):
+        if self._has_headers and (self._rejection or step.is_whole):
             self._needed, response = self._received, self._response
             self.endings.add(
-                self._rejection or Ending("ok", body=response.body[: response.promised_end])
+                self._rejection or AttemptEnding("ok", body=response.body[: response.promised_end])
             )
         return True
 
-    def _at_fin(self) -> Iterator[Ending]:
-        if not self._has_head:
-            yield from self._in_head("cut")
+    def _at_fin(self) -> Iterator[AttemptEnding]:
+        if not self._has_headers:
+            yield from self._in_headers("cut")
         elif self._needed is None and self._response.ends_at_close:
-            yield Ending("unverified", body=self._response.body[: self._offset])
+            yield AttemptEnding("unverified", body=self._response.body[: self._offset])
         elif self._needed is None:
             yield from self._in_body("cut", self._offset, self._offset)
 
-    def _at_reset(self) -> Iterator[Ending]:
-        """What is unread is lost, even the head or the last byte of a whole response."""
+    def _at_reset(self) -> Iterator[AttemptEnding]:
+        """What is unread is lost, even the headers or the last byte of a whole response."""
         response = self._response
-        if self._received - self._head_size < _MOST_UNREAD:
-            yield from self._in_head("cut")
-        if self._has_head and not self._rejection:
+        if self._received - self._header_size < _MOST_UNREAD:
+            yield from self._in_headers("cut")
+        if self._has_headers and not self._rejection:
             most = self._offset
             if response.promised_end is not None and not response.is_chunked:
                 most = min(most, response.promised_end - 1)
@@ -142,39 +142,41 @@ class Reading:
         for offset in offsets:
             self.endings.update(self._in_body("timeout", offset, offset))
 
-    def _in_head(self, status: str) -> Iterator[Ending]:
-        yield Ending(status, self._stored)
-        # Part of a 200's head may already have cost the board its validator.
+    def _in_headers(self, status: str) -> Iterator[AttemptEnding]:
+        yield AttemptEnding(status, self._stored)
+        # Part of a 200's headers may already have cost the board its validator.
         if self._response.status in (200, 201, 204):
-            yield Ending(status, Stored())
+            yield AttemptEnding(status, Stored())
 
-    def _in_body(self, status: str, least: int, most: int) -> Iterator[Ending]:
+    def _in_body(self, status: str, least: int, most: int) -> Iterator[AttemptEnding]:
         response, offsets = self._response, range(least, most + 1)
         if not offsets:
             return
         validator = response.validator
         if validator and validator.is_strong:
             stored = Stored(offsets, validator.value, response.promised_end)
-            yield Ending(status, stored, is_in_body=True)
+            yield AttemptEnding(status, stored, is_in_body=True)
         if not (validator and validator.is_strong) or response.behaviour.may_start_over:
-            yield Ending(status, Stored(offsets), is_in_body=True)
+            yield AttemptEnding(status, Stored(offsets), is_in_body=True)
 
 
-def _rejection(response: Response, stored: Stored) -> Ending | None:
+def _rejection(response: Response, stored: Stored) -> AttemptEnding | None:
     """How the attempt ends if the board will not take this response's body."""
     status = response.status
     if status is None:
-        return Ending("bad_response")
+        return AttemptEnding("bad_response")
     if status == 416 and stored.validator:
-        return Ending("http_status", Stored())
+        return AttemptEnding("http_status", Stored())
     if status >= 300:
-        return Ending("http_status", stored if status >= 500 or status in (408, 429) else None)
+        return AttemptEnding(
+            "http_status", stored if status >= 500 or status in (408, 429) else None
+        )
     if status == 206 and (
         response.length not in (None, response.end - response.first)
         or (response.first, response.is_short) != (stored.offsets.start, False)
         or stored.whole_length not in (None, len(response.body))
         or stored.validator != (response.validator and response.validator.value)
     ):
-        return Ending("bad_response", Stored())
+        return AttemptEnding("bad_response", Stored())
     error = response.behaviour.page_error
-    return Ending(error) if error and response.validator else None
+    return AttemptEnding(error) if error and response.validator else None

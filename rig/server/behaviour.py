@@ -4,11 +4,13 @@ import hashlib
 import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from http.client import responses as reasons
 from typing import NamedTuple
 
-from rig.server.head import Head
 from rig.server.request import Request
 
+# Fixed, so that a plan always gives the same bytes.
+DATE = "Thu, 01 Jan 2026 00:00:00 GMT"
 # The most that one Ethernet packet carries, and the least that a client is taken to have room for.
 SEGMENT, SMALLEST_WINDOW = 1460, 512
 # That of the stock Ethernet library.
@@ -17,12 +19,44 @@ USUAL_WINDOW = 2048
 MOST_REDIRECTS = 5
 
 
+@dataclass
+class ReplyHeaders:
+    """A tuple among the `fields` is sent as one line for each of its values."""
+
+    status: int
+    fields: dict[str, object]
+    date: str = DATE
+    interim: bytes = b""
+    version: str = "1.1"
+    status_line: str = "HTTP/{version} {status} {reason}"
+    spell_name: Callable[[str], str] = str
+    field_line: str = "{name}: {value}"
+    line_end: str = "\r\n"
+
+    def __bytes__(self) -> bytes:
+        reason = reasons.get(self.status, "Error")
+        text = self.status_line.format(version=self.version, status=self.status, reason=reason)
+        text += self.line_end
+        for name, values in self.fields.items():
+            for value in values if isinstance(values, tuple) else [values]:
+                text += self._line(name, value)
+        return self.interim + (text + self.line_end).encode("latin-1", "replace")
+
+    @property
+    def date_line(self) -> bytes:
+        return self._line("Date", self.date).encode()
+
+    def _line(self, name: str, value: object) -> str:
+        line = self.field_line.format(name=self.spell_name(name), value=value)
+        return f"{line}\n".replace("\n", self.line_end)
+
+
 class Mark(NamedTuple):
-    """An event of the schedule, at the offsets that `find` gives for the head or for the body."""
+    """An event of the schedule, at the offsets that `find` gives for the headers or for the body."""
 
     event: str
     find: Callable[[bytes], Iterable[int]]
-    is_in_head: bool = False
+    is_in_headers: bool = False
     wait: float = 0
 
 
@@ -74,14 +108,14 @@ class Behaviour:
     # How long a client waits for each of them.
     redirect_wait: float = 0
 
-    # In place of the page: bytes that are not HTTP, or a head with no body.
+    # In place of the page: bytes that are not HTTP, or headers with no body.
     raw_reply: bytes | None = None
-    bare_head: Head | None = None
+    bare_headers: ReplyHeaders | None = None
     # The body of redirects and errors.
     error_page: bytes = b""
 
     # Framing.
-    head_edits: list[Callable[[Head], None]] = field(default_factory=list)
+    header_edits: list[Callable[[ReplyHeaders], None]] = field(default_factory=list)
     has_length: bool = True
     length_error: int = 0
     chunk_sizes: tuple[int, int] | None = None
@@ -98,7 +132,7 @@ class Behaviour:
     window: int = SMALLEST_WINDOW
 
     # The endings that the bytes and their timing do not imply: the error in which a sound board
-    # must end at the redirects, or once it has the page's head.
+    # must end at the redirects, or once it has the page's headers.
     redirect_error: str | None = None
     page_error: str | None = None
     # It may also start over where it could resume.

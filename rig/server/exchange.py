@@ -30,7 +30,7 @@ class Exchange:
     refusal: str | None = None
     # None before the reply, and for one that is not HTTP.
     status: int | None = None
-    # Every byte written, with heads and framing, and how many had arrived at the last event.
+    # Every byte written, with headers and framing, and how many had arrived at the last event.
     sent: bytearray = field(default_factory=bytearray, repr=False)
     acknowledged: int = 0
     writes: list[Write] = field(default_factory=list, repr=False)

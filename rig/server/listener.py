@@ -25,7 +25,11 @@ class Listener:
             # Connections inherit this, and so do not block the next bind while they linger.
             self._share_port(True)
             with self._explaining():
-                self._server = await loop.create_server(make_connection, sock=self._socket)
+                self._server = await loop.create_server(
+                    make_connection, sock=self._socket, start_serving=False
+                )
+                # Apart, so that `refuse` finds the server even if this wait is cancelled.
+                await self._server.start_serving()
 
     def refuse(self) -> None:
         if self._server:

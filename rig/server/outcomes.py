@@ -11,8 +11,16 @@ from itertools import count, pairwise
 from typing import NamedTuple
 
 from rig.errors import UsageError
+from rig.server.attempt_endings import (
+    SECTOR,
+    AttemptEnding,
+    ReplyReading,
+    Stored,
+    busy_time,
+    margin,
+    may_time_out,
+)
 from rig.server.behaviour import Behaviour
-from rig.server.attempt_endings import SECTOR, Ending, Reading, Stored, busy_time, margin, may_time_out
 from rig.server.exchange import Exchange
 from rig.server.plan import Plan
 from rig.server.request import Request
@@ -159,18 +167,20 @@ class _Download:
 
     def _endings(
         self, number: int, behaviour: Behaviour, starts: set[Stored]
-    ) -> dict[Stored, set[Ending]]:
+    ) -> dict[Stored, set[AttemptEnding]]:
         """How the attempt can end, from each start. Adds its longest time to the limit."""
         plan, idle = self._plan, self._policy.idle
         self._outcomes.time_limit += idle + _LONGEST_PAUSE + _SLOW_WRITE * _WRITES_AROUND_PAGE
         self._outcomes.time_limit += len(behaviour.locations) * min(behaviour.redirect_wait, idle)
         is_slow = behaviour.locations and may_time_out(behaviour.redirect_wait, idle)
         on_the_way = {
-            stored: {Ending("timeout", stored), Ending("timeout", Stored())} if is_slow else set()
+            stored: {AttemptEnding("timeout", stored), AttemptEnding("timeout", Stored())}
+            if is_slow
+            else set()
             for stored in starts
         }
         if error := behaviour.redirect_error:
-            return {stored: {Ending(error), *on_the_way[stored]} for stored in starts}
+            return {stored: {AttemptEnding(error), *on_the_way[stored]} for stored in starts}
         seen = self._seen[number][-1] if self._seen else None
         parts = {stored: _distinct_starts(stored, behaviour) for stored in starts}
         readings, starts_over = {}, False
@@ -182,7 +192,7 @@ class _Download:
                 raise _OffTheRules
             if seen and response.status in range(300, 400):
                 raise _OffTheRules
-            readings[part] = Reading(response, plan.steps(response), idle, part, seen)
+            readings[part] = ReplyReading(response, plan.steps(response), idle, part, seen)
             starts_over |= response.status != 206 and response.validator is not None
         self._outcomes.time_limit += max(reading.seconds for reading in readings.values())
         # The time to store one page, which covers all its resumes.
@@ -220,7 +230,7 @@ def _distinct_starts(stored: Stored, behaviour: Behaviour) -> set[Stored]:
     if not stored.validator or behaviour.locations:
         return {Stored()}
     offsets, page = stored.offsets, behaviour.page
-    marks = (mark for mark in behaviour.marks if not mark.is_in_head and mark.event != "split")
+    marks = (mark for mark in behaviour.marks if not mark.is_in_headers and mark.event != "split")
     edges = {1, len(page), *(offset + 1 for mark in marks for offset in mark.find(page))}
     edges.update(behaviour.resume_edges)
     inside = sorted({offsets.start, offsets.stop, *(edge for edge in edges if edge in offsets)})
@@ -246,8 +256,8 @@ def _resumed_at(request: Request) -> int:
 
 
 def _leading_to(
-    following: Exchange, pairs: list[tuple[_State, Ending]]
-) -> list[tuple[_State, Ending]]:
+    following: Exchange, pairs: list[tuple[_State, AttemptEnding]]
+) -> list[tuple[_State, AttemptEnding]]:
     """The next request tells how much the board had stored, and of which version."""
     assert following.response
     request, fitting = following.response.behaviour.request, []

@@ -13,7 +13,7 @@ from rig.server.faults import KINDS, Fault
 from rig.server.faults.kind import PlacedKind
 from rig.server.request import Request
 from rig.server.responses import REDIRECT_CODES, Response, redirect, respond
-from rig.server.steps import Step, steps_of
+from rig.server.steps import ReplyStep, steps_of
 
 Routes = Mapping[str, tuple[bytes, str | None]]
 # Faults are looked up by blocks of this many attempts, since a soak has thousands of each.
@@ -56,13 +56,13 @@ class Plan:
         """Whether the request is the one that this redirect asked for."""
         return request.query == f"hop={hop}"
 
-    def steps(self, response: Response) -> Iterator[Step]:
+    def steps(self, response: Response) -> Iterator[ReplyStep]:
         if response.status not in REDIRECT_CODES:
             return steps_of(response, self.rate)
         # Faults of time and place are for the reply that ends the attempt.
         data = response.dated_head + response.body[: response.end]
-        whole = Step("redirect", response.behaviour.redirect_wait, 0, data, True)
-        return iter([whole, Step("done", 0, 0)])
+        whole = ReplyStep("redirect", response.behaviour.redirect_wait, 0, data, True)
+        return iter([whole, ReplyStep("done", 0, 0)])
 
     @property
     def redirects(self) -> bool:
@@ -78,10 +78,10 @@ class Plan:
         behaviour = self._sound_behaviour(1, Request())
         size = max(len(page) for page, _ in [(self.body, None), *self.routes.values()])
         unfit = [fault for fault in self.faults if not fault.effect.applies_to(behaviour)]
-        return [f"{fault} does not apply to this page and never strikes" for fault in unfit] + [
-            f"{fault} lies past the end of this {size}-byte page and never strikes"
+        return [f"{fault} does not apply to this page and is never injected" for fault in unfit] + [
+            f"{fault} lies past the end of this {size}-byte page and is never injected"
             for fault in self.faults
-            if not fault.is_in_head and fault.offset(size) > size
+            if not fault.is_in_headers and fault.offset(size) > size
         ]
 
     def _sound_behaviour(self, attempt: int, request: Request) -> Behaviour:

@@ -7,11 +7,10 @@ from collections.abc import Callable
 
 from rig.server.behaviour import Behaviour
 from rig.server.connection import Connection
-from rig.server.sending import Delivery
 from rig.server.exchange import Exchange
 from rig.server.plan import Plan, Routes
 from rig.server.request import Request
-from rig.server.timeline import Timeline
+from rig.server.sending import ReplySender, ServerTimeline
 
 
 class Playback:
@@ -27,8 +26,8 @@ class Playback:
         self._redirected: tuple[Behaviour, int] | None = None
         # A recorded redirect has sent the client to a path of another server's.
         self.has_led_away = False
-        self._deliveries: list[Delivery] = []
-        self.timeline = Timeline(asyncio.get_running_loop().time)
+        self._senders: list[ReplySender] = []
+        self.timeline = ServerTimeline(asyncio.get_running_loop().time)
         self._replacements: deque[Plan] = deque()
         self._refuse_before(1)
 
@@ -49,7 +48,7 @@ class Playback:
 
     @property
     def is_busy(self) -> bool:
-        return not all(delivery.is_waiting_for_ever for delivery in tuple(self._deliveries))
+        return not all(sender.is_waiting_for_ever for sender in tuple(self._senders))
 
     async def answer(
         self, connection: Connection, request: Request, exchange: Exchange, host: str
@@ -60,8 +59,8 @@ class Playback:
         self._attempt += not hops
         exchange.attempt = attempt = self._attempt
         behaviour, exchange.skipped = plan.behaviour(attempt, request, connection.window)
-        delivery = Delivery(connection, exchange, self.timeline)
-        delivery.record("request", **({"window": behaviour.window} if behaviour.round_trip else {}))
+        sender = ReplySender(connection, exchange, self.timeline)
+        sender.record("request", **({"window": behaviour.window} if behaviour.round_trip else {}))
         hop = hops + 1 if hops < len(behaviour.locations) else None
         self._redirected = (behaviour, hop) if hop else None
         if hop:
@@ -69,19 +68,19 @@ class Playback:
             self.has_led_away |= response.is_recorded
         else:
             response = plan.respond(behaviour)
-            if behaviour.bare_head:
-                delivery.record("status")
+            if behaviour.bare_headers:
+                sender.record("status")
             if self._refusal_time(attempt + 1) is not None:
                 self._refuse(math.inf)
         exchange.response, exchange.status = response, response.status
-        self._deliveries.append(delivery)
+        self._senders.append(sender)
         generation = self._generation
         try:
-            await delivery.play(plan.steps(response))
+            await sender.play(plan.steps(response))
         finally:
             if not hop and generation == self._generation:
                 self._refuse_before(attempt + 1)
-            self._deliveries.remove(delivery)
+            self._senders.remove(sender)
 
     def _refusal_time(self, attempt: int) -> float | None:
         return self._plan.behaviour(attempt)[0].refusal_time

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import cast
 
+from rig.server.behaviour import DATE, ReplyHeaders
 from rig.server.connection import Connection
 from rig.server.exchange import Exchange, Write
-from rig.server.head import DATE, Head
 from rig.server.request import BadRequest, Request, RequestMistake
 from rig.server.request_reader import LONGEST_HEADERS, RequestReader
 
@@ -129,7 +129,7 @@ class Reception(asyncio.Protocol):
         fields: dict[str, object] = {"Date": DATE, "Content-Length": 0, "Connection": "close"}
         if error.status == 405:
             fields["Allow"] = "GET, HEAD"
-        reply = bytes(Head(error.status, fields))
+        reply = bytes(ReplyHeaders(error.status, fields))
         with contextlib.suppress(ConnectionError):
             self._connection.write(reply)
             exchange.sent += reply

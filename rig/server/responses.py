@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
-from rig.server.behaviour import NO_VALIDATOR, Behaviour, Validator
-from rig.server.head import Head
+from rig.server.behaviour import NO_VALIDATOR, Behaviour, ReplyHeaders, Validator
 
 REDIRECT_CODES = (302, 301, 307, 303, 308)
 
@@ -14,12 +13,12 @@ REDIRECT_CODES = (302, 301, 307, 303, 308)
 class Response:
     """`body[first:end]` is sent, and `length` is what a client takes its size to be.
 
-    `head` lacks `date_line`, which goes in front of its blank line.
+    `headers` lack `date_line`, which goes in front of their blank line.
     """
 
     behaviour: Behaviour
     status: int | None
-    head: bytes
+    headers: bytes
     date_line: bytes = b""
     body: bytes = field(default=b"", repr=False)
     first: int = 0
@@ -34,11 +33,11 @@ class Response:
 
     @property
     def before_date(self) -> int:
-        return len(self.head.removesuffix(b"\n").removesuffix(b"\r"))
+        return len(self.headers.removesuffix(b"\n").removesuffix(b"\r"))
 
     @property
     def dated_head(self) -> bytes:
-        return self.head[: self.before_date] + self.date_line + self.head[self.before_date :]
+        return self.headers[: self.before_date] + self.date_line + self.headers[self.before_date :]
 
     @property
     def last_chunk(self) -> bytes:
@@ -48,7 +47,7 @@ class Response:
 
     @property
     def promised_end(self) -> int | None:
-        """The offset at which the head says that the body ends."""
+        """The offset at which the headers say that the body ends."""
         return self.end if self.status == 206 else self.length
 
     @property
@@ -56,7 +55,7 @@ class Response:
         return self.promised_end is None and not self.is_chunked
 
     def wire(self) -> Iterator[tuple[memoryview, bool]]:
-        """What follows the head, in parts, and whether each is body rather than framing."""
+        """What follows the headers, in parts, and whether each is body rather than framing."""
         body, behaviour = memoryview(self.body), self.behaviour
         if not (self.is_chunked and behaviour.chunk_sizes):
             yield body[self.first : self.end], True
@@ -75,9 +74,9 @@ class Response:
 def respond(behaviour: Behaviour) -> Response:
     if behaviour.raw_reply is not None:
         return Response(behaviour, None, behaviour.raw_reply)
-    if behaviour.bare_head:
-        is_error = behaviour.bare_head.status >= 400
-        return (_with_error_page if is_error else _without_body)(behaviour, behaviour.bare_head)
+    if behaviour.bare_headers:
+        is_error = behaviour.bare_headers.status >= 400
+        return (_with_error_page if is_error else _without_body)(behaviour, behaviour.bare_headers)
     if behaviour.request.version == "0.9":
         page = behaviour.page
         return Response(behaviour, 200, b"", body=page, end=len(page), length=None)
@@ -94,7 +93,9 @@ def redirect(behaviour: Behaviour, hop: int, host: str) -> Response:
         host=host, path=path, name=path.rpartition("/")[2], query=f"?hop={hop}"
     )
     status = REDIRECT_CODES[(hop - 1) % len(REDIRECT_CODES)]
-    return _with_error_page(behaviour, Head(status, {"Location": location, "Content-Length": 0}))
+    return _with_error_page(
+        behaviour, ReplyHeaders(status, {"Location": location, "Content-Length": 0})
+    )
 
 
 def _with_page(behaviour: Behaviour) -> Response:
@@ -103,7 +104,7 @@ def _with_page(behaviour: Behaviour) -> Response:
     unwanted = asked.get("if-none-match", "")
     version: dict[str, object] = {validator.name: validator.value} if validator.name else {}
     if unwanted == "*" or (version and validator.value.removeprefix("W/") in unwanted):
-        return _without_body(behaviour, Head(304, version))
+        return _without_body(behaviour, ReplyHeaders(304, version))
 
     charset = f"; charset={behaviour.charset}" if behaviour.charset else ""
     fields: dict[str, object] = {"Content-Type": behaviour.media_type + charset}
@@ -119,7 +120,7 @@ def _with_page(behaviour: Behaviour) -> Response:
         if (is_same or not behaviour.honours_if_range) and part is not None:
             if not part:
                 fields = {"Content-Range": f"bytes */{len(body)}", "Content-Length": 0}
-                return _without_body(behaviour, Head(416, fields))
+                return _without_body(behaviour, ReplyHeaders(416, fields))
             asked_end = part.stop
             for edit in behaviour.range_edits:
                 part = edit(part)
@@ -134,7 +135,7 @@ def _with_page(behaviour: Behaviour) -> Response:
     elif behaviour.has_length:
         fields["Content-Length"] = length = max(end - first + behaviour.length_error, 0)
     return replace(
-        _without_body(behaviour, Head(status, fields)),
+        _without_body(behaviour, ReplyHeaders(status, fields)),
         body=body,
         first=first,
         end=end,
@@ -145,17 +146,17 @@ def _with_page(behaviour: Behaviour) -> Response:
     )
 
 
-def _with_error_page(behaviour: Behaviour, head: Head) -> Response:
+def _with_error_page(behaviour: Behaviour, headers: ReplyHeaders) -> Response:
     if not (page := behaviour.error_page):
-        return _without_body(behaviour, head)
-    fields = head.fields | {"Content-Type": "text/html", "Content-Length": len(page)}
-    response = _without_body(behaviour, replace(head, fields=fields))
+        return _without_body(behaviour, headers)
+    fields = headers.fields | {"Content-Type": "text/html", "Content-Length": len(page)}
+    response = _without_body(behaviour, replace(headers, fields=fields))
     size = 0 if behaviour.request.method == "HEAD" else len(page)
     return replace(response, body=page, end=size, length=size)
 
 
-def _without_body(behaviour: Behaviour, head: Head) -> Response:
-    head = replace(head, fields={**head.fields, "Connection": "close"})
-    for edit in behaviour.head_edits:
-        edit(head)
-    return Response(behaviour, head.status, bytes(head), head.date_line)
+def _without_body(behaviour: Behaviour, headers: ReplyHeaders) -> Response:
+    headers = replace(headers, fields={**headers.fields, "Connection": "close"})
+    for edit in behaviour.header_edits:
+        edit(headers)
+    return Response(behaviour, headers.status, bytes(headers), headers.date_line)

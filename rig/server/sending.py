@@ -1,24 +1,79 @@
-"""Taking the steps of one response on one connection, and recording them."""
+"""Taking the steps of one response on one connection, in time, and recording them."""
 
 import asyncio
 import contextlib
+import math
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from rig.server.connection import Connection
 from rig.server.exchange import Exchange, Write
-from rig.server.pace import Pace
-from rig.server.step import ENDINGS, NOTABLE_PAUSE, Step
-from rig.server.timeline import Timeline
+from rig.server.steps import ENDINGS, NOTABLE_PAUSE, ReplyStep
 
+_MOST_ENTRIES = 5000
+# Time lost to a busy host is made up at this multiple of the rate, rather than in one burst.
+_CATCH_UP = 2
+# Timers are about this coarse, so shorter waits can only be kept on average.
+_TIMER_SLACK = 0.002
+_MOST_OWED = 0.02
 # The most that may be unacknowledged: more would hide a stall in the kernel's backlog.
 _WINDOW = 12288
 # How long a client may acknowledge nothing before it counts as having stopped reading.
 _ACKNOWLEDGEMENT_TIME = 30.0
 
 
-class Delivery:
-    def __init__(self, connection: Connection, exchange: Exchange, timeline: Timeline) -> None:
+class ServerTimeline:
+    """What the server did when, thinned for people and plots."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock, self._start = clock, clock()
+        self.entries: list[dict[str, Any]] = []
+
+    def now(self) -> float:
+        return self._clock() - self._start
+
+    def note(self, attempt: int, event: str, offset: int, acknowledged: int, **facts: int) -> None:
+        time = self.now()
+        last = self.entries[-1] if self.entries else {}
+        # Writes are thinned, the more the longer a download lasts.
+        is_routine = event in ("write", "head") and event == last.get("event")
+        if is_routine and time - last["time"] < 0.002 + time / 100:
+            return
+        if len(self.entries) < _MOST_ENTRIES:
+            entry = {"attempt": attempt, "event": event, "offset": offset, "acked": acknowledged}
+            self.entries.append({"time": round(time, 6), **entry, **facts})
+
+
+class Pace:
+    """A schedule that starts with the first write and does not drift, yet is never in a rush."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._due: float | None = None
+        self._earliest = -math.inf
+
+    def delay(self, wait: float) -> float:
+        """How long to sleep before a write that is planned `wait` after the last."""
+        now = self._clock()
+        self._due = (now if self._due is None else self._due) + wait
+        self._earliest = max(self._earliest, now - _TIMER_SLACK) + wait / _CATCH_UP
+        return max(self._due, self._earliest, now) - now
+
+    def restart(self) -> None:
+        """A planned pause is not made up for."""
+        self._due = None
+
+    def forgive(self) -> None:
+        """Nor is the time that a client slower than the rate has cost."""
+        if self._due is not None:
+            self._due = max(self._due, self._clock() - _MOST_OWED)
+
+
+class ReplySender:
+    def __init__(
+        self, connection: Connection, exchange: Exchange, timeline: ServerTimeline
+    ) -> None:
         self._connection, self._exchange, self._timeline = connection, exchange, timeline
         # It hangs by plan, or the client has stopped reading.
         self.is_waiting_for_ever = False
@@ -31,7 +86,7 @@ class Delivery:
         acknowledged = writes[arrived - 1].offset if arrived else 0
         self._timeline.note(exchange.attempt, event, written, acknowledged, **facts)
 
-    async def play(self, steps: Iterable[Step]) -> None:
+    async def play(self, steps: Iterable[ReplyStep]) -> None:
         pace = Pace(self._timeline.now)
         try:
             for step in steps:
@@ -50,7 +105,7 @@ class Delivery:
                 self._end("gone")
             raise
 
-    async def _write(self, step: Step, pace: Pace) -> None:
+    async def _write(self, step: ReplyStep, pace: Pace) -> None:
         connection, exchange = self._connection, self._exchange
         # Even a wait of zero gives other clients their turn.
         await asyncio.sleep(pace.delay(step.wait))
@@ -76,7 +131,7 @@ class Delivery:
                     await connection.wait_until_acknowledged(count)
         return now >= count
 
-    async def _interrupt(self, step: Step) -> None:
+    async def _interrupt(self, step: ReplyStep) -> None:
         connection = self._connection
         await self._wait_while_reading(connection.written)
         self.record(step.event)

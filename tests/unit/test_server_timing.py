@@ -13,9 +13,9 @@ from rig.server.board_time import BoardLoop
 from rig.server.connection import HalfClosingConnection
 from rig.server.faults.interruptions import DRAIN_GAP
 from rig.server.lock_step import Step
-from rig.server.pace import Pace
 from rig.server.playback import Playback
 from rig.server.request import Request
+from rig.server.sending import Pace
 
 
 class Client:

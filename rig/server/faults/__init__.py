@@ -40,11 +40,11 @@ class Fault:
         return self.effect.value
 
     @property
-    def is_in_head(self) -> bool:
-        return self.effect.is_in_head
+    def is_in_headers(self) -> bool:
+        return self.effect.is_in_headers
 
     def offset(self, length: int) -> int:
-        """Where it strikes, in a head or a body of this length."""
+        """Where it is injected, in headers or a body of this length."""
         return offset_of(self.where, length)
 
     @property

@@ -3,10 +3,9 @@
 import re
 from functools import partial
 
-from rig.server.behaviour import Behaviour
+from rig.server.behaviour import Behaviour, ReplyHeaders
 from rig.server.faults import values
 from rig.server.faults.kind import Kind, RandomParts
-from rig.server.head import Head
 
 _USUAL_CHUNKS = "1-999"
 
@@ -46,18 +45,18 @@ class Trailers(Kind):
 
 
 class BothLengths(Kind):
-    """Chunks count, whatever length the head claims beside them (RFC 9112, 6.3)."""
+    """Chunks count, whatever length the headers claim beside them (RFC 9112, 6.3)."""
 
     example = "chunked-length"
     oldest_http = "1.1"
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.chunk_sizes = behaviour.chunk_sizes or values.sizes(_USUAL_CHUNKS)
-        behaviour.head_edits.append(partial(self._add_length, len(behaviour.page) // 2))
+        behaviour.header_edits.append(partial(self._add_length, len(behaviour.page) // 2))
 
-    def _add_length(self, length: int, head: Head) -> None:
-        if "Transfer-Encoding" in head.fields:
-            head.fields["Content-Length"] = length
+    def _add_length(self, length: int, headers: ReplyHeaders) -> None:
+        if "Transfer-Encoding" in headers.fields:
+            headers.fields["Content-Length"] = length
 
 
 class NoLength(Kind):

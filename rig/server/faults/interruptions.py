@@ -58,15 +58,15 @@ class Hang(PlacedKind):
         behaviour.marks.append(self.mark("hang"))
 
     @property
-    def is_in_head(self) -> bool:
-        return self.place is None or super().is_in_head
+    def is_in_headers(self) -> bool:
+        return self.place is None or super().is_in_headers
 
 
 class Delay(PlacedKind):
     example = "delay:2s"
     takes_place = "none"
     parse_value = values.seconds
-    is_in_head = True
+    is_in_headers = True
 
     @property
     def is_ordinary(self) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Literal
 
-from rig.server.behaviour import Behaviour, Mark
+from rig.server.behaviour import Behaviour, Mark, ReplyHeaders
 from rig.server.faults.values import LONGEST_TIME, offset_of, one_of
 
 # So that no plan takes long on a real board.
@@ -81,7 +81,7 @@ class Kind(ABC):
         return True
 
     @property
-    def is_in_head(self) -> bool:
+    def is_in_headers(self) -> bool:
         return "head" in (self.place or "")
 
     @classmethod
@@ -90,8 +90,18 @@ class Kind(ABC):
         return f":{parts.one_of(*cls.choices)}" if cls.choices else ""
 
 
-def mark_at(place: str | None, event: str, wait: float, is_in_head: bool = False) -> Mark:
-    return Mark(event, partial(_offsets, place), is_in_head, wait)
+class HeaderKind(Kind):
+    """It changes the headers, of redirects and errors too."""
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.header_edits.append(self.edit)
+
+    @abstractmethod
+    def edit(self, headers: ReplyHeaders) -> None: ...
+
+
+def mark_at(place: str | None, event: str, wait: float, is_in_headers: bool = False) -> Mark:
+    return Mark(event, partial(_offsets, place), is_in_headers, wait)
 
 
 def _offsets(place: str | None, part: bytes) -> list[int]:
@@ -106,12 +116,12 @@ class PlacedKind(Kind):
 
     def applies_to(self, behaviour: Behaviour) -> bool:
         request = behaviour.request
-        if self.is_in_head:
+        if self.is_in_headers:
             return self.place is None or request.version != "0.9"
         return request.method != "HEAD"
 
     def mark(self, event: str, wait: float = 0) -> Mark:
-        return mark_at(self.place, event, wait, self.is_in_head)
+        return mark_at(self.place, event, wait, self.is_in_headers)
 
     @classmethod
     def random_form(cls, parts: RandomParts) -> str:

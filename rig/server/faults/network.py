@@ -1,4 +1,4 @@
-"""What the line does to a download: round trips, and lost packets."""
+"""What the network does to a download: round trips, and lost packets."""
 
 import re
 
@@ -13,12 +13,12 @@ _MOST_LOST = 50
 _LONGEST_TRANSFER = 10.0
 
 
-class _LineKind(Kind):
+class _NetworkKind(Kind):
     is_lasting = True
     oldest_http = "0.9"
 
 
-class Latency(_LineKind):
+class Latency(_NetworkKind):
     example = "latency:300ms"
     parse_value = values.seconds
     weight = 4
@@ -40,7 +40,7 @@ def _window(text: str) -> int:
     return values.whole_number(text, SMALLEST_WINDOW, 1_000_000)
 
 
-class Window(_LineKind):
+class Window(_NetworkKind):
     example = "window:2048"
     parse_value = _window
     weight = 0.5
@@ -61,7 +61,7 @@ def _share(text: str) -> float:
     return float(match[1]) / 100
 
 
-class Loss(_LineKind):
+class Loss(_NetworkKind):
     """Packets are counted in the page, so a resume or another fault does not move the losses."""
 
     example = "loss:5%"

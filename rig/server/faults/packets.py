@@ -47,7 +47,7 @@ class Burst(Kind):
         return f":{parts.one_of(700, 3000, 9000)}"
 
 
-class Segment(Kind):
+class SmallPackets(Kind):
     example = "segment:1-40"
     parse_value = values.sizes
     oldest_http = "0.9"

@@ -1,4 +1,8 @@
-"""Faults that stand in the way of resuming: validators, and a page that changes."""
+"""Faults that stand in the way of resuming: ranges, validators, and a page that changes.
+
+A wrong answer to a resume leaves a sign in its headers, so a careful client never joins what does
+not fit.
+"""
 
 import re
 import zlib
@@ -6,9 +10,16 @@ from collections.abc import Callable
 from email.utils import formatdate, parsedate_to_datetime
 from functools import partial
 
-from rig.server.behaviour import NO_VALIDATOR, Behaviour, Validator, fixed_validator, strong_etag
+from rig.server.behaviour import (
+    DATE,
+    NO_VALIDATOR,
+    Behaviour,
+    ReplyHeaders,
+    Validator,
+    fixed_validator,
+    strong_etag,
+)
 from rig.server.faults.kind import Kind
-from rig.server.head import DATE, Head
 
 _DAY, _YEAR = 86_400, 365 * 86_400
 _OTHER_DATE = "Wed, 17 Nov 2027 13:47:38 GMT"
@@ -17,6 +28,59 @@ _OTHER_HEX = str.maketrans("0123456789abcdef", "123456789abcdef0")
 _OTHER_DIGITS = bytes.maketrans(b"123456789", b"234567891")
 _JSON_TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*+"?)(\s*+:)?|[0-9]+', re.DOTALL)
 _ESCAPE_OR_TEXT = re.compile(rb"\\u.{4}|\\.|([^\\]+)", re.DOTALL)
+
+
+class _RangeKind(Kind):
+    is_lasting = True
+
+
+class IgnoreRange(_RangeKind):
+    example = "ignore-range"
+    weight = 2
+    is_ordinary = True
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.honours_range = False
+
+
+class IgnoreIfRange(_RangeKind):
+    example = "ignore-if-range"
+    weight = 3
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.honours_if_range = False
+
+
+class RangeFromZero(_RangeKind):
+    example = "range-from-zero"
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.range_edits.append(self._edit)
+
+    def _edit(self, part: range) -> range:
+        return range(part.stop)
+
+
+class ShortRange(_RangeKind):
+    """Caches and media servers send only so much at a time."""
+
+    example = "short-range"
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.range_edits.append(self._edit)
+        behaviour.resume_edges += (len(behaviour.page) - 1,)
+
+    def _edit(self, part: range) -> range:
+        return part[: (len(part) + 1) // 2]
+
+
+class BareRange(_RangeKind):
+    """A date is kept: a client may do without it, and could then not notice a change."""
+
+    example = "bare-range"
+
+    def apply(self, behaviour: Behaviour) -> None:
+        behaviour.repeats_etag = False
 
 
 class WeakEtag(Kind):
@@ -99,10 +163,10 @@ class OtherHeaders(Kind):
 
     def apply(self, behaviour: Behaviour) -> None:
         behaviour.validator = partial(_other_etag, behaviour.validator)
-        behaviour.head_edits.append(self._edit)
+        behaviour.header_edits.append(self._edit)
 
-    def _edit(self, head: Head) -> None:
-        head.date, head.fields["Server"] = _OTHER_DATE, "tagrig"
+    def _edit(self, headers: ReplyHeaders) -> None:
+        headers.date, headers.fields["Server"] = _OTHER_DATE, "tagrig"
 
 
 def _other_etag(validator_of: Callable[[bytes], Validator], body: bytes) -> Validator:
@@ -110,7 +174,7 @@ def _other_etag(validator_of: Callable[[bytes], Validator], body: bytes) -> Vali
     return own._replace(value=own.value.translate(_OTHER_HEX)) if own.name == "ETag" else own
 
 
-class Change(Kind):
+class ChangedPage(Kind):
     """The other version is as long, and text stays valid, so only its validator gives it away."""
 
     example = "change"

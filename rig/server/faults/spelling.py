@@ -1,37 +1,35 @@
-"""Other spellings of a head, which mean the same. They apply to redirects and errors too."""
+"""Other spellings of the headers, which mean the same. They apply to redirects and errors too."""
 
 import random
 from collections.abc import Callable
 from functools import partial
 
-from rig.server.behaviour import Behaviour
+from rig.server.behaviour import Behaviour, ReplyHeaders
 from rig.server.faults import values
-from rig.server.faults.heads import HeadKind
-from rig.server.faults.kind import Kind, RandomParts
+from rig.server.faults.kind import HeaderKind, Kind, RandomParts
 from rig.server.faults.resuming import date_of
-from rig.server.head import Head
 
 
 def _mixed(name: str) -> str:
     return "".join(letter.upper() if at % 2 else letter.lower() for at, letter in enumerate(name))
 
 
-class HeaderCase(HeadKind):
+class HeaderCase(HeaderKind):
     example = "header-case:lower"
     choices = ("lower", "upper", "first", "mixed")
     is_ordinary = True
 
-    def edit(self, head: Head) -> None:
+    def edit(self, headers: ReplyHeaders) -> None:
         spellings = {"lower": str.lower, "upper": str.upper, "first": str.capitalize}
-        head.spell_name = spellings.get(self.value, _mixed)
+        headers.spell_name = spellings.get(self.value, _mixed)
 
 
-class HeaderSpace(HeadKind):
+class HeaderSpace(HeaderKind):
     example = "header-space:none"
     choices = ("none", "tab", "wide", "after")
 
-    def edit(self, head: Head) -> None:
-        head.field_line = {
+    def edit(self, headers: ReplyHeaders) -> None:
+        headers.field_line = {
             "none": "{name}:{value}",
             "tab": "{name}:\t{value}",
             "wide": "{name}:" + " " * 60 + "{value}",
@@ -39,73 +37,75 @@ class HeaderSpace(HeadKind):
         }[self.value]
 
 
-class Folded(HeadKind):
+class Folded(HeaderKind):
     """RFC 9112 forbids servers to fold a line, and makes clients unfold it."""
 
     example = "folded"
     weight = 0.5
 
-    def edit(self, head: Head) -> None:
-        if "Content-Type" in head.fields:
-            head.fields["Content-Type"] = str(head.fields["Content-Type"]).replace("; ", ";\n ", 1)
-        head.fields["X-Note"] = "goes on\n\tContent-Length: 1"
+    def edit(self, headers: ReplyHeaders) -> None:
+        if "Content-Type" in headers.fields:
+            headers.fields["Content-Type"] = str(headers.fields["Content-Type"]).replace(
+                "; ", ";\n ", 1
+            )
+        headers.fields["X-Note"] = "goes on\n\tContent-Length: 1"
 
 
-class BareLineFeeds(HeadKind):
+class BareLineFeeds(HeaderKind):
     example = "bare-lf"
 
-    def edit(self, head: Head) -> None:
-        head.line_end = "\n"
+    def edit(self, headers: ReplyHeaders) -> None:
+        headers.line_end = "\n"
 
 
-class Reason(HeadKind):
+class Reason(HeaderKind):
     example = "reason:other"
     choices = ("other", "empty", "long", "number")
 
-    def edit(self, head: Head) -> None:
-        head.status_line = (
+    def edit(self, headers: ReplyHeaders) -> None:
+        headers.status_line = (
             "HTTP/{version} {status} "
             + {
-                "other": "Document follows" if head.status == 200 else "Not OK",
+                "other": "Document follows" if headers.status == 200 else "Not OK",
                 "empty": "",
                 "long": "{reason}" + ", as the server is at pains to say" * 9,
-                "number": "was 404" if head.status < 300 else "was 200",
+                "number": "was 404" if headers.status < 300 else "was 200",
             }[self.value]
         )
 
 
-class TypeParameters(HeadKind):
+class TypeParameters(HeaderKind):
     example = "content-type:quoted"
     choices = ("quoted", "tight", "more")
 
-    def edit(self, head: Head) -> None:
-        media_type, _, charset = str(head.fields.get("Content-Type", "")).partition("; charset=")
+    def edit(self, headers: ReplyHeaders) -> None:
+        media_type, _, charset = str(headers.fields.get("Content-Type", "")).partition("; charset=")
         if charset and not set(charset) & set('";'):
-            head.fields["Content-Type"] = {
+            headers.fields["Content-Type"] = {
                 "quoted": f'{media_type}; charset="{charset}"',
                 "tight": f"{media_type};Charset={charset.upper()}",
                 "more": f'{media_type}; note="a;charset=koi8-r,b"; charset={charset}; level=1',
             }[self.value]
 
 
-class RepeatedLength(HeadKind):
+class RepeatedLength(HeaderKind):
     """Some proxies add the length again. RFC 9110 lets a client refuse that, and few do."""
 
     example = "repeated-length"
     weight = 0.5
 
-    def edit(self, head: Head) -> None:
-        if "Content-Length" in head.fields:
-            head.fields["Content-Length"] = (head.fields["Content-Length"],) * 2
+    def edit(self, headers: ReplyHeaders) -> None:
+        if "Content-Length" in headers.fields:
+            headers.fields["Content-Length"] = (headers.fields["Content-Length"],) * 2
 
 
-class Decoys(HeadKind):
+class Decoys(HeaderKind):
     """A client that searches for a name, or compares only its start, takes these for the real."""
 
     example = "decoy-headers"
     weight = 2
 
-    def edit(self, head: Head) -> None:
+    def edit(self, headers: ReplyHeaders) -> None:
         before = {"X-Original-Content-Length": 7, "Content-Location": "/other", "X-Empty": ""}
         after = {
             "Content-Length-Range": 9,
@@ -113,10 +113,10 @@ class Decoys(HeadKind):
             "X-Content-Encoding-Over-Network": "gzip",
             "Access-Control-Expose-Headers": "Content-Length, Location, ETag",
         }
-        head.fields = {**before, **head.fields, **after}
+        headers.fields = {**before, **headers.fields, **after}
 
 
-class BothValidators(HeadKind):
+class BothValidators(HeaderKind):
     """As nginx and Apache do for a file. A client must go by the ETag."""
 
     example = "both-validators"
@@ -124,31 +124,34 @@ class BothValidators(HeadKind):
     weight = 2
     is_ordinary = True
 
-    def edit(self, head: Head) -> None:
-        if etag := head.fields.get("ETag"):
-            head.fields["Last-Modified"] = date_of(str(etag).encode()).value
+    def edit(self, headers: ReplyHeaders) -> None:
+        if etag := headers.fields.get("ETag"):
+            headers.fields["Last-Modified"] = date_of(str(etag).encode()).value
 
 
 def _count(text: str) -> int:
     return values.whole_number(text, 1, 10_000)
 
 
-class ManyHeaders(HeadKind):
+class ManyHeaders(HeaderKind):
     example = "many-headers:300"
     parse_value = _count
     default_value = "40"
 
-    def edit(self, head: Head) -> None:
-        head.fields = {**{f"X-{number}": number for number in range(self.value)}, **head.fields}
+    def edit(self, headers: ReplyHeaders) -> None:
+        headers.fields = {
+            **{f"X-{number}": number for number in range(self.value)},
+            **headers.fields,
+        }
 
     @classmethod
     def random_form(cls, parts: RandomParts) -> str:
         return f":{parts.one_of(17, 40, 130, 260)}"
 
 
-def _shuffle(generators: Callable[[str], random.Random], head: Head) -> None:
+def _shuffle(generators: Callable[[str], random.Random], headers: ReplyHeaders) -> None:
     generator = generators("order")
-    head.fields = dict(generator.sample(list(head.fields.items()), len(head.fields)))
+    headers.fields = dict(generator.sample(list(headers.fields.items()), len(headers.fields)))
 
 
 class HeaderOrder(Kind):
@@ -157,4 +160,4 @@ class HeaderOrder(Kind):
     is_ordinary = True
 
     def apply(self, behaviour: Behaviour) -> None:
-        behaviour.head_edits.append(partial(_shuffle, behaviour.generator))
+        behaviour.header_edits.append(partial(_shuffle, behaviour.generator))

@@ -1,6 +1,6 @@
 """Every kind of fault, by its name. Those without a place are applied in this order."""
 
-from rig.server.faults.answers import NoContent, NotHttp, Status
+from rig.server.faults.answers import NoContent, NotHttp, Redirect, Status
 from rig.server.faults.encodings import Charset, Gzip, HarmlessEncoding
 from rig.server.faults.framing import (
     BothLengths,
@@ -10,20 +10,34 @@ from rig.server.faults.framing import (
     Trailers,
     WrongLength,
 )
-from rig.server.faults.habits import ErrorPage, KeepOpen, OldServer
-from rig.server.faults.heads import Continue, LongHeader, OddCase, OddStatus, PaddedLength
+from rig.server.faults.habits import (
+    Continue,
+    ErrorPage,
+    KeepOpen,
+    LongHeader,
+    OddCase,
+    OddStatus,
+    OldServer,
+    PaddedLength,
+)
 from rig.server.faults.interruptions import Close, Delay, Hang, Refuse, Reset, Stall
 from rig.server.faults.kind import Kind
 from rig.server.faults.network import Latency, Loss, Window
-from rig.server.faults.packets import Burst, Jitter, Segment, Split
-from rig.server.faults.ranges import (
+from rig.server.faults.packets import Burst, Jitter, SmallPackets, Split
+from rig.server.faults.resuming import (
     BareRange,
+    ChangedPage,
     IgnoreIfRange,
     IgnoreRange,
+    LastModified,
+    NoValidator,
+    OddEtag,
+    OtherHeaders,
     RangeFromZero,
     ShortRange,
+    UnstableEtag,
+    WeakEtag,
 )
-from rig.server.faults.redirects import Redirect
 from rig.server.faults.spelling import (
     BareLineFeeds,
     BothValidators,
@@ -36,15 +50,6 @@ from rig.server.faults.spelling import (
     Reason,
     RepeatedLength,
     TypeParameters,
-)
-from rig.server.faults.resuming import (
-    Change,
-    LastModified,
-    NoValidator,
-    OddEtag,
-    OtherHeaders,
-    UnstableEtag,
-    WeakEtag,
 )
 
 # docs/faults.md has a row for each.
@@ -60,7 +65,7 @@ KINDS: dict[str, type[Kind]] = {
     "loss": Loss,
     "jitter": Jitter,
     "burst": Burst,
-    "segment": Segment,
+    "segment": SmallPackets,
     "split": Split,
     "chunked": Chunked,
     "extensions": Extensions,
@@ -86,7 +91,7 @@ KINDS: dict[str, type[Kind]] = {
     "no-validator": NoValidator,
     "last-modified": LastModified,
     "other-headers": OtherHeaders,
-    "change": Change,
+    "change": ChangedPage,
     "charset": Charset,
     "content-encoding": HarmlessEncoding,
     "gzip": Gzip,

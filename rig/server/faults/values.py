@@ -64,7 +64,7 @@ def check_place(text: str) -> None:
 
 
 def offset_of(place: str | None, length: int) -> int:
-    """Where a place lies in a head or a body of this length."""
+    """Where a place lies in headers or a body of this length."""
     if place is None:
         return 0
     if place == "head":

@@ -6,7 +6,7 @@ import h11
 
 from rig.server.responses import REDIRECT_CODES
 
-_LONGEST_HEAD = 1 << 20
+_LONGEST_HEADERS = 1 << 20
 # h11 copies what it has not parsed yet whenever it is asked how far it has got.
 _PIECE = 2048
 _CODING = re.compile(r"\b(?:gzip|deflate|br|zstd|compress|bzip2|lzma|xz)\b", re.IGNORECASE)
@@ -16,14 +16,14 @@ class ReplyParser:
     """Follows the reply to a GET, and keeps none of its body."""
 
     def __init__(self) -> None:
-        self._client = h11.Connection(h11.CLIENT, _LONGEST_HEAD)
+        self._client = h11.Connection(h11.CLIENT, _LONGEST_HEADERS)
         self._client.send(h11.Request(method="GET", target="/", headers=[("Host", "x")]))
         self._client.send(h11.EndOfMessage())
-        # None until the head is whole. The names of `fields` are in lower case.
+        # None until the headers are whole. The names of `fields` are in lower case.
         self.status: int | None = None
         self.fields: dict[str, str] = {}
-        # The head includes the interim (1xx) replies before it.
-        self.size = self.interim_size = self.head_size = self.body_size = 0
+        # The headers include the interim (1xx) replies before them.
+        self.size = self.interim_size = self.header_size = self.body_size = 0
         # How many bytes make the reply whole, once they have come.
         self.whole_at: int | None = None
         self.error: str | None = None
@@ -48,7 +48,7 @@ class ReplyParser:
             if isinstance(event, h11.InformationalResponse):
                 self.interim_size = end
             elif isinstance(event, h11.Response):
-                self.status, self.head_size = event.status_code, end
+                self.status, self.header_size = event.status_code, end
                 self.fields = {
                     name.decode(): value.decode("latin-1") for name, value in event.headers
                 }
@@ -74,7 +74,7 @@ class ReplyParser:
 
     @property
     def length(self) -> int | None:
-        """What the head claims."""
+        """What the headers claim."""
         if self.has_no_body:
             return 0
         claimed = None if self.is_chunked else self.fields.get("content-length")

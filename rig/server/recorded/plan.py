@@ -13,7 +13,7 @@ from rig.server.recorded.recording import LARGEST_RECORDING, Attempt, Recording,
 from rig.server.recorded.reply import RecordedReply
 from rig.server.request import Request
 from rig.server.responses import Response
-from rig.server.step import NOTABLE_PAUSE, Step
+from rig.server.steps import NOTABLE_PAUSE, ReplyStep
 
 _HOST_IN_LOCATION = re.compile(rb"\nlocation:\s*(?:[a-z]+:)?//([^/?#\s]*)", re.IGNORECASE)
 
@@ -87,19 +87,19 @@ class RecordedPlan(Plan):
         location = re.sub(r"^([a-zA-Z]+:)?//[^/?#]*|#.*", "", redirected.locations[hop - 1])
         return urljoin(before.path, location or "/").partition("?")[0] == before.path
 
-    def steps(self, response: Response) -> Iterator[Step]:
+    def steps(self, response: Response) -> Iterator[ReplyStep]:
         if not isinstance(response, _RecordedResponse):
             yield from super().steps(response)
             return
         reply, size, offset = response.reply, 0, response.first
         for wait, data in reply.packets:
             if wait >= NOTABLE_PAUSE:
-                yield Step("pause", wait, offset)
-            event = "head" if size < len(response.head) else "write"
+                yield ReplyStep("pause", wait, offset)
+            event = "head" if size < len(response.headers) else "write"
             size += len(data)
             offset = response.first + reply.body_within(size)
             is_whole = reply.whole_at is not None and size >= reply.whole_at
-            yield Step(
+            yield ReplyStep(
                 event,
                 wait * (wait < NOTABLE_PAUSE),
                 offset,
@@ -107,9 +107,9 @@ class RecordedPlan(Plan):
                 is_whole and not response.is_short,
             )
         if reply.ending_wait:
-            yield Step("pause", reply.ending_wait, offset)
+            yield ReplyStep("pause", reply.ending_wait, offset)
         is_done = reply.is_complete and reply.ending == "close"
-        yield Step(
+        yield ReplyStep(
             "done" if is_done else reply.ending, 0, offset, b"", is_done and not response.is_short
         )
 
@@ -122,7 +122,7 @@ class RecordedPlan(Plan):
             reply = reply.for_http_1_0
         parsed, (first, end, size) = reply.parsed, reply.part
         if parsed.status is None:
-            # Its head never ends.
+            # Its headers never end.
             begun = re.match(rb"HTTP/1\.\d +([2-5]\d\d)", reply.data)
             status = int(begun[1]) if begun else None
             return _RecordedResponse(behaviour, status, reply.data + b"\n", reply=reply)
@@ -138,7 +138,7 @@ class RecordedPlan(Plan):
         return _RecordedResponse(
             behaviour,
             parsed.status,
-            reply.data[: parsed.head_size],
+            reply.data[: parsed.header_size],
             body=page,
             first=first,
             end=end if parsed.status == 206 and end else len(page),
@@ -150,7 +150,7 @@ class RecordedPlan(Plan):
         )
 
     def _whole_page(self, start: bytes, size: int | None) -> bytes:
-        """Filler stands for what never came, so that a part cannot pass for the page."""
+        """Padding stands for what never came, so that a part cannot pass for the page."""
         best = self.recording.best
         if best.is_whole and best.body.startswith(start):
             return best.body

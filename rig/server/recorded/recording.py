@@ -84,7 +84,7 @@ class Recording:
         return self.best.body
 
     def saved_page(self, name: str) -> SavedPage:
-        """In the charset that a board takes from the head: one of its own, or else UTF-8."""
+        """In the charset that a board takes from the headers: one of its own, or else UTF-8."""
         start, header = self.best.start, Message()
         header["Content-Type"] = named = (
             start.parsed.fields.get("content-type", "") if start else ""

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from rig.server.behaviour import NO_VALIDATOR, Validator
 from rig.server.recorded.parsing import ReplyParser
 
-Ending = Literal["close", "reset", "hang"]
+ConnectionEnding = Literal["close", "reset", "hang"]
 _LAST_CHUNK = re.compile(rb"(?:\r\n)?0+(?:[ \t;][^\n]*|\r)\n")
 _CHUNKED = re.compile(rb"\n(transfer-encoding:[^\n]*\n)", re.IGNORECASE)
 
@@ -26,7 +26,7 @@ class Packet(NamedTuple):
 @dataclass(frozen=True)
 class RecordedReply:
     packets: tuple[Packet, ...] = field(repr=False)
-    ending: Ending = "close"
+    ending: ConnectionEnding = "close"
     ending_wait: float = 0
 
     @cached_property
@@ -53,7 +53,7 @@ class RecordedReply:
     @cached_property
     def whole_at(self) -> int | None:
         """A client need not wait for what follows the last chunk."""
-        end = self.body_spans[-1].stop if self.body_spans else self.parsed.head_size
+        end = self.body_spans[-1].stop if self.body_spans else self.parsed.header_size
         last_chunk = _LAST_CHUNK.match(self.data, end) if self.parsed.is_chunked else None
         return last_chunk.end() if last_chunk else self.parsed.whole_at
 
@@ -71,7 +71,7 @@ class RecordedReply:
 
     @property
     def part(self) -> tuple[int, int | None, int | None]:
-        """Where the head says that the body starts and ends in the page, and the page's size."""
+        """Where the headers say that the body starts and ends in the page, and the page's size."""
         named = self.parsed.fields.get("content-range", "") if self.parsed.status == 206 else ""
         if match := re.search(r"(\d{1,9})-(\d{1,12})/(\d{1,12})?", named, re.ASCII):
             return int(match[1]), int(match[2]) + 1, int(match[3]) if match[3] else None
@@ -89,7 +89,7 @@ class RecordedReply:
 
     def unchunked(self, field: bytes = b"") -> "RecordedReply":
         """The bare body, with `field` in place of the Transfer-Encoding line."""
-        start = self.parsed.head_size
+        start = self.parsed.header_size
         body = [range(start, start), *self.body_spans, range(len(self.data), 0)]
         framing = [(range(a.stop, b.start), b"") for a, b in pairwise(body) if a.stop < b.start]
         fields = _CHUNKED.finditer(self.data, self.parsed.interim_size, start)
@@ -122,8 +122,8 @@ class RecordedReply:
     def substituted(
         self, pattern: re.Pattern[bytes], new: Callable[[bytes], bytes], span: range | None = None
     ) -> "RecordedReply":
-        """With the pattern's first group changed wherever it matches; by default in the head."""
-        span = range(self.parsed.head_size or len(self.data)) if span is None else span
+        """With the pattern's first group changed wherever it matches; by default in the headers."""
+        span = range(self.parsed.header_size or len(self.data)) if span is None else span
         found = pattern.finditer(self.data, span.start, span.stop)
         edits = [(range(*match.span(1)), new(match[1])) for match in found]
         return self.with_edits(edits) if edits else self
