@@ -52,7 +52,7 @@ class ReplyHeaders:
 
 
 class Mark(NamedTuple):
-    """An event of the schedule, at the offsets that `find` gives for the headers or for the body."""
+    """An event of the schedule, at the offsets that `find` gives for the headers or the body."""
 
     event: str
     find: Callable[[bytes], Iterable[int]]

@@ -156,7 +156,7 @@ def test_a_date_resumes_only_its_own_version():
         "if-range": response_to(plan_of("last-modified")).validator.value,
     }
     same, other = (response_to(plan_of(f"last-modified {f}"), **fields) for f in ("", "change"))
-    assert (same.status, other.status, b"ETag" in same.head) == (206, 200, False)
+    assert (same.status, other.status, b"ETag" in same.headers) == (206, 200, False)
 
 
 def test_gzip_is_real():
