@@ -102,12 +102,13 @@ def _by_branch(groups: list[_Group], passing: Sequence[Trace], program: Program)
             return groups
         first, *others = (waiting[index] for index in suspect.groups)
         first.place = suspect.site.named("branch")
-        if first.family == "wrong":
+        if first.family == "wrong" and (read := _missing_check(first, program)):
             # A reply that a sketch does not look at still differs in ways that its loops follow.
             is_unread = not others and KINDS[first.kind].part in ("status", "headers")
-            only_waits = suspect.is_harmless and program.is_helper(suspect.site.function)
-            if is_unread or only_waits:
-                first.place = _missing_check(first, program) or first.place
+            function = suspect.site.function
+            only_waits = suspect.is_harmless and program.is_helper(function)
+            if is_unread or (only_waits and function != read.function):
+                first.place = read
         for other in others:
             first.members += other.members
         groups = [group for group in groups if not any(group is other for other in others)]

@@ -1,0 +1,1 @@
+"""Sketches, and bugs to plant in them."""
