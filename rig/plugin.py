@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from rig.testing.fixture import Rig
     from rig.testing.session import RigSession
 
+_WITH_VALUE = {f"--tagrig-{option.name}" for option in options.ALL if option.metavar}
 _SESSION: pytest.StashKey[RigSession] = pytest.StashKey()
 _NOTES: pytest.StashKey[_Notes] = pytest.StashKey()
 
@@ -34,12 +37,35 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
-    if _has_options(config) and not hasattr(config, "workerinput"):
-        from rig.testing.root_folder import fixed_arguments
-
-        if arguments := fixed_arguments(config):
-            return pytest.main(arguments, list(config.invocation_params.plugins or ()))
+    is_ours = _has_options(config) and not hasattr(config, "workerinput")
+    if is_ours and (arguments := _fixed_arguments(config)):
+        return pytest.main(arguments, list(config.invocation_params.plugins or ()))
     return None
+
+
+def _fixed_arguments(config: pytest.Config) -> list[str] | None:
+    """The arguments with `=` before each value, if one of them has misled pytest.
+
+    pytest looks for its configuration before it knows any plugin's options. It takes the value of
+    `--tagrig-port /dev/ttyACM0` for a test, makes /dev the root, and reads no configuration.
+    """
+    here = config.invocation_params.dir
+    if config.inipath and here.is_relative_to(config.inipath.parent):
+        return None
+    words, fixed, misled = map(str, config.invocation_params.args), [], False
+    for word in words:
+        if word in _WITH_VALUE:
+            value = next(words, "")
+            misled |= _is_elsewhere(value, here)
+            word = f"{word}={value}"
+        fixed.append(word)
+    return fixed if misled else None
+
+
+def _is_elsewhere(value: str, here: Path) -> bool:
+    # Not resolved: pytest does not follow links either.
+    path = Path(os.path.normpath(here / value))
+    return os.access(path, os.F_OK) and not path.is_relative_to(here)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pytest
+import pytest_timeout
 
 from rig import options
 from rig.bench import Bench
@@ -20,7 +21,48 @@ from rig.errors import RigError, UsageError
 from rig.settings import Settings, load_settings
 from rig.symbols.coverage import covering
 from rig.testing.fixture import Rig
-from rig.testing.time_limits import TimeLimits
+
+# For the test's own code, where the configuration gives no limit.
+_OWN_TIME = 120.0
+
+
+class _TimeLimits:
+    """pytest-timeout's limit for a test, set anew for each step of the bench.
+
+    A test's own `timeout` marker holds from `begin_test` on, so it never counts flashing.
+    """
+
+    def __init__(self, item: pytest.Item, is_debugging: bool = False) -> None:
+        self._item, self._hook = item, item.config.hook
+        self._is_adjustable = item.config.pluginmanager.hasplugin("timeout")
+        if is_debugging:
+            self.close()
+            self._is_adjustable = False
+
+    def allow(self, seconds: float) -> None:
+        if self._is_adjustable:
+            usual = pytest_timeout.get_env_settings(self._item.config).timeout
+            # 0 is how someone at a debugger turns the limit off.
+            self._set(0 if usual == 0 else seconds + (usual or _OWN_TIME))
+
+    def begin_test(self) -> None:
+        marker = self._item.get_closest_marker("timeout")
+        own = marker and (marker.args[0] if marker.args else marker.kwargs.get("timeout"))
+        if own is None:
+            self.allow(0)
+        elif self._is_adjustable:
+            self._set(float(own))
+            self._is_adjustable = False
+
+    def close(self) -> None:
+        if self._item.config.pluginmanager.hasplugin("timeout"):
+            self._set(0)
+
+    def _set(self, seconds: float) -> None:
+        self._hook.pytest_timeout_cancel_timer(item=self._item)
+        if seconds:
+            settings = pytest_timeout.get_env_settings(self._item.config)._replace(timeout=seconds)
+            self._hook.pytest_timeout_set_timer(item=self._item, settings=settings)
 
 
 class _NoteConsole(Console):
@@ -127,7 +169,7 @@ class RigSession:
     def lend(self, request: pytest.FixtureRequest) -> Iterator[Rig]:
         # What is said once the bench has started belongs to one test, and is shown with it.
         self._test = request.node if self._bench else None
-        with contextlib.closing(TimeLimits(request.node, self.settings.gdb)) as limits:
+        with contextlib.closing(_TimeLimits(request.node, self.settings.gdb)) as limits:
             bench = self._ready_bench(request.node, limits)
             self._test = request.node
             limits.begin_test()
@@ -155,7 +197,7 @@ class RigSession:
             virtual.pause()
             bench.restart()
 
-    def _ready_bench(self, item: pytest.Item, limits: TimeLimits) -> Bench:
+    def _ready_bench(self, item: pytest.Item, limits: _TimeLimits) -> Bench:
         if self._bench:
             self._bench.allow = limits.allow
             self._bench.ready()
