@@ -150,6 +150,7 @@ class BrokenRule(NamedTuple):
     text: str
     # Whether real shields are known to work regardless.
     is_forgiven: bool
+    id: str = ""
 
 
 @runtime_checkable

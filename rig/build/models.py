@@ -47,3 +47,5 @@ MODELS = {
     )
 }
 SHIELDS = ("w5100", "w5100s", "w5500")
+# TAGRIG_HOST on the virtual board. It is reserved for documentation, so it names no real host.
+VIRTUAL_SERVER = "203.0.113.80"

@@ -9,7 +9,7 @@ from rig.build.firmware import Firmware, blaming_the_bench, build, keep_images
 from rig.build.images import read_program
 from rig.build.ino import TAB_SUFFIXES, defines_setup, tabs_in
 from rig.build.libraries import SOURCE_SUFFIXES, files_under
-from rig.build.models import MODELS
+from rig.build.models import MODELS, VIRTUAL_SERVER
 from rig.build.project import Project, core_directories, local_platform_for, open_project
 from rig.build.sources import digest_of
 from rig.errors import UsageError
@@ -28,8 +28,8 @@ def aim_macros(host: str, port: int) -> dict[str, str]:
     }
 
 
-# On the virtual board any address leads to the server. This one is `tagrig serve`'s.
-VIRTUAL_AIM = aim_macros("127.0.0.1", 8000)
+# On the virtual board any address leads to the server.
+VIRTUAL_AIM = aim_macros(VIRTUAL_SERVER, 8000)
 
 
 def build_sketch(

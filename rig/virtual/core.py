@@ -163,8 +163,8 @@ class Core:
         table = (c_void_p * len(_HOOKS)).in_dll(self.c, "hooks")
         table[list(_HOOKS).index(name)] = ctypes.cast(callback, c_void_p)
 
-    def violation(self, text: str, is_forgiven: bool = False) -> None:
-        self._violations[Violation(text, is_forgiven)] = None
+    def violation(self, text: str, is_forgiven: bool = False, id: str = "") -> None:
+        self._violations[Violation(text, is_forgiven, id)] = None
 
     def take_violations(self) -> list[Violation]:
         found, self._violations = list(self._violations), {}

@@ -62,8 +62,7 @@ class Machine:
         self._flash = core.create_processor(self._model.mcu, self._bootloader_start)
         self._flash[:] = flash
         self._quirks.restart()
-        self.lan.used_ports.clear()
-        self.lan.server = server
+        self.lan.start_sketch(server)
         self._power_processor()
         self.chip.power_on()
         self.card.reseat()
@@ -116,7 +115,7 @@ class Machine:
         return self.core.c.uart_baud(), not self.core.c.uart_has_drained()
 
     def own_address(self) -> IPv4Address:
-        return self.chip.own_address
+        return self.chip.interface.address
 
     def mac_address(self) -> bytes:
         return self.chip.mac
@@ -140,7 +139,7 @@ class Machine:
 
     def set_quirks(self, quirks: Iterable[str]) -> None:
         self._quirks.set(quirks)
-        self.lan.used_ports.clear()
+        self.lan.follow_quirks()
         self.chip.refresh()
 
     def remaining_quirks(self) -> tuple[str, ...]:
@@ -190,8 +189,8 @@ class Machine:
 
     def _connected(self) -> None:
         self._analog.advance()
-        if self._quirks.strikes("reset"):
+        if self._quirks.is_due("reset"):
             self.core.after(0.01, self.reset)
-        self._is_locked_up = self._quirks.strikes("lock-up")
-        if self._quirks.strikes("freeze") or self._is_locked_up:
+        self._is_locked_up = self._quirks.is_due("lock-up")
+        if self._quirks.is_due("freeze") or self._is_locked_up:
             self.core["machine_frozen"] = True

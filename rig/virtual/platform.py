@@ -121,7 +121,8 @@ class SimulatedBoard(ConnectedBoard):
 
     def take_violations(self) -> list[BrokenRule]:
         return [
-            BrokenRule(each.text, each.is_forgiven) for each in self.simulator.take_violations()
+            BrokenRule(each.text, each.is_forgiven, each.id)
+            for each in self.simulator.take_violations()
         ]
 
     def note_failure(self) -> None:

@@ -1,10 +1,15 @@
 """The hardware faults that the virtual board can have, each written `NAME` or `NAME=VALUE`."""
 
+import bisect
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from rig.errors import UsageError
+
+_UNITS = {"ms": 0.001, "s": 1, "": 1, "m": 60, "h": 3600, "d": 86400}
+_HOUR, _YEAR = 3600, 366 * 86400
 
 
 class Quirk(NamedTuple):
@@ -17,7 +22,7 @@ class Recurrence(NamedTuple):
     first: int
 
 
-class Outage(NamedTuple):
+class Pull(NamedTuple):
     seconds: float
     after_bytes: int
 
@@ -38,10 +43,37 @@ def _analog(text: str) -> Analog:
     return Analog(int(reading))
 
 
-def _seconds(text: str) -> float:
-    number, scale = (text[:-2], 1000) if text.endswith("ms") else (text.removesuffix("s"), 1)
-    if not 0 <= (seconds := float(number) / scale) <= 3600:
-        raise ValueError("expected 0 to 3600 seconds")
+class Outages:
+    """When parts of the network are away: `cable@120s+5m,dns@1h+10m`."""
+
+    def __init__(self, text: str) -> None:
+        # For each part, in order, the times at which it goes and comes back.
+        self._edges: dict[str, list[float]] = {"cable": [], "dhcp": [], "dns": [], "server": []}
+        for start, length, part in sorted(map(self._window, text.split(","))):
+            edges = self._edges[part]
+            if edges and start <= edges[-1]:
+                edges[-1] = max(edges[-1], start + length)
+            else:
+                edges += start, start + length
+
+    def _window(self, text: str) -> tuple[float, float, str]:
+        if not (match := re.fullmatch(r"(\w+)@(.+)\+(.+)", text)) or match[1] not in self._edges:
+            raise ValueError(f"expected PART@START+LENGTH, of the parts {', '.join(self._edges)}")
+        return _seconds(match[2], _YEAR), _seconds(match[3], _YEAR), match[1]
+
+    def time_left(self, part: str, now: float) -> float:
+        index = bisect.bisect(edges := self._edges[part], now)
+        return edges[index] - now if index % 2 else 0
+
+    def next_edge(self, part: str, now: float) -> float | None:
+        index = bisect.bisect(edges := self._edges[part], now)
+        return edges[index] if index < len(edges) else None
+
+
+def _seconds(text: str, most: int = _HOUR) -> float:
+    unit = next(unit for unit in ("ms", "s", "m", "h", "d", "") if text.endswith(unit))
+    if not 0 <= (seconds := float(text.removesuffix(unit)) * _UNITS[unit]) <= most:
+        raise ValueError(f"expected 0 to {most} seconds")
     return seconds
 
 
@@ -62,9 +94,9 @@ def _recurrence(text: str) -> Recurrence:
     return Recurrence(_count(period), _count(first if has_first else period))
 
 
-def _outage(text: str) -> Outage:
+def _pull(text: str) -> Pull:
     time, has_place, place = text.partition("@")
-    return Outage(_seconds(time), _count(place) if has_place else 1000)
+    return Pull(_seconds(time), _count(place) if has_place else 1000)
 
 
 def _phrases(text: str) -> list[str]:
@@ -89,7 +121,7 @@ SOUND_LAYOUTS = (
     *("stale-boot-sector", "logical", "gpt", "gpt-efi", "hybrid-mbr"),
 )
 BAD_LAYOUTS = (
-    *("full", "full-root", "fat12", "exfat", "gpt-exfat", "unformatted", "overlapping"),
+    *("full", "no-room", "full-root", "fat12", "exfat", "gpt-exfat", "unformatted", "overlapping"),
     *("past-partition", "past-card", "logical-loop", "gpt-bad-crc", "hybrid-conflict"),
 )
 # docs/virtual-board.md says what each does.
@@ -98,7 +130,8 @@ QUIRKS = {
     "slow-soft-reset": Quirk(_seconds, "0.2"),
     "needs-gap": Quirk(),
     "late-link": Quirk(_seconds, "2"),
-    "pull-cable": Quirk(_outage, "3"),
+    "pull-cable": Quirk(_pull, "3"),
+    "outage": Quirk(Outages),
     "gateway": Quirk(),
     "slow-arp": Quirk(_seconds, "1.2"),
     "no-arp": Quirk(),
@@ -108,6 +141,7 @@ QUIRKS = {
     "odd-offer": Quirk(),
     "other-clients": Quirk(),
     "lease": Quirk(lambda text: min(_count(text), 0xFFFFFFFF)),
+    "strict-lease": Quirk(),
     "ring-start": Quirk(lambda text: int(text, 16) & 0xFFFF, "FFF0"),
     "torn-size": Quirk(),
     "fin-with-data": Quirk(),
@@ -127,6 +161,7 @@ QUIRKS = {
     "damaged-write": Quirk(_count, "1"),
     "write-protected": Quirk(),
     "write-error": Quirk(_count, "1"),
+    "data-write-error": Quirk(_count, "1"),
     "pull-card": Quirk(_count, "1"),
     "reset-in-write": Quirk(_count, "1"),
     "power-cut": Quirk(_count, "1"),
@@ -155,7 +190,12 @@ class Quirks:
         self.set(texts)
 
     def set(self, texts: Iterable[str]) -> None:
-        self._texts = {text.partition("=")[0]: text for text in texts}
+        self._texts: dict[str, str] = {}
+        for text in texts:
+            name, _, value = text.partition("=")
+            # Outages add up. Any other quirk replaces one of its name.
+            adds = name == "outage" and name in self._texts
+            self._texts[name] = f"{self._texts[name]},{value}" if adds else text
         self._values = dict(map(_parse, self._texts.values()))
         self.restart()
 
@@ -178,16 +218,16 @@ class Quirks:
             self.struck.add(name)
         return has_struck
 
-    def strikes(self, name: str) -> bool:
-        """Count one occasion for a quirk that strikes at the Nth, or at every Nth."""
+    def is_due(self, name: str) -> bool:
+        """Count one occasion for a quirk that acts at the Nth, or at every Nth."""
         if not self.is_counting or name not in self._values:
             return False
-        is_due = self._occasions_left(name) == 1
+        is_now = self._occasions_left(name) == 1
         self._occasions[name] += 1
-        return self.note(name, is_due)
+        return self.note(name, is_now)
 
     def is_to_come(self, name: str) -> bool:
-        """Whether a quirk that counts its occasions can still strike."""
+        """Whether a quirk that counts its occasions can still act."""
         return self.is_counting and name in self._values and self._occasions_left(name) > 0
 
     def remaining(self) -> tuple[str, ...]:
@@ -203,13 +243,13 @@ class Quirks:
         return tuple(texts)
 
     def _occasions_left(self, name: str) -> int:
-        """Up to and including the one at which it next strikes."""
-        value, past = self._values[name], self._occasions[name]
-        if isinstance(value, Outage):
-            return 1 - past
+        """Up to and including the one at which it next acts."""
+        value, count = self._values[name], self._occasions[name]
+        if isinstance(value, Pull):
+            return 1 - count
         if not isinstance(value, Recurrence):
-            return int(value) - past
-        left = value.first - past
+            return int(value) - count
+        left = value.first - count
         return left if left > 0 else (left - 1) % value.period + 1
 
 

@@ -14,6 +14,8 @@ class Violation:
 
     text: str
     is_forgiven: bool = False
+    # Stable, for those that a check has a use for.
+    id: str = ""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from rig.build.models import VIRTUAL_SERVER
 from rig.build.sketch import build_sketch
 from rig.virtual import PinChange, VirtualBoard
 
@@ -119,3 +120,127 @@ def test_varying_inputs_have_another_length_after_each_connection(board):
     script = [each for n in range(4) for each in (1 + n / 10, "analog", "connect 80 10.0.0.2")]
     readings = printed(run(board, FIXED, *script, quirks=["analog=varying@3"]))[::2]
     assert {len(str(reading)) for reading in readings} == {1, 2, 3, 4}
+
+
+def story(events):
+    kinds = "dns", "connect", "refused", "close", "mistake"
+    return " ".join(event.name or event.kind for event in events if event.kind in kinds)
+
+
+def fixed(own="10.0.0.9", dns="10.0.0.1", gateway="10.0.0.1", mask="255.255.255.0"):
+    return f"fixed {own} {dns} {gateway} {mask}"
+
+
+@pytest.mark.parametrize(
+    ("start", "host", "mistake", "value"),
+    [
+        (FIXED, "http://a.example/x", "scheme-in-host", "http://a.example/x"),
+        (FIXED, "a/" + "x" * 64, "path-in-host", "a/xxx"),
+        (FIXED, "a.example:80", "port-in-host", "a.example:80"),
+        (FIXED, "a.example\r", "blank-in-host", r"a.example\r"),
+        (FIXED, "10,0,0,2", "bad-host", "10,0,0,2"),
+        (FIXED, "localhost", "bad-server-address", "localhost"),
+        (FIXED, "127.0.0.1", "bad-server-address", "127.0.0.1"),
+        (FIXED, "224.0.0.1", "bad-server-address", "224.0.0.1"),
+        (FIXED, "10.0.0.9", "bad-server-address", "10.0.0.9"),
+        (FIXED, "10.0.0.255", "bad-server-address", "10.0.0.255"),
+        (fixed(dns="255.255.255.0"), "a.example", "bad-server-address", "255.255.255.0"),
+        (fixed(own="0.0.0.0"), "10.0.0.2", "bad-own-address", "0.0.0.0"),
+        (fixed(gateway="10.0.1.1"), "a.example", "bad-gateway", "10.0.1.1"),
+        (fixed(gateway="10.0.0.9"), "9.9.9.9", "bad-gateway", "10.0.0.9"),
+        (f"mac 1\n{FIXED}", "10.0.0.2", "multicast-mac", "01:AD:BE:EF:FE:ED"),
+    ],
+)
+def test_the_network_refuses_a_mistake_and_names_it(board, start, host, mistake, value):
+    events = run(board, start, 0.7, f"connect 80 {host}")
+    assert story(events).split()[-2:] == [mistake, "refused"]
+    assert value in data_of(events, "mistake")[0]
+    assert printed(events) == [0]
+
+
+@pytest.mark.parametrize(
+    ("start", "host"),
+    [
+        ("dhcp", "my_host-1.example."),
+        ("dhcp", "192.168.1.255"),
+        (fixed(gateway="0.0.0.0"), "10.0.0.2"),
+        (fixed(mask="255.255.0.0"), "10.0.0.255"),
+        (fixed(mask="255.255.255.255"), "9.9.9.9"),
+        (fixed(dns="8.8.8.8", gateway="10.0.0.254"), "a.example"),
+    ],
+)
+@pytest.mark.parametrize("quirks", [(), ("gateway", "odd-offer")])
+def test_what_works_on_real_networks_is_no_mistake(board, start, host, quirks):
+    events = run(board, start, 0.7, f"connect 80 {host}", quirks=quirks)
+    assert (story(events).removeprefix("dns "), printed(events)[-1]) == ("connect", 1)
+
+
+def test_the_rigs_own_server_needs_a_gateway_only_under_the_quirk(board):
+    script = fixed(gateway="0.0.0.0"), 0.7, f"connect 80 {VIRTUAL_SERVER}"
+    assert story(run(board, *script)) == "connect"
+    assert story(run(board, *script, quirks=["gateway"])) == "connect bad-gateway refused"
+
+
+def test_plain_http_fails_on_port_443(board):
+    events = run(board, FIXED, 0.7, "connect 443 10.0.0.2", "send GET / HTTP/1.0")
+    assert story(events) == "connect http-to-443 refused"
+
+
+def test_ntp_follows_board_time_and_udp_times_out_without_arp(board):
+    _, first, _, second = printed(run(board, FIXED, 1, "ntp pool.example", 4, "ntp 9.9.9.9"))
+    assert (first - 2_208_988_800, second - first) == (1_748_779_201, 3)
+    events = run(board, FIXED, 1, "ntp 9.9.9.9", quirks=["no-arp"])
+    assert printed(events) == [0]
+    assert events[0].time == pytest.approx(1 + 1.8, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("outage", "failure"),
+    [
+        ("cable@1s+1.5s,cable@2s+3s", "dns refused"),
+        ("server@1s+4s", "dns connect refused"),
+        ("dns@1s+4s", "dns refused dns"),
+    ],
+)
+def test_an_outage_fails_the_attempts_in_it(board, outage, failure):
+    script = FIXED, 0.7, "connect 80 a.example", "stop", 2, "connect 80 a.example"
+    again = () if "dns" in outage else (5, "connect 80 a.example")
+    events = run(board, *script, *again, quirks=[f"outage={outage}"])
+    assert story(events).startswith(f"dns connect close {failure}")
+    assert (story(events).split()[-1], printed(events)[-1]) == ("connect", 1)
+    assert "outage" in board.struck()
+
+
+def test_a_sketch_that_goes_on_without_dhcp_is_refused_but_not_blamed(board):
+    script = "dhcp", "connect 80 9.9.9.9", 3, "dhcp", "connect 80 9.9.9.9"
+    events = run(board, *script, quirks=["outage=dhcp@0s+3s"])
+    assert (story(events), printed(events)) == ("connect refused connect", [0, 0, 1, 1])
+    assert all(each.is_forgiven for each in board.take_violations())
+
+
+def test_data_that_is_never_acknowledged_times_out(board):
+    events = run(board, FIXED, "connect 80 9.9.9.9", 1, "send x", quirks=["outage=cable@0.9s+1h"])
+    assert printed(events) == [1, 0]
+    assert events[-1].time == pytest.approx(1 + 31.8, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("script", "quirks", "told", "is_warned"),
+    [
+        (["dhcp"], [], "connect", True),
+        (["dhcp"], ["strict-lease"], "connect lease-not-renewed refused", False),
+        (["dhcp", 2, "maintain"], ["strict-lease"], "connect", False),
+        (["dhcp", 2, "maintain"], ["strict-lease", "outage=dhcp@1s+1h"], "connect refused", False),
+        ([FIXED], ["strict-lease"], "connect", False),
+    ],
+)
+def test_a_lease_runs_out(board, script, quirks, told, is_warned):
+    events = run(board, *script, 3, "connect 80 9.9.9.9", quirks=["lease=2", *quirks])
+    assert story(events) == told
+    assert ("lease-not-renewed" in {each.id for each in board.take_violations()}) == is_warned
+
+
+@pytest.mark.parametrize(("quirk", "written"), [("card=no-room", 0), ("data-write-error", 599)])
+def test_a_card_that_cannot_take_the_data(board, quirk, written):
+    size = 600 if written else 2
+    assert printed(run(board, "card 4", f"save {size}", quirks=[quirk])) == [1, written]

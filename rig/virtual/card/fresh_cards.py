@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rig.errors import UsageError
 from rig.virtual.card.fat.files import file_paths
-from rig.virtual.card.images import make_card, mtool
+from rig.virtual.card.images import LAYOUTS, fill, make_card, mtool
 from rig.virtual.card.used_card import DATE
 
 _PIECE = 1 << 20
@@ -29,6 +29,10 @@ def fresh_card(
     template, image = _template(folder, layout), image or folder / f"fresh-{layout}.img"
     image.unlink(missing_ok=True)
     _copy_sparse(template, image)
+    if not (files or contents):
+        return image
+    if (room := LAYOUTS[layout].room) is not None:
+        mtool("mdel", image, "::F0.BIN")
     _put(image, files)
     with tempfile.TemporaryDirectory(dir=folder) as staging:
         for path, content in contents.items():
@@ -40,6 +44,8 @@ def fresh_card(
         for file in Path(staging).rglob("*"):
             os.utime(file, (DATE, DATE))
         _put(image, sorted(Path(staging).iterdir()))
+    if room is not None:
+        fill(image, room)
     return image
 
 

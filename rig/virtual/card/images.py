@@ -31,6 +31,7 @@ __all__ = [
     "LAYOUTS",
     "SECTOR",
     "disk_tool",
+    "fill",
     "find_disk_tool",
     "make_card",
     "mtool",
@@ -60,6 +61,8 @@ class Layout:
     tables: Mapping[int, Sequence[Entry]] = field(default_factory=dict)
     gpt: Sequence[GptEntry] = ()
     prepare: Callable[[Path], None] | None = None
+    # The bytes that stay free, however many files a user adds.
+    room: int | None = None
 
 
 def make_card(path: Path, layout: str = "fat32") -> Path:
@@ -86,6 +89,8 @@ def write_card(path: Path, layout: Layout) -> Path:
             write_gpt(image, layout.sectors, layout.gpt)
     if layout.prepare:
         layout.prepare(path)
+    if layout.room is not None:
+        fill(path, layout.room)
     return path
 
 
@@ -133,9 +138,9 @@ def _free_bytes(image: Path) -> int:
     return int(summary.replace(b" ", b""))
 
 
-def _fill(image: Path) -> None:
-    """Leave 4 KB: room for a tiny page, and little more."""
-    _add_files(image, [_free_bytes(image) - 4096])
+def fill(image: Path, room: int) -> None:
+    """With the file F0.BIN, so that this many bytes are left."""
+    _add_files(image, [max(_free_bytes(image) - room, 0)])
 
 
 def _fragment(image: Path) -> None:
@@ -221,7 +226,10 @@ LAYOUTS = {
     "fat16-bare": _used(_bare(4)),
     "64k-clusters": _used(_as_sold(8192, 32, 128)),
     "blank": _as_sold(64, 16, 4),
-    "full": replace(_bare(4), prepare=_fill),
+    # Room for a tiny page, and little more.
+    "full": replace(_bare(4), room=4096),
+    # As few clusters as FAT16 can have, for a library searches them all at each failed write.
+    "no-room": Layout(4200, [Volume(0, 4200)], room=0),
     "fragmented": replace(_bare(4), prepare=_fragment),
     "single-fat": _used(Layout(4 * _MB, [Volume(0, 4 * _MB, fat_copies=1)])),
     "page-label": _used(Layout(4 * _MB, [Volume(0, 4 * _MB, label="PAGE    TAG")])),

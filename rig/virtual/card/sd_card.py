@@ -180,9 +180,9 @@ class Card:
         return self._across_the_bus(data_packet(data), "read-error")
 
     def _across_the_bus(self, block: bytes, quirk: str) -> bytes:
-        """With one bit flipped, if the clock is too fast or that quirk strikes."""
+        """With one bit flipped, if the clock is too fast or that quirk is due."""
         is_too_fast = self._core["card_hertz"].value > self._quirks.get("card-clock", math.inf)
-        if not (self._quirks.strikes(quirk) or self._quirks.note("card-clock", is_too_fast)):
+        if not (self._quirks.is_due(quirk) or self._quirks.note("card-clock", is_too_fast)):
             return block
         return block[:_WEAK_BYTE] + bytes([block[_WEAK_BYTE] ^ 1]) + block[_WEAK_BYTE + 1 :]
 
@@ -191,19 +191,24 @@ class Card:
         self._core.c.card_answer(packet, len(packet), 0, self._core.cycle_in(_READ_LATENCY))
 
     def _block_starts(self) -> None:
-        if self._quirks.strikes("reset-in-write"):
+        if self._quirks.is_due("reset-in-write"):
             self._core["card_reset_at_byte"] = 20
-        if self._quirks.strikes("pull-card"):
+        if self._quirks.is_due("pull-card"):
             self._core["card_present"] = False
-        if self._quirks.strikes("power-cut"):
+        if self._quirks.is_due("power-cut"):
             self._core.after(0, self._cut_power)
+
+    def _fails_write(self) -> bool:
+        is_data = self._watch is not None and self._watch.is_file_data(self._sector)
+        is_due = self._quirks.is_due
+        return any([is_due("write-error"), is_data and is_due("data-write-error")])
 
     def _block(self, block: bytes) -> None:
         assert self._image is not None
         reply, block = _ACCEPTED, self._across_the_bus(block, "damaged-write")
         if self._checks_crc and binascii.crc_hqx(block, 0):
             reply = _REJECTED_CRC
-        elif self._sector >= self._sectors or self._quirks.strikes("write-error"):
+        elif self._sector >= self._sectors or self._fails_write():
             reply = _WRITE_ERROR
         elif self._quirks.use("write-protected"):
             self._status = _WRITE_PROTECT_VIOLATION

@@ -7,7 +7,7 @@ enum { COMMON, SOCKET_REGISTERS, TX_MEMORY, RX_MEMORY };
 // A byte takes 18 cycles at 8 MHz, and a loop that polls SPIF a few more.
 enum { SHORTEST_POLLED_BYTE = 20 };
 
-// See ChipModel in chips/model.py.
+// See ChipModel in chips.py.
 bool chip_has_block_frames, chip_takes_bursts;
 unsigned chip_common_size;
 // A chip that is missing, or held in reset, reads as this byte; -1 for one that works.

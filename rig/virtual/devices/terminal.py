@@ -86,5 +86,5 @@ class Terminal:
         lose, damage = f"lose-{direction}", f"damage-{direction}"
         if not (self._quirks.get(lose) or self._quirks.get(damage)):
             return data
-        kept = (byte for byte in data if not self._quirks.strikes(lose))
-        return bytes(byte ^ 0x04 if self._quirks.strikes(damage) else byte for byte in kept)
+        kept = (byte for byte in data if not self._quirks.is_due(lose))
+        return bytes(byte ^ 0x04 if self._quirks.is_due(damage) else byte for byte in kept)

@@ -6,7 +6,8 @@ from rig.virtual.core import Core, Event
 from rig.virtual.network.chip_socket import ChipSocket
 from rig.virtual.network.chips import CHIPS
 from rig.virtual.network.lan import Lan
-from rig.virtual.network.ring import Ring
+from rig.virtual.network.mistakes import Interface
+from rig.virtual.network.socket_registers import Ring
 from rig.virtual.quirks import Quirks
 
 _MODE, _GATEWAY, _MASK, _MAC, _ADDRESS = 0x00, 0x01, 0x05, 0x09, 0x0F
@@ -88,21 +89,11 @@ class Chip:
         return bytes(self._common[_MAC : _MAC + 6])
 
     @property
-    def own_address(self) -> IPv4Address:
-        return IPv4Address(bytes(self._common[_ADDRESS : _ADDRESS + 4]))
-
-    @property
-    def has_mac(self) -> bool:
-        return any(self.mac) and not self.mac[0] & 1
-
-    def has_route_to(self, peer: IPv4Address) -> bool:
+    def interface(self) -> Interface:
         own, mask, gateway = (
             IPv4Address(bytes(self._common[at : at + 4])) for at in (_ADDRESS, _MASK, _GATEWAY)
         )
-        if own.is_unspecified or not self.has_mac:
-            self.core.violation("CONNECT without an IP address or a unicast MAC address")
-            return False
-        return self.lan.routes(peer, own, mask, gateway)
+        return Interface(self.mac, own, mask, gateway)
 
     def _follow_link(self) -> None:
         self.refresh()

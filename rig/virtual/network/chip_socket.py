@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from ipaddress import IPv4Address
-from typing import Protocol
+from typing import Literal, Protocol
 
 from rig.virtual.core import Core
 from rig.virtual.network.bridge import Bridge
 from rig.virtual.network.lan import Datagram, Lan
-from rig.virtual.network.ring import Ring
+from rig.virtual.network.mistakes import Interface
 from rig.virtual.network.socket_registers import (
     COMMAND,
     CONNECTED,
@@ -28,6 +27,7 @@ from rig.virtual.network.socket_registers import (
     TX_READ,
     TX_WRITE,
     Command,
+    Ring,
     SocketRegisters,
     State,
 )
@@ -52,10 +52,7 @@ class CommonBlock(Protocol):
     @property
     def tcp_timeout(self) -> float: ...
     @property
-    def mac(self) -> bytes: ...
-    @property
-    def has_mac(self) -> bool: ...
-    def has_route_to(self, peer: IPv4Address) -> bool: ...
+    def interface(self) -> Interface: ...
 
 
 class ChipSocket(SocketRegisters):
@@ -72,6 +69,8 @@ class ChipSocket(SocketRegisters):
         self._is_in_use = False
         # The cycle from which the ring has held a connection's bytes.
         self.connected_at = math.inf
+        # The name or the address of an attempt that has not succeeded yet.
+        self._attempt: bytes | None = None
 
     def reset(self) -> None:
         self._close()
@@ -149,7 +148,7 @@ class ChipSocket(SocketRegisters):
             Command.SEND: self._send,
             Command.RECV: self._free_received,
         }
-        if command in (Command.DISCON, Command.CLOSE) and self._is_in_use:
+        if command in (Command.DISCON, Command.CLOSE) and self._is_in_use and not self._attempt:
             self._is_in_use = False
             self._core.event("close", str(self._peer).encode())
         if command in actions:
@@ -184,10 +183,9 @@ class ChipSocket(SocketRegisters):
             return
         self._enter(State.ARP)
         peer, self._is_in_use = self._peer, True
-        self._core.event("connect", str(peer).encode())
+        self._begin_attempt("connect", str(peer).encode())
         limit = self._chip.arp_timeout
-        arp_time = self._chip.lan.arp_time(limit) if self._chip.has_route_to(peer.address) else None
-        if arp_time is None or arp_time > limit:
+        if (arp_time := self._chip.lan.arp_time(self._chip.interface, peer, limit)) is None:
             self._later(limit, lambda: self._close(TIMED_OUT))
         else:
             self._later(arp_time, lambda: self._send_syn(peer))
@@ -203,10 +201,9 @@ class ChipSocket(SocketRegisters):
         try:
             self.bridge = self._chip.lan.connect(peer)
         except OSError:
-            self._is_in_use = False
-            self._core.event("refused", str(peer).encode())
             self._close()
             return
+        self._attempt = None
         for pointer in (TX_READ, TX_WRITE):
             self._set(pointer, self._quirks.use("ring-start", 0x9C3B))
         self.connected_at = self._core.cycles
@@ -223,24 +220,68 @@ class ChipSocket(SocketRegisters):
         self._set(TX_WRITE, self._get(TX_WRITE) + length)
         self._set(TX_FREE, self.rings[0].size - length)
         self._is_sending = True
-        # TCP sends again until the link is back.
-        delay = self._chip.lan.time_until_link if self.bridge else 0
-        self._later(delay + _ROUND_TRIP, lambda: self._transmit(data))
-
-    def _transmit(self, data: bytes) -> None:
-        self._is_sending = False
-        self._set(TX_READ, self._get(TX_READ) + len(data))
-        self._set(TX_FREE, self.rings[0].size)
-        if not self._quirks.use("no-send-ok"):
-            self.registers[FLAGS] |= SEND_OK
         if self.bridge:
+            self._once_acknowledged(lambda: self._send_segment(data), _ROUND_TRIP)
+        else:
+            self._address_datagram(data)
+
+    def _once_acknowledged(self, action: Callable[[], None], time: float) -> None:
+        """TCP sends again until the link is back, or until its timeout."""
+        lan, limit = self._chip.lan, self._chip.tcp_timeout
+        if not lan.carries_frame() and lan.time_until_link > limit:
+            self._later(limit, lambda: self._close(TIMED_OUT))
+        else:
+            self._later(lan.time_until_link + time, action)
+
+    def _end_send(self, length: int, flag: int = SEND_OK) -> None:
+        self._is_sending = False
+        self._set(TX_READ, self._get(TX_READ) + length)
+        self._set(TX_FREE, self.rings[0].size)
+        if flag != SEND_OK or not self._quirks.use("no-send-ok"):
+            self.registers[FLAGS] |= flag
+
+    def _send_segment(self, data: bytes) -> None:
+        assert self.bridge
+        self._end_send(len(data))
+        if self.bridge.sent or self._chip.lan.takes_first_bytes(self._peer, data):
             self.bridge.send(data)
             self._chip.lan.tell_server()
-        elif self._chip.has_mac:
-            for reply in self._chip.lan.answer_datagram(self._chip.mac, self._peer, data):
-                self._later(reply.delay, partial(self._receive_datagram, reply))
+        else:
+            self._attempt = str(self._peer).encode()
+            self._close(DISCONNECTED)
+
+    def _address_datagram(self, data: bytes) -> None:
+        lan, interface, peer = self._chip.lan, self._chip.interface, self._peer
+        if (name := lan.name_looked_up(peer, data)) is not None:
+            self._begin_attempt("dns", name)
+            lan.check_name(name)
+        limit = self._chip.arp_timeout
+        needs_arp = not (interface.is_broadcast(peer.address) or peer.address.is_multicast)
+        if (time := lan.arp_time(interface, peer, limit) if needs_arp else _ROUND_TRIP) is None:
+            self._later(limit, lambda: self._end_send(len(data), TIMED_OUT))
+            self._later(limit, self._fail_attempt)
+        else:
+            self._later(time, lambda: self._send_datagram(peer, data))
+
+    def _send_datagram(self, peer: Endpoint, data: bytes) -> None:
+        self._end_send(len(data))
+        for reply in self._chip.lan.answer_datagram(self._chip.interface.mac, peer, data):
+            self._later(reply.delay, partial(self._receive_datagram, reply))
+
+    def _begin_attempt(self, kind: Literal["dns", "connect"], target: bytes) -> None:
+        self._fail_attempt()
+        self._attempt = target
+        self._core.event(kind, target)
+
+    def _fail_attempt(self) -> None:
+        if self._attempt is not None:
+            self._core.event("refused", self._attempt)
+            self._attempt, self._is_in_use = None, False
 
     def _receive_datagram(self, datagram: Datagram) -> None:
+        if datagram.is_refusal:
+            self._fail_attempt()
+        self._attempt = None
         address, port = datagram.sender
         header = address.packed + port.to_bytes(2) + len(datagram.data).to_bytes(2)
         if len(header + datagram.data) <= self.room:
@@ -273,11 +314,14 @@ class ChipSocket(SocketRegisters):
         self._chip.lan.tell_server()
         if self.state == State.CLOSE_WAIT:
             self._enter(State.LAST_ACK)
-            self._later(_ROUND_TRIP, self._close)
+            self._once_acknowledged(self._close, _ROUND_TRIP)
         else:
             self._enter(State.FIN_WAIT)
+            if not self._chip.lan.has_link:
+                self._once_acknowledged(self.deliver, _ROUND_TRIP)
 
     def _close(self, flag: int = 0) -> None:
+        self._fail_attempt()
         self._life += 1
         self._empty_reads = 0
         self._is_sending = False

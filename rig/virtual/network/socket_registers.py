@@ -1,4 +1,4 @@
-"""A socket's block of registers: their offsets, their values, and how they take a write."""
+"""A socket's block of registers: their offsets, their values, how they take a write; its rings."""
 
 from enum import IntEnum
 from ipaddress import IPv4Address
@@ -77,3 +77,17 @@ class SocketRegisters:
     def _enter(self, state: int, flag: int = 0) -> None:
         self.registers[STATE] = state
         self.registers[FLAGS] |= flag
+
+
+class Ring:
+    def __init__(self, memory: memoryview) -> None:
+        self.memory, self.size = memory, len(memory)
+
+    def put(self, pointer: int, data: bytes) -> None:
+        start = pointer % self.size
+        first = min(len(data), self.size - start)
+        self.memory[start : start + first] = data[:first]
+        self.memory[: len(data) - first] = data[first:]
+
+    def get(self, pointer: int, length: int) -> bytes:
+        return (bytes(self.memory) * 2)[pointer % self.size :][:length]

@@ -135,5 +135,5 @@ void loop() {
   const char* verb = strtok(line, " ");
   usePins(verb);
   useShield(verb);
-  if (IS("halt")) exit(0);
+  if (IS("halt")) Serial.flush(), exit(0);
 }

@@ -137,8 +137,8 @@ void setup() {
   digitalWrite(10, HIGH);
   pinMode(10, OUTPUT);
   SPI.begin();
-  // No gateway, and a mask that leaves every peer outside.
-  put(0x05, "\xFF\xFF\xFF\0\2\0\0\0\0\1\x0A\0\0\2", 14);
+  // The gateway, the mask, the MAC address and the board's own.
+  put(0x01, "\x0A\0\0\1\xFF\xFF\xFF\0\2\0\0\0\0\1\x0A\0\0\2", 18);
 }
 
 void loop() {

@@ -39,6 +39,11 @@ class FileWatch:
         if self._geometry:
             self._read_folders(Volume(card, self._geometry))
 
+    def is_file_data(self, sector: int) -> bool:
+        if not (geometry := self._geometry):
+            return False
+        return sector in geometry.data and geometry.cluster_at(sector) not in self._folder_clusters
+
     def follow(self, sector: int, old: bytes, new: bytes) -> None:
         """The sector has just been written."""
         if old == new or not (geometry := self._geometry):
