@@ -46,13 +46,14 @@ class Violations:
 
     def _take(self) -> list[str]:
         punished = []
-        for text, is_forgiven in dict.fromkeys(take_violations(self._board)):
+        for text, is_forgiven, cause in dict.fromkeys(take_violations(self._board)):
             if not self._is_sketch and (self._is_bundled or not is_forgiven):
                 punished.append(f"real chips would punish this: {text}")
             elif text not in self._said:
                 self._said.add(text)
                 verdict = "most shields forgive" if is_forgiven else "real chips may punish"
-                self._warnings.append(f"{verdict} this: {text}")
+                # One with an id says itself what follows from it.
+                self._warnings.append(text if cause else f"{verdict} this: {text}")
         return punished
 
 

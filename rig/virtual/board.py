@@ -18,6 +18,7 @@ from rig.symbols.places import Transfer
 from rig.virtual import cache, toolchain
 from rig.virtual.card.fresh_cards import fresh_card, padding_of
 from rig.virtual.card.images import SECTOR, make_card
+from rig.virtual.card.used_card import OTHER_FILES
 from rig.virtual.channel import Channel
 from rig.virtual.devices.pins import PinChange, check_pin
 from rig.virtual.quirks import Quirks
@@ -116,7 +117,7 @@ class VirtualBoard:
 
     def insert_card(self, image: Path) -> None:
         self._call("insert_card", _checked(image))
-        self.card, self._padding = image, frozenset[str]()
+        self.card, self._padding = image, frozenset(OTHER_FILES)
 
     def fresh_card(self, files: Sequence[Path] = (), contents: Mapping[str, bytes] = {}) -> None:
         """Insert a fresh card in the quirks' layout, with `files` in its root, and then with

@@ -131,7 +131,7 @@ class Core:
         # While a debugger holds the board, no time passes.
         self.is_held = False
         self._failure: Exception | None = None
-        self.hook("violation", lambda text, is_forgiven: self.violation(text.decode(), is_forgiven))
+        self.hook("violation", self._violation_from_c)
         self.hook("event", lambda kind, data: self.event(kind.decode(), data))
 
     def create_processor(self, mcu: str, bootloader_start: int) -> memoryview:
@@ -165,6 +165,10 @@ class Core:
 
     def violation(self, text: str, is_forgiven: bool = False, id: str = "") -> None:
         self._violations[Violation(text, is_forgiven, id)] = None
+
+    def _violation_from_c(self, literal: bytes, is_forgiven: bool) -> None:
+        cause, _, text = literal.decode().rpartition("|")
+        self.violation(text, is_forgiven, cause)
 
     def take_violations(self) -> list[Violation]:
         found, self._violations = list(self._violations), {}

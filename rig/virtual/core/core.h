@@ -60,7 +60,7 @@ static inline void hook_read(avr_io_addr_t address, avr_io_read_t handler) {
   avr->io[AVR_DATA_TO_IO(address)].r.c = handler;
 }
 
-// Each text is a literal, and is reported once.
+// Each text is a literal, and is reported once. It may begin with an id and a bar.
 void violation(const char* text);
 void forgiven_violation(const char* text);
 

@@ -60,7 +60,10 @@ static void check_set_up(void) {
     forgiven_violation("SPI is in use while the Ethernet chip select (pin 10) floats");
   }
   if (!is_output(card_pin)) {
-    forgiven_violation("SPI is in use while the card's chip select (pin 4) floats");
+    forgiven_violation(
+        "card-select-floats|the card's chip select (pin 4) floats while SPI is in use. With a card "
+        "in the slot this is a known cause of garbled replies: make pin 4 an output and drive it "
+        "high first");
   }
   // Other devices on the bus may want other modes.
   if (!bus.chip_selected && !bus.card_selected) return;
@@ -83,7 +86,8 @@ static void check_for_unheard_command(uint8_t out) {
 static uint8_t exchange(uint8_t out, unsigned hertz) {
   if (bus.card_selected && bus.chip_selected && machine_is_watched && !card_was_used) {
     forgiven_violation(
-        "pin 4 is low while the Ethernet chip is in use: the card slot must be empty");
+        "card-select-low|pin 4, the card's chip select, is low while the Ethernet chip is in use. "
+        "This works only while the card slot is empty");
   } else if (bus.card_selected) {
     if (bus.chip_selected) violation(BOTH_LOW);
     card_was_used = true;
