@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from rig.board.base import Board, CardAccess, HardwareFaults, coming_quirks, struck_quirks
 from rig.board.protocol import Silent
 from rig.errors import FirmwareError, HardwareSuspected
-from rig.virtual.quirks import ORDINARY
+from rig.virtual.quirks import is_ordinary
 
 _CARD_CONTENTS = ("bad_filesystem", "bad_partitions", "bad_file", "exfat", "card_full", "root_full")
 
 
 def excuses(board: Board) -> set[str]:
     """The names of the virtual board's quirks that sound firmware need not survive."""
-    ordinary = ORDINARY.intersection(coming := coming_quirks(board))
+    ordinary = filter(is_ordinary, coming := coming_quirks(board))
     names = {quirk.partition("=")[0] for quirk in coming} | struck_quirks(board)
     return names - {quirk.partition("=")[0] for quirk in ordinary}
 

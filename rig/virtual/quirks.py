@@ -65,6 +65,10 @@ class Outages:
         index = bisect.bisect(edges := self._edges[part], now)
         return edges[index] - now if index % 2 else 0
 
+    @property
+    def end(self) -> float:
+        return max(edges[-1] for edges in self._edges.values() if edges)
+
     def next_edge(self, part: str, now: float) -> float | None:
         index = bisect.bisect(edges := self._edges[part], now)
         return edges[index] if index < len(edges) else None
@@ -176,10 +180,39 @@ QUIRKS = {
     "lock-up": Quirk(_count, "1"),
     "tolerate": Quirk(_phrases),
 }
-# Written just so, these are no faults: many sound benches have them.
+# Sets for a search to draw from.
 DHCP_HABITS = ("long-offer", "odd-offer", "other-clients", "slow-dhcp", "lease=120")
 SLOW_STARTS = ("slow-reset", "late-link")
-ORDINARY = frozenset(("gateway", *DHCP_HABITS, *SLOW_STARTS))
+# What sound hardware has with any value, and up to how many seconds. docs/virtual-board.md says why.
+_ORDINARY = (
+    *("gateway", "long-offer", "odd-offer", "other-clients", "strict-lease", "ring-start"),
+    *("torn-size", "fin-with-data", "rst-loses-data", "card-type", "crc-required"),
+    *("no-crc-checking", "rubbish", "analog", "tolerate", "clock-wrap", "no-skipping"),
+)
+_ORDINARY_SECONDS = {
+    "slow-reset": 0.56,
+    "slow-soft-reset": 0.2,
+    "late-link": 35,
+    "slow-arp": 0.5,
+    "slow-dhcp": 3.9,
+    "busy": 0.9,
+}
+_SHORTEST_ORDINARY_LEASE = 60
+
+
+def is_ordinary(text: str) -> bool:
+    """Whether sound hardware has this quirk too, so that a failure under it is the firmware's."""
+    name, value = _parse(text)
+    if name in _ORDINARY_SECONDS:
+        return bool(round(value, 6) <= _ORDINARY_SECONDS[name])
+    if name == "lease":
+        return bool(value >= _SHORTEST_ORDINARY_LEASE)
+    return value in SOUND_LAYOUTS if name == "card" else name in _ORDINARY
+
+
+def describes_the_hardware(text: str) -> bool:
+    """Whether the quirk says what the bench is like, and not what happens to it in a run."""
+    return is_ordinary(text) and text.partition("=")[0] not in ("clock-wrap", "strict-lease")
 
 
 class Quirks:
@@ -203,6 +236,10 @@ class Quirks:
         self._occasions: Counter[str] = Counter()
         # Those that the firmware has met, so that a test can tell survival from a miss.
         self.struck: set[str] = set()
+
+    @property
+    def last_outage_end(self) -> float:
+        return float(outages.end) if (outages := self.get("outage")) else 0.0
 
     def get(self, name: str, default: Any = None) -> Any:
         return self._values.get(name, default)

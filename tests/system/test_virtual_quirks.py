@@ -4,8 +4,9 @@ from ipaddress import IPv4Network
 
 import pytest
 
+from rig.errors import UsageError
 from rig.virtual.network import services
-from rig.virtual.quirks import Quirks
+from rig.virtual.quirks import Quirks, is_ordinary
 
 
 @pytest.mark.parametrize("text", ["reset=3", "lose-input=4", "lose-input=3@7", "pull-cable"])
@@ -35,3 +36,32 @@ def test_a_long_offer_has_the_usual_options_last():
     assert len(long) == 548
     assert long.endswith(usual[240:].rstrip(b"\0"))
     assert services._options(long[240:]).items() >= services._options(usual[240:]).items()
+
+
+@pytest.mark.parametrize(
+    ("ordinary", "faulty"),
+    [
+        ("odd-offer", "no-dhcp"),
+        ("slow-dhcp=1.5", "slow-dhcp=1m"),
+        ("busy=900ms", "busy=5"),
+        ("card=gpt", "card=exfat"),
+        ("card-type=v1", "no-card"),
+        ("lease=3600", "lease=1"),
+    ],
+)
+def test_what_sound_hardware_has(ordinary, faulty):
+    assert (is_ordinary(ordinary), is_ordinary(faulty)) == (True, False)
+
+
+def test_outages_add_up():
+    quirks = Quirks(["outage=dns@1h+10m,cable@5s+500ms", "outage=dns@65m+1d"])
+    assert quirks.last_outage_end == 65 * 60 + 86400
+    outages = Quirks(quirks.remaining()).get("outage")
+    assert [outages.time_left("cable", now) for now in (4, 5, 5.5)] == [0, 0.5, 0]
+    assert outages.time_left("dns", 3600) == 300 + 86400
+
+
+@pytest.mark.parametrize("value", ["", "wifi@1+1", "dns@1s", "dns@nan+1", "dns@1+-1", "dns@1y+1"])
+def test_a_bad_outage_is_refused(value):
+    with pytest.raises(UsageError, match="outage"):
+        Quirks([f"outage={value}"])
