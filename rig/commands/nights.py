@@ -30,6 +30,7 @@ from rig.settings import load_settings
     options.PAGES,
     options.RATE,
     options.MIN_SPEED,
+    options.BASELINE,
     options.SEED,
     *options.RETRIES,
 )

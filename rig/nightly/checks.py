@@ -7,17 +7,23 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import click
+
 from rig.bench import Bench
 from rig.case import Case, folder_name
 from rig.check.replay import replay_command, shell_line
 from rig.errors import BenchError
+from rig.findings import Review, review
+from rig.findings.baseline import Baseline
+from rig.findings.kinds import problem_of
+from rig.findings.text import advice
 from rig.nightly import regressions
-from rig.pages import SavedPage
-from rig.report.record import LatencyPoint, Night, Outcome, StageName, SurveyRow, SweepPoint
+from rig.pages import SavedPage, printable
+from rig.report.record import LatencyPoint, Night, Outcome, StageName, SurveyRow, SweepPoint, Usual
 from rig.result import Result
 from rig.search import sweep
 from rig.search.explore import explored_cases
-from rig.search.survey import run_survey
+from rig.search.survey import Row, run_survey
 from rig.server import format_rate
 from rig.settings import Settings
 
@@ -38,6 +44,7 @@ class StageWork:
     run: Path
     settings: Settings
     pages: Sequence[SavedPage]
+    baseline: Baseline
     deadline: float
     bench: Callable[[], contextlib.AbstractContextManager[Bench]]
 
@@ -52,11 +59,18 @@ class StageWork:
         outcome.check = f"{self.name}/{number}-{folder_name(name)}"
         outcome.is_right = result.outcome == "right"
         outcome.add_evidence(result.to_json())
-        if result.outcome == "skipped":
+        was_right = (
+            printable(name) in self.baseline.right or outcome.id in (night.usual or Usual()).right
+        )
+        if result.verdict == "failed" and self.baseline.knows(name, problem_of(result)):
+            outcome.verdict = "known"
+        elif result.passed and result.outcome == "skipped":
             outcome.verdict = "skipped"
-        elif result.outcome == "gave-up" and night.usual and outcome.id in night.usual.right:
+        elif result.outcome == "gave-up" and was_right:
             outcome.verdict, outcome.replay = "failed", outcome.replay or replay
             outcome.regression = "it was right, and now gives up"
+        elif result.problem == "slower":
+            outcome.regression, outcome.message, outcome.replay = result.message, "", replay
         night.outcomes.append(outcome)
         night.note_stack(result.peak_stack)
         result.save(self.run / outcome.check)
@@ -69,20 +83,40 @@ def run_survey_rows(work: StageWork) -> None:
     page = work.pages[0] if settings.sketch and settings.pages else None
     command = ["tagrig", "survey", *([str(page.path or page.name)] if page else [])]
     command += _bench_options(settings)
-    with work.bench() as bench, contextlib.closing(run_survey(bench, page)) as rows:
-        was_late = False
-        for number, row in enumerate(rows, 1):
+    command += [f"--baseline={settings.baseline}"] * bool(settings.baseline)
+    if settings.only or settings.skip:
+        night.notes.append("The settings leave some of the survey's rows out.")
+    rows: list[Row] = []
+    outcomes: list[Outcome] = []
+    was_late = is_cut = False
+    with work.bench() as bench, contextlib.closing(run_survey(bench, page)) as coming:
+        for row in coming:
             # Only a further row shows that the survey is not whole.
-            if was_late:
-                raise BenchError(
-                    f"the budget ran out after {number - 1} of the survey's rows; raise --budget"
-                )
-            replay = shell_line([*command, f"--only={glob.escape(row.plan)}", "--must-succeed"])
-            outcome = work.record(number, row.plan, row.result, replay)
-            night.survey.append(SurveyRow(row.plan, row.outcome, outcome.verdict != "failed"))
+            if is_cut := was_late:
+                break
+            rows.append(row := work.baseline.regraded(row))
+            strict = ["--must-succeed"] * (row.outcome == "gave-up")
+            replay = shell_line([*command, f"--only={glob.escape(row.plan)}", *strict])
+            outcomes.append(work.record(len(rows), row.plan, row.result, replay))
+            night.survey.append(SurveyRow(row.plan, row.outcome, outcomes[-1].verdict != "failed"))
             if row.result.verdict == "error":
                 return
             was_late = work.is_late
+        _add_findings(night, review(bench, rows, is_survey=not is_cut), outcomes)
+    if is_cut:
+        raise BenchError(
+            f"the budget ran out after {len(rows)} of the survey's rows; raise --budget"
+        )
+
+
+def _add_findings(night: Night, reviewed: Review, outcomes: Sequence[Outcome]) -> None:
+    for row, outcome in zip(reviewed.rows, outcomes, strict=True):
+        if finding := reviewed.finding_of(row):
+            place = finding.place
+            outcome.verdict = "known" if finding.is_known else "failed"
+            outcome.finding = finding.title + (f", at {place.path}:{place.number}" if place else "")
+            outcome.message = click.unstyle("\n".join([outcome.message, *advice(finding)])).strip()
+    night.notes += [f"Fixed, and still in the baseline: {known}." for known in reviewed.fixed]
 
 
 def run_sweep(work: StageWork) -> None:
@@ -125,9 +159,11 @@ def run_sweep(work: StageWork) -> None:
 def run_latency_sweep(work: StageWork) -> None:
     # The night's rates are the other sweep's.
     cases = sweep.latency_cases(work.pages, replace(work.settings, seed=0, rate=()))
+    # As in the survey, a sketch need not outlast a long silence, unless it once did.
+    measured = _measure(work, cases, may_give_up=True)
     work.night.latency = [
         LatencyPoint(each.window, each.latency or 0, each.achieved, each.result.passed)
-        for each in sweep.by_window(each for _, each in _measure(work, cases))
+        for each in sweep.by_window(each for _, each in measured)
     ]
 
 
@@ -151,7 +187,7 @@ def run_exploration(work: StageWork) -> None:
 
 
 def _measure(
-    work: StageWork, cases: Sequence[Case], repeated: int = 0
+    work: StageWork, cases: Sequence[Case], repeated: int = 0, may_give_up: bool = False
 ) -> Iterator[tuple[str | None, sweep.Measurement]]:
     """Each with its folder. The first `repeated` cases are measured several times."""
     settings = work.settings
@@ -162,7 +198,7 @@ def _measure(
                 note = f"The budget allowed {done} of the {len(cases)} {work.name} cases."
                 work.night.notes.append(note)
                 return
-            each = sweep.measure(bench, case, _REPEATS if done < repeated else 1)
+            each = sweep.measure(bench, case, _REPEATS if done < repeated else 1, may_give_up)
             replay = ""
             if each.gave_up:
                 replay = replay_command(case, options, settings.quirk, settings.keys_in_file)
@@ -180,6 +216,7 @@ def _compare_speed(work: StageWork, check: str | None, each: sweep.Measurement) 
         night.notes.append(f"No speed for {page.name}: every try came out above the offered rate.")
     if not (night.usual and point.achieved):
         return
+    night.outcomes.append(outcome)
     if not (usual := regressions.usual_speed(night.usual, point)):
         if night.usual.speeds:
             night.notes.append(
@@ -198,7 +235,6 @@ def _compare_speed(work: StageWork, check: str | None, each: sweep.Measurement) 
         words = ["tagrig", "sweep", str(page.path or page.name), f"--repeat={_REPEATS}"]
         words += [f"--rate={format_rate(point.offered)}", f"--min-speed={least}"]
         outcome.replay = shell_line([*words, *_bench_options(settings)])
-    night.outcomes.append(outcome)
 
 
 def _bench_options(settings: Settings) -> list[str]:

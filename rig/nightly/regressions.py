@@ -3,7 +3,7 @@
 Each night stores what it was compared with. So nothing is forgotten when old nights are deleted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from statistics import median
@@ -24,6 +24,16 @@ def usual_after(nights: Sequence[Night]) -> Usual:
     for night in since:
         usual = _learn(usual, night)
     return usual
+
+
+def following_baseline(usual: Usual, right: Collection[str], speed: float) -> Usual:
+    """What the user has given up in the baseline since the last night is no longer usual."""
+    if not right:
+        return usual
+    dropped = {f"survey[{row}]" for row in usual.baseline_right if row not in right}
+    is_lowered = 0 < speed < usual.baseline_speed * (1 - _LEAST_DROP)
+    kept = [each for each in usual.right if each not in dropped]
+    return Usual(kept, [] if is_lowered else usual.speeds, sorted(right), speed)
 
 
 def fastest_points(night: Night) -> list[SweepPoint]:
@@ -70,7 +80,7 @@ def _learn(usual: Usual, night: Night) -> Usual:
         old = usual_speed(usual, point)
         if point.passed and point.achieved and not (old and is_slower(point.achieved, old, night)):
             speeds[point.page, point.offered] = _with_night(old, point, point.achieved)
-    return Usual(sorted(right.union(usual.right)), list(speeds.values()))
+    return replace(usual, right=sorted(right.union(usual.right)), speeds=list(speeds.values()))
 
 
 def _with_night(old: UsualSpeed | None, point: SweepPoint, achieved: float) -> UsualSpeed:

@@ -13,11 +13,12 @@ from rig.bench import Bench
 from rig.case import load_pages
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
+from rig.findings.baseline import bench_name, load_baseline
 from rig.nightly import checks, folders
 from rig.nightly.checks import StageWork
 from rig.nightly.children import run_fuzzing
 from rig.nightly.junit import extend_junit
-from rig.nightly.regressions import usual_after
+from rig.nightly.regressions import following_baseline, usual_after
 from rig.nightly.suite import run_suite
 from rig.pages import printable
 from rig.paths import bundled
@@ -76,6 +77,7 @@ class Stages:
         self._settings = replace(settings, coverage=None)
         self._stages = [stage for stage in STAGES if stage.name not in skip]
         self._pages = load_pages(settings)
+        self._baseline = load_baseline(settings.baseline)
         self._in_junit = 0
         self._can_go_on = True
         self._coverage: Path | None = None
@@ -86,7 +88,7 @@ class Stages:
         with contextlib.ExitStack() as covered:
             with self._step("starting the bench"):
                 self._start_bench(covered)
-                self._night.usual = Usual() if accept else self._usual()
+                self._night.usual = self._usual(accept)
             if self._can_go_on:
                 self._run_suite()
             for stage in self._stages:
@@ -119,11 +121,13 @@ class Stages:
         except UsageError as error:
             self._night.notes.append(f"No coverage: {error}.")
 
-    def _usual(self) -> Usual:
-        runs, _ = load_runs(self._run.parent)
-        label = self._night.bench and self._night.bench.label
+    def _usual(self, accept: bool) -> Usual:
+        bench = self._night.bench or BenchFacts()
+        runs = [] if accept else load_runs(self._run.parent)[0]
         earlier = (each.night for each in runs if each.folder != self._run)
-        return usual_after([each for each in earlier if each.bench and each.bench.label == label])
+        usual = usual_after([n for n in earlier if n.bench and n.bench.label == bench.label])
+        speeds = self._baseline.speeds.get(bench_name(vars(bench)), {})
+        return following_baseline(usual, self._baseline.right, max(speeds.values(), default=0))
 
     def _run_suite(self) -> None:
         settings = replace(self._settings, coverage=self._coverage)
@@ -149,8 +153,8 @@ class Stages:
         self._console.say(f"{stage.name}: up to {seconds:.0f} s")
         settings = replace(self._settings, coverage=self._coverage if stage.is_covered else None)
         bench = partial(self._bench, settings)
-        night, deadline = self._night, now + seconds
-        stage.run(StageWork(stage.name, night, self._run, settings, self._pages, deadline, bench))
+        night, given = self._night, (settings, self._pages, self._baseline)
+        stage.run(StageWork(stage.name, night, self._run, *given, now + seconds, bench))
         if any(each.stage == stage.name and each.check for each in night.having("error")):
             self._can_go_on = False
 

@@ -23,9 +23,10 @@ _BOARD_TESTS = Path("tests/board")
 
 
 def plugin_options(settings: Settings) -> list[str]:
-    """The options that give pytest the same bench, retries and pages."""
+    """The options that give pytest the same bench, retries, pages and baseline."""
     pages = [f"--tagrig-pages={_relative(path)}" for path in settings.pages]
-    return shared_options(settings, "--tagrig-") + pages
+    baseline = [f"--tagrig-baseline={_relative(settings.baseline)}"] if settings.baseline else []
+    return shared_options(settings, "--tagrig-") + pages + baseline
 
 
 def run_suite(

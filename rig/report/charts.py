@@ -115,7 +115,7 @@ def sweep_chart(points: Sequence[SweepPoint]) -> str:
     if rates:
         curve = [rates[0] * (rates[-1] / rates[0]) ** (step / 60) for step in range(61)]
         axes.lines[0].set_data(curve, curve)
-    axes.legend(loc="upper left", fontsize=8)
+    axes.legend(loc="best", fontsize=8)
     return _data_url(axes)
 
 
@@ -146,6 +146,7 @@ def trend_chart(
 ) -> str:
     """One step a night, so that several runs in a day stay apart."""
     axes = _axes(5.0, 2.5, left=0.65, bottom=0.3)
+    series = {label: values for label, values in series.items() if any(values)}
     for colour, (label, values) in zip(_SERIES, series.items(), strict=False):
         size = 7 if len(nights) < 60 else 2
         axes.plot(_gaps(values), marker=".", markersize=size, color=colour, label=label)

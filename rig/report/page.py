@@ -35,7 +35,12 @@ def render_page(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        counted=counted, when=_when, duration=_duration, clipped=_clipped, rate=_rate
+        by_finding=_by_finding,
+        counted=counted,
+        when=_when,
+        duration=_duration,
+        clipped=_clipped,
+        rate=_rate,
     )
     environment.globals.update(plot=_plot, split_diff=_split_diff, timeline_plot=_timeline_plot)
     with charts.chart_style():
@@ -100,14 +105,14 @@ def _top_rate(night: Night) -> float | None:
 
 
 def _coverage_trends(nights: Sequence[Night]) -> list[Trend]:
-    lines: Series = {"% of the lines": [night.percent_covered for night in nights]}
+    lines: Series = {"% of the lines run": [night.percent_covered for night in nights]}
     branches: Series = {
         "branches": [each.fuzzing.branches if each.fuzzing else None for each in nights]
     }
     return [
         Trend(title, _latest(series, digits), charts.trend_chart(nights, series, top))
         for title, series, digits, top in (
-            ("Your code, run by the suite and the survey", lines, 1, 104),
+            ("Your code", lines, 1, 104),
             ("Reached by fuzzing", branches, 0, 0),
         )
         if any(map(any, series.values()))
@@ -123,6 +128,13 @@ def _latest(series: Series, digits: int = 0) -> str:
             figure = f"{value:,.{digits}f} {unit}".replace(" %", "%")
             parts.append(figure + (f" ({change:+,.{digits}f})" if change else ""))
     return ", ".join(parts) or "not measured on the last night"
+
+
+def _by_finding(failures: Sequence[history.LastFailure]) -> list[list[history.LastFailure]]:
+    groups: dict[object, list[history.LastFailure]] = {}
+    for failure in failures:
+        groups.setdefault(failure.outcome.finding or id(failure), []).append(failure)
+    return list(groups.values())
 
 
 def _plot(run: SavedNight, outcome: Outcome) -> str | None:

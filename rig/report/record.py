@@ -45,6 +45,8 @@ class Outcome:
     check: str | None = None
     # What has become worse than is usual on this bench, in a few words.
     regression: str = ""
+    # The title of the survey's finding. Rows that share it fail for one reason.
+    finding: str = ""
     # The firmware got the page. Giving up can pass too.
     is_right: bool = False
 
@@ -97,6 +99,9 @@ class Usual:
     # The ids of the outcomes that have been right.
     right: list[str] = field(default_factory=list)
     speeds: list[UsualSpeed] = field(default_factory=list)
+    # What the baseline file held, so that a change in it shows.
+    baseline_right: list[str] = field(default_factory=list)
+    baseline_speed: float = 0.0
 
 
 @dataclass
@@ -198,7 +203,9 @@ class Night:
     def regressions(self) -> list[Outcome]:
         """Those of speed first."""
         found = (outcome for outcome in self.having("failed") if outcome.regression)
-        return sorted(found, key=lambda outcome: not outcome.id.startswith("speed["))
+        return sorted(
+            found, key=lambda outcome: not outcome.is_right and not outcome.id.startswith("speed[")
+        )
 
     def note_stack(self, peak: int | None) -> None:
         self.peak_stack = max(filter(None, (self.peak_stack, peak)), default=None)
@@ -222,11 +229,12 @@ class Night:
             parts.append(counted(errors, "bench error"))
         if regressions := len(self.regressions):
             parts.append(counted(regressions, "regression"))
-        if failures := len(self.having("failed")) - regressions:
+        others = [each for each in self.having("failed") if not each.regression]
+        if failures := len({each.finding or id(each) for each in others}):
             parts.append(counted(failures, "firmware failure"))
         if unclear := len(self.having("unclear")):
             parts.append(counted(unclear, "unclear verdict"))
-        if known := len(self.having("known")):
+        if known := len({each.finding or id(each) for each in self.having("known")}):
             parts = [*(parts or ["passed"]), counted(known, "known failure")]
         return ", ".join(parts) or "passed"
 

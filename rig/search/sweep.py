@@ -113,12 +113,12 @@ def latency_cases(pages: Sequence[SavedPage], settings: Settings) -> list[Case]:
     return cases
 
 
-def measure(bench: Bench, case: Case, repeats: int = 1) -> Measurement:
+def measure(bench: Bench, case: Case, repeats: int = 1, may_give_up: bool = False) -> Measurement:
     """A speed above the throttle is a late start of the clock, so that download is made again."""
     results: list[Result] = []
     for _ in range(repeats + _EXTRA_TRIES):
         result = bench.run(case)
-        if result.passed and result.outcome == "gave-up":
+        if result.passed and result.outcome == "gave-up" and not may_give_up:
             result = _judge_giving_up(bench.settings, case, result)
         results.append(result)
         counted = sum(not _is_too_fast(case, each) for each in results)

@@ -95,7 +95,7 @@ def test_three_nights_show_a_break_and_its_fix(tmp_path, monkeypatch):
     record = json.loads((first / "results.json").read_text())
     assert (record["version"], record["seed"], record["explored"]) == (1, 1, 1)
     assert record["bench"]["board"] == "uno" and record["bench"]["build_id"]
-    assert [outcome["stage"] for outcome in record["outcomes"]] == ["suite", "sweep"]
+    assert [outcome["stage"] for outcome in record["outcomes"]] == ["suite", "sweep", "sweep"]
     for outcome in record["outcomes"]:
         saved = {path.name for path in (first / outcome["check"]).iterdir()}
         assert saved == {"result.json", "timeline.json", "serial.log", "PAGE.TAG"}
@@ -120,7 +120,7 @@ def test_three_nights_show_a_break_and_its_fix(tmp_path, monkeypatch):
 @pytest.mark.long
 def test_a_slower_sketch_fails_each_night_until_that_is_accepted(capsys):
     shutil.rmtree("tests")
-    shutil.copytree(ROOT / "examples/Logger", "Logger")
+    shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
     sketch = {"sketch": "Logger", "arguments": [], "rate": ["max"], "keep": 1}
     assert night("sweep", **sketch) == 0
     source = Path("Logger/Logger.ino")

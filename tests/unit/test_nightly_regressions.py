@@ -10,9 +10,18 @@ import pytest
 
 from rig.case import Case
 from rig.errors import BenchError
+from rig.findings.baseline import load_baseline
 from rig.nightly import checks, regressions
 from rig.nightly.stages import STAGES
-from rig.report.record import LATER_STAGES, BenchFacts, Night, SurveyRow, SweepPoint
+from rig.report.record import (
+    LATER_STAGES,
+    BenchFacts,
+    Night,
+    SurveyRow,
+    SweepPoint,
+    Usual,
+    UsualSpeed,
+)
 from rig.search.survey import Row
 from rig.server.sample_page import sample_page
 from rig.settings import Settings
@@ -27,10 +36,12 @@ def next_night(earlier, virtual=True):
 def work_of(stage, night, folder, answer=None, size=20_000, deadline=math.inf, **given):
     settings = Settings(rate=(None,), **given)
     bench = SimpleNamespace(settings=settings, run=lambda case: result_of(case, answer))
+    bench.is_stuck, bench.firmware, bench.virtual = False, None, None
     page = sample_page(size)
     pages = [page.with_body(page.body, "a.html")]
     opened = contextlib.nullcontext(bench)
-    return checks.StageWork(stage, night, folder, settings, pages, deadline, lambda: opened)
+    known = load_baseline(settings.baseline)
+    return checks.StageWork(stage, night, folder, settings, pages, known, deadline, lambda: opened)
 
 
 def slower_nights(speeds, virtual=True):
@@ -110,6 +121,26 @@ def test_a_row_that_was_right_may_not_give_up(survey):
             "passed",
         ]
         assert [each.id for each in night.regressions] == ["survey[row0]"]
+
+
+def test_the_baseline_excuses_what_it_knows_and_no_more(survey, tmp_path):
+    (baseline := tmp_path / "baseline.toml").write_text(
+        'version = 1\nright = ["row2", "row3"]\nspeed.connected.row3 = 5000\n'
+        '[[finding]]\ntitle = "Old"\nrows-wrong = ["row0"]\n'
+    )
+    night = survey([], "wrong", "wrong", "gave-up", 1e3, baseline=baseline)
+    assert [each.verdict for each in night.outcomes] == ["known", "failed", "failed", "failed"]
+    assert [each.id for each in night.regressions] == ["survey[row3]", "survey[row2]"]
+
+
+def test_a_change_of_the_baseline_accepts_only_what_it_gives_up():
+    speeds = [UsualSpeed("a", None, [9e4])]
+    usual = Usual(["survey[a]", "survey[b]", "survey[new]"], speeds, ["a", "b"], 50e3)
+    assert regressions.following_baseline(usual, [], 0) == usual
+    fewer = regressions.following_baseline(usual, ["a"], 50e3)
+    assert (fewer.right, fewer.speeds) == (["survey[a]", "survey[new]"], speeds)
+    slower = regressions.following_baseline(usual, ["a", "b"], 20e3)
+    assert (slower.right, slower.speeds) == (usual.right, [])
 
 
 def test_a_survey_that_is_cut_short_cannot_pass(survey):

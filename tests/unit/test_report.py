@@ -81,6 +81,13 @@ def elements(html):
     return found
 
 
+def as_far_as(old, new):
+    """`new` without the keys that were added since."""
+    if isinstance(old, dict):
+        return {key: as_far_as(value, new[key]) for key, value in old.items()}
+    return list(map(as_far_as, old, new)) if isinstance(old, list) else new
+
+
 def night_full_of_markup(folder):
     diff = Mismatch(MARKUP, 1, 1, MARKUP, 0, 0, MARKUP, f"x{MARKUP}", 1, 2, MARKUP)
     add_night(
@@ -228,8 +235,7 @@ def test_a_night_of_the_first_release_opens_whole(tmp_path):
     assert "{TAG_HR}" in section(html, "new") and not section(html, "damaged")
     save_night(load_night(run), tmp_path)
     saved = json.loads((tmp_path / "results.json").read_text())
-    assert stored.pop("sweep")[0].items() <= saved["sweep"][0].items()
-    assert stored.items() <= saved.items()
+    assert stored == as_far_as(stored, saved)
 
 
 def test_regressions_stand_at_the_top_for_as_long_as_they_last(tmp_path):
@@ -250,6 +256,14 @@ def test_the_worst_verdict_gives_the_status(tmp_path, verdicts, status):
     run = add_night(tmp_path, [Outcome(each, "survey", each) for each in verdicts.split()])
     assert load_night(run).exit_status == status
     assert section(report(tmp_path), verdicts.split()[0])
+
+
+def test_rows_that_fail_for_one_reason_are_shown_once(tmp_path):
+    add_night(
+        tmp_path, [Outcome(row, "survey", "failed", finding=row[0]) for row in ("a1", "b", "a2")]
+    )
+    new = section(report(tmp_path), "new")
+    assert (new.count("<details"), "a2" in new) == (2, True)
 
 
 def test_a_skipped_row_of_an_old_night_counts_as_skipped(tmp_path):
