@@ -26,7 +26,7 @@ class Connection(asyncio.Protocol):
     def __init__(self, http: asyncio.Protocol, registry: dict[int, "Connection"]) -> None:
         self._http, self._registry = http, registry
         self.received = self.written = 0
-        self.is_lost = self.has_heard_fin = False
+        self.is_lost = self.has_client_closed = False
         self._linger: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -44,7 +44,7 @@ class Connection(asyncio.Protocol):
         self._http.data_received(data)
 
     def eof_received(self) -> bool:
-        self.has_heard_fin = True
+        self.has_client_closed = True
         self._transport.abort()
         return False
 
@@ -102,6 +102,7 @@ class Connection(asyncio.Protocol):
         try:
             self._transport.write_eof()
         except OSError:
+            self.has_client_closed = True
             self._transport.abort()
 
     def reset(self) -> None:

@@ -78,16 +78,16 @@ class Reception(asyncio.Protocol):
         if self._answering:
             self._answering.cancel()
         exchange.acknowledged = max(exchange.acknowledged, connection.acknowledged)
+        has_left = bool(error) or connection.has_client_closed
         if reader.is_whole:
             exchange.mistakes = tuple(reader.mistakes(is_over=True))
         elif not self._answering:
             exchange.parsed, exchange.refusal = reader.request, reader.lack.sentence
-            has_left = bool(error) or connection.has_heard_fin
             if has_left or self._clock() - self._heard_at >= _SENDING_TIME:
                 exchange.mistakes = (reader.lack,)
         if not exchange.ending:
             exchange.ended_at, exchange.ending = self._clock(), "gone"
-        exchange.has_left = exchange.ending == "gone" or connection.has_heard_fin
+        exchange.has_left = exchange.ending == "gone" or has_left
 
     def _watch(self) -> None:
         """One timer for all the pieces of a request: a sketch may send each byte alone."""

@@ -25,8 +25,8 @@ _TLS_HANDSHAKE = b"\x16"
 _HEADER = re.compile(rb"([\w!#$%&'*+.^`|~-]+):([\t -~\x80-\xff]*)")
 # Even a lenient server, which skips other lines that are not headers, refuses these.
 _BROKEN_HEADER = re.compile(rb"(?![ \t])(?::|[^:]*[\0- ]|.*[\0\r])", re.DOTALL)
-_WITHOUT_VERSION = re.compile(rb"GET (?:/|https?://)\S*")
-_WITH_VERSION = re.compile(rb"\S+ (?:/|https?://)\S* HTTP/1\.[01]")
+_WITHOUT_VERSION = re.compile(rb"GET (?:/|https?://)[!-~]*")
+_WITH_VERSION = re.compile(rb"[A-Z_-]+ (?:/|https?://)[!-~]* HTTP/1\.[01]")
 _UPLOADS = ("POST", "PUT", "PATCH")
 _REQUEST_STARTS = [f"{method} /".encode() for method in ("GET", "HEAD", "DELETE", *_UPLOADS)]
 _MOST_SHOWN = 80

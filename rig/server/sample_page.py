@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import re
+import statistics
 from codecs import BOM_UTF8
 from dataclasses import replace
 from pathlib import PurePath
@@ -93,8 +94,9 @@ def _padding(body: bytes, media_type: str, size: int) -> tuple[int, bytes] | Non
             return at, _noise(body, b" \t", size)
         return at, b"<!--" + _noise(body, unused, room) + b"-->"
     is_table = media_type.endswith(("csv", "tab-separated-values"))
-    if is_table or media_type == "text/plain":
-        return _more_rows(body, size, 2 if is_table else _FEWEST_TEXT_LINES)
+    # NUL bytes tell of UTF-16, where one byte is no blank.
+    if (is_table or media_type == "text/plain") and b"\0" not in body:
+        return _more_rows(body, size, is_table)
     return None
 
 
@@ -115,12 +117,20 @@ def _noise(body: bytes, alphabet: bytes, size: int) -> bytes:
     return bytes(noise)
 
 
-def _more_rows(body: bytes, size: int, fewest: int) -> tuple[int, bytes] | None:
-    """Repeats rows in a random order, behind the first two. Blanks at their ends make it exact."""
+def _more_rows(body: bytes, size: int, is_table: bool) -> tuple[int, bytes] | None:
+    """Repeats rows in a random order, behind the first. Blanks at their ends make it exact."""
     lines = body.splitlines(keepends=True)
-    rows = [line for line in lines[1:] if line.strip() and line.endswith(b"\n")]
     # An open quote is a field that goes on in the next line.
-    if len(lines) < fewest or not rows or any(line.count(b'"') % 2 for line in lines):
+    if any(line.count(b'"') % 2 for line in lines):
+        return None
+    numbers = [at for at, line in enumerate(lines) if at and line.strip(b" ,;\t\r\n")]
+    if is_table and numbers:
+        # Titles and headings have other fields than the rows, or have no digits in them.
+        usual = statistics.mode(_shape(lines[at]) for at in numbers[len(numbers) // 2 :])
+        numbers = [at for at in numbers if _shape(lines[at]) == usual]
+    # The last line may be a total.
+    rows = [lines[at] for at in numbers[:-1] or numbers if lines[at].endswith(b"\n")]
+    if not is_table and len(numbers) + 1 < _FEWEST_TEXT_LINES:
         return None
     generator, added = random.Random(size), []
     while rows:
@@ -135,4 +145,8 @@ def _more_rows(body: bytes, size: int, fewest: int) -> tuple[int, bytes] | None:
     for number, row in enumerate(added):
         text = row.rstrip(b"\r\n")
         added[number] = text + b" " * (each + (number < more)) + row[len(text) :]
-    return len(lines[0] + lines[1]), b"".join(added)
+    return sum(map(len, lines[: numbers[0] + 1])), b"".join(added)
+
+
+def _shape(row: bytes) -> tuple[bool, ...]:
+    return tuple(bool(re.search(rb"[0-9]", field)) for field in re.split(rb"[,;\t]", row))

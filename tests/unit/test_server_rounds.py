@@ -149,6 +149,10 @@ def test_every_exchange_can_be_pickled():
         assert list(plan.steps(copy.response)) == list(plan.steps(response))
 
 
+def once_each(*words):
+    return lambda body: (body[:20], [body.count(word) for word in words])
+
+
 def rows_of(body):
     rows = [line.rstrip() for line in body.splitlines()]
     return rows[:2], rows[-1], set(rows)
@@ -164,6 +168,7 @@ def rows_of(body):
         ("a.xml", b"<t>~^_|`qzj</t>", ElementTree.canonicalize),
         ("a.html", b"<!DOCTYPE html>\n<p>5</p>", lambda body: expected_codes(body.decode())),
         ("a.csv", b"id,price\r\n1,2.50\r\n22,13.00\r\n3,4", rows_of),
+        ("a.csv", b"Prices;\n\nid;price\n1;2\n3;4\n5;7\nsum;6\n", once_each(b"id;", b"sum;")),
         ("a.txt", b"one\ntwo\nthree\nfour\nfive\n", rows_of),
     ],
 )
@@ -182,6 +187,7 @@ def test_a_grown_page_means_the_same(name, body, meaning, size):
     [
         ("a.txt", b"123456\n"),
         ("a.html", b"<1>"),
+        ("a.csv", "a,b\n1,2\n3,4\n".encode("utf-16")),
         ("a.bin", b"a\n" * 9),
         ("a.csv", b'a,b\n1,"x\ny"\n2,z\n'),
         ("a.json", b"[%b1]" % (b"1," * 2000)),

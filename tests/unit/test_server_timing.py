@@ -5,6 +5,7 @@ import contextlib
 import math
 import socket
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,7 +13,7 @@ from rig.server import Exchange, make_plan, parse_fault
 from rig.server.board_time import BoardLoop
 from rig.server.connection import HalfClosingConnection
 from rig.server.faults.interruptions import DRAIN_GAP
-from rig.server.lock_step import Step
+from rig.server.lock_step import BoardSide, Step
 from rig.server.playback import Playback
 from rig.server.request import Request
 from rig.server.sending import Pace
@@ -123,3 +124,15 @@ def test_a_silent_connection_is_dropped_after_a_fin(fin_after, ends_after):
         socket.create_connection(server.getsockname()),
     ):
         assert run(lifetime(server.accept()[0])) == pytest.approx(ends_after, abs=0.2)
+
+
+def test_a_connection_is_forgotten_once_both_sides_are_done_with_it():
+    def connection(is_lost):
+        sides = {"unsent": 0, "written": 0, "has_ended": True, "wake_at": None}
+        return SimpleNamespace(is_lost=is_lost, note=lambda _: None, **sides)
+
+    connections = {1: connection(True), 2: connection(True), 3: connection(False)}
+    listed = {2: BoardSide(0, 0, False)}
+    with contextlib.closing(BoardLoop(lambda until, _: Step(until, listed), connections)) as loop:
+        loop.run_until_complete(asyncio.sleep(1))
+    assert connections.keys() == {2, 3}
