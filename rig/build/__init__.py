@@ -1,1 +1,1 @@
-"""From sources to an image: PlatformIO, sketches and their libraries, ELF and HEX files."""
+"""From sources to an image: sketches, their libraries, PlatformIO projects, ELF and HEX files."""

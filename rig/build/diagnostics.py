@@ -1,10 +1,16 @@
 """Whose fault a failed build is, told from what the tools printed."""
 
+import os
 import re
 import shutil
 from pathlib import Path
 
-from rig.build.libraries import DEBIAN_ARDUINO, arduino_library_folders
+from rig.build.libraries import (
+    DEBIAN_ARDUINO,
+    arduino_library_folders,
+    best_library,
+    installed_libraries,
+)
 from rig.build.project import Project, missing_debian_packages
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
 
@@ -16,11 +22,12 @@ _TOOL_DIED = re.compile(
     r"Read-only file system|^stopped after ",
     re.M,
 )
-_REJECTED = re.compile(r"^\*\*\* \[.*\] (Error 1$|Explicit exit)", re.M)
-_MISSING_HEADER = re.compile(r"^(.*?:\d+):\d+: fatal error: (.+): No such file or directory", re.M)
+_REJECTED = re.compile(r"^\*\*\* \[.*\] (Error 1$|Explicit exit)|: (fatal )?[Ee]rror: ", re.M)
+MISSING_HEADER = re.compile(r"^(.*?:\d+):\d+: fatal error: (.+): No such file or directory", re.M)
 
 
 def build_error(project: Project, output: str, workspace: Path) -> RigError:
+    output = os.fsencode(output).decode(errors="replace")
     failed = f"the build of {project.folder} ({project.environment}) failed"
     details = complaints(output)
     if _DISK_FULL.search(output) or shutil.disk_usage(workspace).free < _NEARLY_FULL:
@@ -30,10 +37,13 @@ def build_error(project: Project, output: str, workspace: Path) -> RigError:
         )
     if _TOOL_DIED.search(output):
         return BenchError(f"{failed}, because a tool was killed or could not run:\n{details}")
-    if missing := _MISSING_HEADER.search(output):
+    if missing := MISSING_HEADER.search(output):
         return UsageError(f"{failed}: {_missing_library(project, *missing.groups())}")
     if "Nothing to build" in output:
         return UsageError(f"{failed}: there are no sources in {project.directories['src']}")
+    if region := re.search(r"region `(text|data)'", output):
+        memory = "flash" if region[1] == "text" else "RAM"
+        return FirmwareError(f"{failed}: it is too large for the board's {memory}.\n{details}")
     if _REJECTED.search(output):
         return FirmwareError(f"{failed}:\n{details}")
     message = f"{failed}:\n{details}"
@@ -45,6 +55,15 @@ def build_error(project: Project, output: str, workspace: Path) -> RigError:
 
 
 def _missing_library(project: Project, place: str, header: str) -> str:
+    if (
+        project.uses_debian_tools
+        and not project.sketch_files
+        and (library := best_library(header, installed_libraries(project.folder)))
+    ):
+        return (
+            f"{place} includes {header}, under a condition that only PlatformIO can tell. "
+            f"Add symlink://{library.folder} to lib_deps."
+        )
     folders = [*project.linked_libraries, *project.library_folders]
     advice = "Put the library into one of them."
     if project.uses_sketchbook:

@@ -1,24 +1,21 @@
-"""Building and uploading firmware through PlatformIO, in the rig's cache."""
+"""Building firmware in the rig's cache, and uploading it through PlatformIO."""
 
 import contextlib
-import hashlib
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from filelock import FileLock, Timeout
-
+from rig.build.cache import digest_of, lock, prune, short_digest
+from rig.build.compiler import compile_sketch
 from rig.build.diagnostics import complaints
 from rig.build.images import flash_contents, image_sizes, is_elf
 from rig.build.incremental import IncrementalBuild
 from rig.build.process import run_tool
 from rig.build.project import Project
-from rig.build.sources import digest_of
 from rig.build.workspace import Workspace
 from rig.errors import BenchError, UsageError
 from rig.paths import cache_folder, make_folder, remove
@@ -26,14 +23,13 @@ from rig.paths import cache_folder, make_folder, remove
 # A first build from the registry downloads the toolchain.
 BUILD_TIMEOUT = 900.0
 UPLOAD_TIMEOUT = 90.0
-_KEPT_BUILDS = 60
-# What was used more recently may be in use still.
-_KEPT_SECONDS = 24 * 3600
 _IMAGE_SUFFIXES = (".elf", ".hex", ".bin", ".eep", ".uf2")
 
 
 @dataclass(frozen=True)
 class Firmware:
+    """One build. It stays as it is when the sources change, so a command can hold on to it."""
+
     project: Project
     build_id: str
     # The ELF or HEX file to load. It lies in the cache, and no later build changes it.
@@ -64,33 +60,44 @@ def build(project: Project, say: Callable[[str], None] | None = None) -> Firmwar
         if say:
             say(f"building {project.environment} in {project.folder}")
 
-    place = [project.folder, project.environment, project.local_platform, *project.sketch_files[:1]]
     with blaming_the_bench(f"build {project.folder}"):
-        folder = cache_folder("workspaces") / _short_digest(*map(str, place))
-        with _lock(folder):
-            incremental = IncrementalBuild(project, folder)
-            build_id = incremental.update(announce, BUILD_TIMEOUT)
-            folder.touch()
-            files = sorted(p for p in incremental.products.iterdir() if p.suffix in _IMAGE_SUFFIXES)
+        if project.sketch_files and project.uses_debian_tools:
+            build_id, files = compile_sketch(project, announce)
             kept = keep_images({file.name: file for file in files})
-        _prune(folder.parent)
+        else:
+            build_id, kept = _build_with_platformio(project, announce)
     elves = [file for file in kept if is_elf(file)]
     if not elves:
         raise UsageError(f"environment {project.environment!r} makes no ELF file for a board")
     return Firmware(project, build_id, elves[0])
 
 
+def _build_with_platformio(
+    project: Project, announce: Callable[[], None]
+) -> tuple[str, Sequence[Path]]:
+    place = [project.folder, project.environment, project.local_platform, *project.sketch_files[:1]]
+    folder = cache_folder("workspaces") / short_digest(*map(str, place))
+    with lock(folder):
+        incremental = IncrementalBuild(project, folder)
+        build_id = incremental.update(announce, BUILD_TIMEOUT)
+        folder.touch()
+        files = sorted(p for p in incremental.products.iterdir() if p.suffix in _IMAGE_SUFFIXES)
+        kept = keep_images({file.name: file for file in files})
+    prune(folder.parent)
+    return build_id, kept
+
+
 def keep_images(files: dict[str, Path]) -> Sequence[Path]:
     """Copies of the files, by their new names, in a folder that is named after their content."""
     digests = {name: digest_of(file) for name, file in files.items()}
-    folder = cache_folder("images") / _short_digest(*digests, *digests.values())
-    with _lock(folder):
+    folder = cache_folder("images") / short_digest(*digests, *digests.values())
+    with lock(folder):
         make_folder(folder).touch()
         for name, file in files.items():
             if digest_of(folder / name) != digests[name]:
                 remove(folder / name)
                 shutil.copyfile(file, folder / name)
-    _prune(folder.parent)
+    prune(folder.parent)
     return [folder / name for name in files]
 
 
@@ -149,25 +156,3 @@ def blaming_the_bench(action: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise BenchError(f"cannot {action}: {error}") from error
-
-
-def _short_digest(*texts: str) -> str:
-    return hashlib.sha256(os.fsencode("\0".join(texts))).hexdigest()[:16]
-
-
-def _lock(folder: Path, timeout: float = -1) -> FileLock:
-    """Locks are never deleted, so there are few: one for each pair of first digits."""
-    path = make_folder(folder.parent / "locks") / folder.name[:2]
-    if path.is_dir():
-        remove(path)
-    return FileLock(path, timeout=timeout)
-
-
-def _prune(parent: Path) -> None:
-    # Another run may be pruning too.
-    with contextlib.suppress(FileNotFoundError, Timeout):
-        used = sorted((p.stat().st_mtime, p) for p in parent.iterdir() if p.name != "locks")
-        for _, folder in used[:-_KEPT_BUILDS]:
-            with _lock(folder, timeout=0):
-                if folder.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                    remove(folder)

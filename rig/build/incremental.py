@@ -1,4 +1,4 @@
-"""Building only what changed. A record vouches for every product; the rest is deleted."""
+"""Having PlatformIO build only what changed. Products that its record lacks are deleted."""
 
 import functools
 import hashlib
@@ -10,18 +10,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from rig.build.cache import BUILD_ID, SYSTEM_HEADERS, digest_of
+from rig.build.compiler import files_in_rule
 from rig.build.diagnostics import build_error
 from rig.build.project import Project
-from rig.build.sources import Sources, digest_of, gather, runs_own_code
+from rig.build.sources import Sources, gather, runs_own_code
 from rig.build.workspace import Workspace
 from rig.errors import BenchError
 from rig.paths import empty_folder, make_folder, remove
-
-BUILD_ID = "TAGRIG_BUILD_ID"
-# Debian's compiler and C library, for which their versions stand.
-_SYSTEM_HEADERS = ("/usr/lib/avr/", "/usr/lib/gcc/")
-_NAME_IN_RULE = re.compile(r"(?:\\[ #]|[^\s])+")
-_ESCAPE = re.compile(r"\\([ #])|\$(\$)")
 
 
 @dataclass
@@ -79,7 +75,7 @@ class IncrementalBuild:
         others = {
             Path(name)
             for name in self._record.read
-            if not name.startswith((*_SYSTEM_HEADERS, str(self._workspace.scratch)))
+            if not name.startswith((*SYSTEM_HEADERS, str(self._workspace.scratch)))
         }
         contents = sorted({(file.name, digest_of(file)) for file in others.union(sources.files)})
         macros = sorted(self._project.macros.items())
@@ -152,10 +148,7 @@ class IncrementalBuild:
         """The files in the Makefile rule that the compiler wrote beside the object."""
         listing = object_file.with_suffix(".d")
         rule = os.fsdecode(listing.read_bytes()) if listing.is_file() else ""
-        names = _NAME_IN_RULE.findall(rule.replace("\\\n", " ").partition(": ")[2])
-        paths = (
-            str(self._workspace.working_directory / _ESCAPE.sub(r"\1\2", name)) for name in names
-        )
+        paths = (str(self._workspace.working_directory / name) for name in files_in_rule(rule))
         return [path for path in paths if path != str(self._workspace.macro_header)]
 
     def _changed_since(self, file: Path, moment: float) -> bool:

@@ -16,12 +16,14 @@ _BYTES = "latin-1"
 
 
 def tabs_in(folder: Path) -> list[Path]:
-    """The `.ino` files in the IDE's order: the main one, then the others by name."""
+    """The `.ino` files in the IDE's order: the main one, then the others by their names' bytes."""
     tabs = sorted(
         (p for p in folder.glob("[!.]*") if p.suffix.lower() in TAB_SUFFIXES and p.is_file()),
-        key=lambda tab: tab.name.lower(),
+        key=bytes,
     )
-    return sorted(tabs, key=lambda tab: (tab.stem != folder.name, not defines_setup(tab)))
+    # The IDE opens no folder without a tab of its name. There, `setup` tells the main one.
+    mains = [tab for tab in tabs if tab.stem == folder.name] or [*filter(defines_setup, tabs)]
+    return sorted(tabs, key=lambda tab: tab not in mains[:1])
 
 
 def defines_setup(tab: Path) -> bool:

@@ -5,20 +5,26 @@ import os
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 
 def run_tool(
-    command: Sequence[str], timeout: float, environment: Mapping[str, str] | None = None
+    command: Sequence[str],
+    timeout: float,
+    environment: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+    errors: str = "replace",
 ) -> tuple[bool, str]:
     """Whether the command succeeded within `timeout` seconds, and all that it printed."""
     with subprocess.Popen(
         command,
         env=environment,
+        cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
-        errors="replace",
+        errors=errors,
         process_group=0,
     ) as process:
         try:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from rig.build.cache import digest_of
 from rig.build.firmware import Firmware, blaming_the_bench, build, keep_images
 from rig.build.images import read_program
 from rig.build.ino import TAB_SUFFIXES, defines_setup, tabs_in
 from rig.build.libraries import SOURCE_SUFFIXES, files_under
 from rig.build.models import MODELS, VIRTUAL_SERVER
 from rig.build.project import Project, core_directories, local_platform_for, open_project
-from rig.build.sources import digest_of
+from rig.build.sketch_yaml import read_sketch_yaml
 from rig.errors import UsageError
 
 # avr-libc's start-up code sets the stack pointer to the end of RAM, which tells the chip.
@@ -53,7 +54,7 @@ def build_sketch(
     with blaming_the_bench(f"read {path}"):
         if path.is_file() and path.suffix.lower() in (".elf", ".hex"):
             return _built(path, model)
-        project = _open(path, model, environment)
+        project = open_sketch(path, model, environment)
     return build(replace(project, macros=dict(macros)), say)
 
 
@@ -70,7 +71,7 @@ def serial_speed(project: Project) -> int | None:
     return found or project.options.get("monitor_speed")
 
 
-def _open(path: Path, model: str | None, environment: str | None) -> Project:
+def open_sketch(path: Path, model: str | None = None, environment: str | None = None) -> Project:
     folder = path if path.is_dir() else path.parent
     is_tab = path.is_file() and path.suffix.lower() in TAB_SUFFIXES
     if path.is_file() and not is_tab and path.name != "platformio.ini":
@@ -93,7 +94,9 @@ def _open(path: Path, model: str | None, environment: str | None) -> Project:
             raise UsageError(f"{folder} holds several sketches; name one of them: {names}")
         return _sketch(folder, [path], model or "uno")
     beside = [file for file in sorted(folder.glob("[!.]*")) if file.suffix in SOURCE_SUFFIXES]
-    return _sketch(folder, [*tabs, *beside, *files_under(folder / "src")], model or "uno")
+    model, libraries = read_sketch_yaml(folder, model)
+    project = _sketch(folder, [*tabs, *beside, *files_under(folder / "src")], model or "uno")
+    return replace(project, linked_libraries=libraries)
 
 
 def _sketch(folder: Path, files: Sequence[Path], model: str) -> Project:
@@ -104,6 +107,7 @@ def _sketch(folder: Path, files: Sequence[Path], model: str) -> Project:
         "board": board,
         # The IDE links every object file of a library, so an interrupt handler is never left out.
         "lib_archive": False,
+        "lib_ldf_mode": "deep+",
     }
     return Project(
         folder,

@@ -1,28 +1,25 @@
-"""What goes into a build, as far as that can be told before the compiler has run."""
+"""What goes into a build by PlatformIO, as far as that can be told before the compiler has run."""
 
-import hashlib
 import json
 import os
 import re
-import shlex
-import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import platformio
 
+from rig.build.cache import compiler_version
+from rig.build.compiler import included_by_project
 from rig.build.ino import tabs_in
 from rig.build.libraries import (
     DEBIAN_ARDUINO,
-    arduino_library_folders,
     files_under,
-    included_libraries,
+    installed_libraries,
     libraries_in,
     library_files,
 )
 from rig.build.project import Project
-from rig.errors import BenchError
 
 SCONS_HOOK = Path(__file__).with_name("scons_hook.py")
 _DEBIAN_TOOLS = (
@@ -54,9 +51,13 @@ def gather(project: Project) -> Sources:
         own, tabs = list(files_under(directories["src"])), tabs_in(directories["src"])
     headers = _files([directories.get("include"), *_named_by_options(project)])
     libraries = [*project.linked_libraries, *libraries_in(project.library_folders)]
-    if project.uses_sketchbook:
-        candidates = libraries_in(arduino_library_folders(project.folder))
-        libraries = included_libraries(own + headers, libraries, candidates)
+    if project.uses_debian_tools:
+        found = included_by_project(project, own, tabs, libraries)
+        libraries = list(dict.fromkeys([*libraries, *found]))
+    elif project.sketch_files:
+        # PlatformIO chooses among them, and its platform has its own SPI and Wire.
+        installed = (library.folder for library in installed_libraries(project.folder))
+        libraries += [folder for folder in installed if not folder.is_relative_to(DEBIAN_ARDUINO)]
     if project.local_platform:
         tools = [project.local_platform, *_DEBIAN_TOOLS]
     else:
@@ -75,11 +76,6 @@ def runs_own_code(project: Project) -> bool:
     """Whether scripts or commands take part in the build: nobody can list what they read."""
     flags = [line for name in _FLAG_OPTIONS for line in project.options.get(name, [])]
     return bool(project.options.get("extra_scripts")) or any(f.startswith("!") for f in flags)
-
-
-def digest_of(file: Path) -> str:
-    """The digest of a file's content; empty if there is no such file."""
-    return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else ""
 
 
 def _files(roots: Iterable[Path | None]) -> list[Path]:
@@ -107,13 +103,7 @@ def _settings(project: Project) -> str:
         for name, value in os.environ.items()
         if name.startswith("PLATFORMIO_") or name.endswith(("CPATH", "_INCLUDE_PATH"))
     }
-    compiler = ""
-    if project.uses_debian_tools:
-        command = ["avr-g++", "--version"]
-        try:
-            compiler = subprocess.check_output(command, text=True, env=os.environ | {"LC_ALL": "C"})
-        except subprocess.CalledProcessError as error:
-            raise BenchError(f"the compiler does not run: {shlex.join(command)} failed") from error
+    compiler = compiler_version() if project.uses_debian_tools else ""
     return json.dumps(
         [project.options, variables, compiler, platformio.__version__], sort_keys=True
     )

@@ -14,8 +14,9 @@ from elftools.elf.elffile import ELFFile
 
 from rig.build.images import BadImage, flash_contents, read_program, read_symbols
 from rig.build.project import open_project
-from rig.build.sketch import build_sketch
+from rig.build.sketch import build_sketch, open_sketch
 from rig.errors import BenchError, FirmwareError, UsageError
+from rig.symbols.debug_info import DebugInfo
 from tests.system.standin import User, started
 
 COMPILER = shutil.which("avr-g++")
@@ -114,6 +115,210 @@ def test_a_sketch_with_tabs_and_libraries(home, compiler):
     assert holds(second, f"hi {second.build_id}", "piece", "other")
     assert compiler() == {"sketch", "part", "hello"}
     assert holds(first, f"hello {first.build_id}")
+
+
+@pytest.fixture(scope="module")
+def shared_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def sketch(home, shared_cache, monkeypatch):
+    """An empty sketch's folder. The core is compiled once for all of these."""
+    monkeypatch.setenv("TAGRIG_CACHE", str(shared_cache))
+    return User(home.folder / "Mine")
+
+
+def says(text="TEXT"):
+    return f"\nconst char *volatile said;\nvoid setup() {{ said = {text}; }}\nvoid loop() {{}}\n"
+
+
+@pytest.mark.parametrize(
+    "unused",
+    [
+        "//#include <NetENC.h>",
+        "/*\n#include <NetENC.h>\n*/",
+        "#ifdef ESP32\n#include <NetENC.h>\n#include <WiFi.h>\n#endif",
+        "#include <Config.h>\n#if !IS_WIZNET()\n#include <NetENC.h>\n#endif",
+    ],
+    ids=["comment", "block", "false", "false by a library"],
+)
+def test_an_include_that_is_not_compiled_chooses_no_library(sketch, home, unused):
+    home.write("Arduino/libraries/Config/Config.h", "#define IS_WIZNET() 1")
+    home.write("Arduino/libraries/Net/Net.h", '#define TEXT "wiznet"')
+    home.write("Arduino/libraries/NetENC/Net.h", '#define TEXT "enc"')
+    home.write("Arduino/libraries/NetENC/NetENC.h", "")
+    sketch.write("Mine.ino", f"{unused}\n#include <Net.h>{says()}")
+    assert holds(build_sketch(sketch.folder), "wiznet")
+    sketch.write("Mine.ino", f"#include <NetENC.h>\n#include <Net.h>{says()}")
+    assert holds(build_sketch(sketch.folder), "enc")
+
+
+def test_a_projects_flags_choose_its_libraries(project, home):
+    home.write("Arduino/libraries/Net/Net.h", '#define TEXT "wiznet"')
+    home.write("Arduino/libraries/NetENC/Net.h", '#define TEXT "enc"')
+    home.write("Arduino/libraries/NetENC/NetENC.h", "")
+    project.write("platformio.ini", f"{BARE}build_flags = -D WIZNET\n")
+    includes = "#ifndef WIZNET\n#include <NetENC.h>\n#endif\n#include <Net.h>"
+    project.write("src/main.cpp", f"{includes}\n{MAIN}")
+    assert holds(build_sketch(project.folder), "wiznet")
+
+
+def test_the_library_that_the_ide_prefers_wins(sketch, home):
+    sketch.write("Mine.ino", f'#include "Net.h"{says()}')
+    # Each is preferred to those before it.
+    for folder, properties in (
+        ("Arduino/libraries/Esp", "name=Net\narchitectures=esp32"),
+        ("Arduino/libraries/Other", "name=Other"),
+        ("Arduino/libraries/MyNet", "name=MyNet"),
+        ("Arduino/libraries/Net-master", "name=Mine"),
+        ("Arduino/libraries/Unzipped", "name=Net"),
+        ("libraries/Net", "name=Net\narchitectures=avr"),
+        (".arduino15/libraries/Net", "name=Net"),
+        ("Arduino/libraries/Net", "name=Net"),
+        ("Mine", ""),
+    ):
+        home.write(f"{folder}/library.properties", properties)
+        home.write(f"{folder}/Net.h", f'#define TEXT "from {folder}"')
+        assert holds(build_sketch(sketch.folder), f"from {folder}")
+
+
+@pytest.fixture
+def layouts(sketch, home):
+    """A sketch whose image depends on the order of its tabs and on each rule of a library."""
+    starts = 'static struct {0} {{ {0}() {{ Serial.print("{0}"); }} }} its{0};\n'.format
+    for name, text in {
+        "Old/Old.h": "void old();",
+        "Old/Old.cpp": '#include "Old.h"\n#include "pins.h"\nvoid old() { pins(); }',
+        "Old/utility/pins.h": "void pins();",
+        "Old/utility/pins.cpp": f"#include <Arduino.h>\nvoid pins() {{}}\n{starts('Utility')}",
+        "Old/utility/deeper/not.cpp": "#error not compiled",
+        "Old/tools/not.cpp": "#include <Packed.h>\n#error not compiled",
+        "Packed/library.properties": "name=Packed\ndot_a_linkage=true",
+        "Packed/src/Packed.h": "void a(), b();",
+        "Packed/src/a.cpp": "void a() {}",
+        "Packed/src/in/b.cpp": "void b() {}",
+        "Packed/src/unused.cpp": f"#include <Arduino.h>\n{starts('Unused')}",
+        "Packed/not.cpp": "#error not compiled",
+    }.items():
+        manifest = "\nversion=1\nauthor=a\nmaintainer=a\nsentence=a\nparagraph=a\nurl=a"
+        home.write(f"Arduino/libraries/{name}", text + manifest * name.endswith("ties"))
+    sketch.write("Mine.ino", "#include <Old.h>\n#include <Packed.h>\nvoid loop() {}")
+    sketch.write("Zoo.ino", '#define TEXT "capitals first"')
+    sketch.write("a.ino", "void setup() { old(); a(); b(); Serial.print(TEXT); }")
+    sketch.write("Early.cpp", f"#include <Arduino.h>\n{starts('Early')}")
+    sketch.write("late.cpp", f"#include <Arduino.h>\n{starts('Late')}")
+    return sketch.folder
+
+
+def test_tabs_and_libraries_are_built_by_the_specifications(layouts):
+    firmware = build_sketch(layouts)
+    assert holds(firmware, "capitals first", "Utility", "Early", "Late")
+    assert not holds(firmware, "Unused")
+
+
+@pytest.mark.skipif(not shutil.which("arduino-builder"), reason="needs arduino-builder")
+def test_the_image_equals_that_of_arduinos_builder(layouts, home):
+    (out := home.folder / "out").mkdir()
+    command = ["arduino-builder", "-compile", "-fqbn=arduino:avr:uno", f"-build-path={out}"]
+    command += ["-hardware=/usr/share/arduino/hardware", "-hardware=/usr/share/arduino-builder"]
+    command += ["-tools=/usr/bin", f"-libraries={home.folder}/Arduino/libraries"]
+    command += ["-prefs=compiler.cpp.extra_flags=-DDECIMAL_DIG=9", layouts / "Mine.ino"]
+    subprocess.run(command, check=True)
+    assert flash_contents(build_sketch(layouts).image) == flash_contents(out / "Mine.ino.hex")
+
+
+def test_sketch_yaml_names_the_board_and_the_libraries(sketch, home):
+    for version in "12":
+        folder = f".arduino15/internal/Net_{version}_ab/Net"
+        home.write(f"{folder}/library.properties", f"name=Net\nversion={version}.0")
+        home.write(f"{folder}/Net.h", f'#define TEXT "net {version}"')
+    home.write("Arduino/libraries/Net/Net.h", '#define TEXT "sketchbook"')
+    home.write("own/Net.h", '#define TEXT "own"')
+    sketch.write("Mine.ino", f"#include <Net.h>{says()}")
+    sketch.write("sketch.yaml", "default_fqbn: 'arduino:avr:nano:cpu=atmega328old' # mine")
+    assert open_sketch(sketch.folder).model == "nano-old"
+    assert open_sketch(sketch.folder, "mega").model == "mega"
+    profile = "default_profile: p\nprofiles:\n  p:\n    fqbn: arduino:avr:uno\n    libraries: [%s]"
+    for entry, text in (("Net (2.0)", "net 2"), ("dir: ../own", "own"), ("", "sketchbook")):
+        sketch.write("sketch.yaml", profile % entry)
+        assert holds(build_sketch(sketch.folder), text)
+    for text in (
+        *(profile % entry for entry in ("Net (3.0)", "dir: nowhere", "[a]")),
+        *(
+            "default_fqbn: esp32:esp32:esp32",
+            "default_fqbn: [a]",
+            "default_profile: p",
+            "a: [",
+            "a",
+        ),
+    ):
+        sketch.write("sketch.yaml", text)
+        with pytest.raises(UsageError, match=r"sketch\.yaml"):
+            build_sketch(sketch.folder)
+
+
+def test_only_what_an_edit_touches_is_compiled_again(sketch, compiler):
+    sketch.write("Mine.ino", f'#include "text.h"{says("TEXT SERVER")}')
+    sketch.write("other.cpp", "int other;")
+    header = sketch.write("text.h", '#define TEXT "old "')
+    first, second = (build_sketch(sketch.folder, macros={"SERVER": f'"{s}"'}) for s in "ab")
+    assert holds(first, "old a")
+    assert holds(second, "old b")
+    assert build_sketch(sketch.folder, macros={"SERVER": '"a"'}, say=pytest.fail) == first
+
+    save_once = f"""echo '#define TEXT "new "' >'{header}'; : >~/bin/before"""
+    compiler(f'{COMPILER} "$@"; {save_once}; exit')
+    assert holds(build_sketch(sketch.folder, macros={"SERVER": '"c"'}), "new c")
+    assert compiler() == {"sketch"}
+    assert holds(first, "old a")
+
+
+def test_a_sketchs_damaged_steps_are_made_again(sketch, shared_cache):
+    sketch.write("Mine.ino", says('"whole"'))
+    good = build_sketch(sketch.folder)
+    for pattern in ("*/sketch.ino.*", "*/all.a", "*/firmware.*", "*/rule"):
+        assert [file.write_bytes(b"x") for file in shared_cache.glob(f"steps/{pattern}")]
+    assert flash_contents(build_sketch(sketch.folder).image) == flash_contents(good.image)
+
+
+@pytest.mark.parametrize(
+    ("text", "error", "names"),
+    [
+        ("\n#include <Nowhere.h>\n#error lacks it", UsageError, "Mine.ino:2 includes Nowhere.h"),
+        (says("unknown"), FirmwareError, r"Mine.ino:3:\d+: error"),
+        ("void f();" + says('(f(), "")'), FirmwareError, "undefined reference"),
+        ("char big[2100];" + says("big"), FirmwareError, "RAM"),
+        ("const char a[32200] PROGMEM = {1};" + says("a"), FirmwareError, "flash"),
+    ],
+    ids=["header", "compiler", "linker", "ram", "flash"],
+)
+def test_a_sketchs_mistakes_are_named(sketch, text, error, names):
+    sketch.write("Mine.ino", text)
+    with pytest.raises(error, match=names):
+        build_sketch(sketch.folder)
+
+
+def test_inlined_code_keeps_its_lines(sketch):
+    tab = sketch.write(
+        "Mine.ino",
+        """void setup() {
+          fetch(PINB);
+        }
+        void loop() { DDRD = 1; }
+        void fetch(byte n) {
+          if (n == 3)
+            PORTB = 7;
+          PORTC = n;
+        }""",
+    )
+    info = DebugInfo(build_sketch(sketch.folder).elf, sketch.folder)
+    functions = {
+        tuple(line)[-1]: info.frames_at(address)[-1].function
+        for address, line in info.lines.items()
+        if str(line[0]) == str(tab)
+    }
+    assert functions == {2: "setup", 4: "loop", 6: "fetch", 7: "fetch", 8: "fetch"}
 
 
 def test_every_input_counts_and_nothing_else(project, home, compiler, monkeypatch):
@@ -301,10 +506,11 @@ def test_a_damaged_cache_heals(project, home):
 @pytest.mark.parametrize(
     "trouble", ["kill -KILL $$", "echo 'error: No space left on device' >&2; exit 1"]
 )
-def test_a_killed_compiler_and_a_full_disk_are_the_benchs_fault(project, compiler, trouble):
+def test_a_killed_compiler_and_a_full_disk_are_the_benchs_fault(project, home, compiler, trouble):
     compiler(trouble)
-    with pytest.raises(BenchError):
-        build_sketch(project.folder)
+    for folder in (project.folder, home.write("Mine/Mine.ino", "")):
+        with pytest.raises(BenchError):
+            build_sketch(folder)
 
 
 def test_a_cache_that_cannot_be_made(project, home):
