@@ -11,11 +11,18 @@ from typing import Any, NamedTuple
 from rig.server.lock_step import EventKind
 from rig.virtual.reports import CPU_HZ, Violation
 
-_FLASH_WORDS = 1 << 17
+_FLASH_WORDS, _NEVER = 1 << 17, (1 << 64) - 1
 
 _VARIABLES: dict[str, Any] = {
     "machine_frozen": c_bool,
     "machine_is_watched": c_bool,
+    "machine_linger": c_uint64,
+    "machine_due": c_uint64,
+    "idle_skips": c_bool,
+    "last_input_at": c_uint64,
+    "clock_millis_address": c_uint16,
+    "clock_first_millis": c_uint,
+    "clock_first_ticks": c_uint,
     "stack_floor": c_uint16,
     "heap_end_address": c_uint16,
     "program_end": c_uint,
@@ -178,6 +185,7 @@ class Core:
     def event(self, kind: EventKind, data: bytes = b"", name: str = "", value: float = 0) -> None:
         if self.events is not None:
             self.events.append(Event(self.cycles, kind, data, name, value))
+            self.c.idle_forget()
 
     def take_output(self) -> bytes:
         """What the serial port has sent since the last call."""
@@ -202,13 +210,20 @@ class Core:
         self._interrupted = True
         self.c.machine_stop()
 
-    def run(self, until: int) -> bool:
-        """Run up to that cycle; False if something interrupted the run."""
-        self._interrupted = self.is_held
-        while not self._interrupted and self.cycles < until:
+    def run(self, until: int, linger: float = 0) -> bool:
+        """Run up to that cycle; False if something interrupted the run.
+
+        With `linger`, it ends that many seconds after the board has first done more than wait.
+        """
+        self._interrupted, due = self.is_held, self["machine_due"]
+        self["machine_linger"], due.value = round(linger * CPU_HZ), _NEVER
+        if self.events:
+            self.c.machine_note_activity()
+        while not self._interrupted and self.cycles < min(until, due.value):
             self.c.machine_run(min(until, self._planned[0][0]) if self._planned else until)
             if self._failure:
                 raise self._failure
             while self._planned and self._planned[0][0] <= self.cycles:
                 heapq.heappop(self._planned)[2]()
+                self.c.idle_forget()
         return not self._interrupted

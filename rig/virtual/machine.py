@@ -14,10 +14,11 @@ from rig.virtual.devices.pins import AnalogInputs, PinChange, check_pin, wire
 from rig.virtual.devices.terminal import Terminal
 from rig.virtual.network.chip import Chip
 from rig.virtual.network.lan import Lan
-from rig.virtual.quirks import Quirks
+from rig.virtual.quirks import ClockWrap, Quirks
 from rig.virtual.reports import CPU_HZ, Endpoint, SocketStatus, Violation
 
 _RELEASED = -1
+_TICK_CYCLES = 64 * 256
 
 
 class Machine:
@@ -72,6 +73,11 @@ class Machine:
         core.c.machine_skip_bootloader()
         core["machine_is_watched"], core["uart_host_baud"] = True, 0
         core["program_end"] = len(self.firmware())
+        core["idle_skips"] = not self._quirks.get("no-skipping")
+        times = [*(time for time, _ in typed), *(change.time for change in pins)]
+        core["last_input_at"] = core.cycle_in(max(times, default=0))
+        if wrap := self._quirks.get("clock-wrap"):
+            self._start_clock_before(wrap)
         for time, text in typed:
             core.after(time, partial(self.send_serial, text))
         for change in pins:
@@ -81,7 +87,7 @@ class Machine:
         self.lan.server = None
         self.card.stop_watching()
         self.outputs.stop()
-        self.core["machine_is_watched"] = False
+        self.core["machine_is_watched"], self.core["idle_skips"] = False, True
 
     def take_events(self) -> list[Event]:
         others, self.core.events = self.core.events or [], []
@@ -178,6 +184,20 @@ class Machine:
             for line in self.core.take_output().splitlines(keepends=True):
                 sent += len(line)
                 yield Event(self.core["uart_output_cycles"][sent - 1], "serial", line)
+
+    def _start_clock_before(self, wrap: ClockWrap) -> None:
+        """A jump later on would look like 49 days without work to a sketch that is sound."""
+        core = self.core
+        if wrap.counter == "micros32":
+            core["clock_first_ticks"] = -round(wrap.seconds * CPU_HZ / _TICK_CYCLES) % (1 << 22)
+        else:
+            bits = int(wrap.counter.removeprefix("millis"))
+            core["clock_first_millis"] = -round(wrap.seconds * 1000) % (1 << bits)
+
+        def note() -> None:
+            self._quirks.note("clock-wrap", bool(core["clock_millis_address"].value))
+
+        core.after(wrap.seconds, note)
 
     def _write_flash(self, program: Sequence[Segment]) -> None:
         for address, data in program:

@@ -18,7 +18,7 @@ from rig.virtual.lock_step import LockStep
 from rig.virtual.machine import Machine
 from rig.virtual.reports import CPU_HZ, Endpoint
 
-_REAL_SLICE, _FAST_SLICE, _LONGEST_SKETCH_STEP = 0.002, 0.01, 1.0
+_REAL_SLICE, _FAST_SLICE = 0.002, 0.01
 # How long, in board time, a fast board hurries after a reset and after any other sign of work.
 _BOOT_HURRY, _WORK_HURRY = 1.6, 0.1
 _MOST_LAG = 0.05
@@ -103,7 +103,7 @@ class Runner:
         self._machine.start_sketch(server, typed, pins)
         self._hurry_until = 0
         self.enter_lock_step()
-        self._lock_step = LockStep(self._machine, _LONGEST_SKETCH_STEP)
+        self._lock_step = LockStep(self._machine, is_sketch=True)
 
     def step_sketch(self, until: float | None, connections: Mapping[int, ServerSide]) -> Step:
         if not self._lock_step:

@@ -43,6 +43,11 @@ def _analog(text: str) -> Analog:
     return Analog(int(reading))
 
 
+class ClockWrap(NamedTuple):
+    counter: str
+    seconds: float
+
+
 class Outages:
     """When parts of the network are away: `cable@120s+5m,dns@1h+10m`."""
 
@@ -101,6 +106,13 @@ def _recurrence(text: str) -> Recurrence:
 def _pull(text: str) -> Pull:
     time, has_place, place = text.partition("@")
     return Pull(_seconds(time), _count(place) if has_place else 1000)
+
+
+def _clock_wrap(text: str) -> ClockWrap:
+    counter, has_time, time = text.partition("@")
+    if not (seconds := _seconds(time, 30 * 24 * _HOUR) if has_time else 60):
+        raise ValueError("expected a time after power-on")
+    return ClockWrap(_one_of("millis16", "millis32", "micros32")(counter), seconds)
 
 
 def _phrases(text: str) -> list[str]:
@@ -178,6 +190,8 @@ QUIRKS = {
     "reset": Quirk(_count, "1"),
     "freeze": Quirk(_count, "1"),
     "lock-up": Quirk(_count, "1"),
+    "clock-wrap": Quirk(_clock_wrap, "millis32@60"),
+    "no-skipping": Quirk(),
     "tolerate": Quirk(_phrases),
 }
 # Sets for a search to draw from.

@@ -100,7 +100,7 @@ def test_any_dns_server_knows_any_name(board):
 
 
 def test_skipped_waiting_keeps_the_time(board):
-    first, second = run(board, b"w", seconds=8.1)
+    first, second, _halt = run(board, b"w", seconds=8.1)
     assert int(first.data) == pytest.approx(3000, abs=1)
     assert int(second.data) == pytest.approx(8000, abs=1)
     assert (first.time, second.time) == pytest.approx((3, 8), abs=0.01)
@@ -142,7 +142,7 @@ def test_the_eeprom_starts_blank_each_time(board):
         (b"H", "crash", b"heap"),
         (b"J", "crash", b"wild jump"),
         (b"W", "crash", b"wild write"),
-        (b"0", "reset", b"address 0"),
+        (b"0", "reset", b"restart"),
         (b"D", "reset", b"watchdog"),
         (b"x", "halt", b"loop"),
     ],

@@ -21,6 +21,7 @@ static bool is_recent[FLASH_WORDS * EDGES_PER_WORD];
 static struct {
   uint8_t cycles;
   uint8_t kind;
+  Delay delay;
 } blocks[FLASH_WORDS];
 static uint8_t decoded_flash[2 * FLASH_WORDS];
 static bool may_be_stale;
@@ -44,10 +45,12 @@ static unsigned least_cycles(uint16_t opcode) {
 }
 
 static void decode(void) {
+  clock_find();
   for (unsigned word = avr->reset_pc / 2; word--;) {
     uint16_t opcode = word_at(avr->flash + 2 * word);
     unsigned next = word + ((opcode & 0xFC0F) == 0x9000 ? 2 : 1);
     blocks[word].kind = kind_of(opcode);
+    blocks[word].delay = clock_find_delay(2 * word);
     bool goes_on = blocks[word].kind == STRAIGHT && next < avr->reset_pc / 2;
     blocks[word].cycles =
         goes_on ? earlier(least_cycles(opcode) + blocks[next].cycles, LONGEST_BLOCK) : 1;
@@ -86,6 +89,8 @@ unsigned block_cycles(avr_flashaddr_t pc) {
 }
 
 bool is_jump(avr_flashaddr_t pc) { return blocks[pc / 2 % FLASH_WORDS].kind != STRAIGHT; }
+
+Delay delay_at(avr_flashaddr_t pc) { return blocks[pc / 2 % FLASH_WORDS].delay; }
 
 static void count_edge(unsigned word, unsigned way) {
   unsigned edge = word * EDGES_PER_WORD + way;

@@ -6,7 +6,7 @@
 
 enum { MOST_CALLS = 4096, SAMPLED_CALLS = 48, SAMPLES = 256, TRANSFERS = 128, ERASED = 0xFFFF };
 // About 16 ms, and no multiple of a timer's period.
-enum { SAMPLE_CYCLES = 250007 };
+enum { SAMPLE_CYCLES = 250007, KEPT = 16 };
 // As a target: the chain was interrupted here. As a call: it only makes room on the stack.
 enum { INTERRUPT = -1, CALL_OF_NEXT = 0xD000 };
 
@@ -31,6 +31,8 @@ struct {
 } calls_transfers[TRANSFERS];
 unsigned calls_transfer_count;
 
+static Call kept[KEPT][SAMPLED_CALLS + 1];
+static unsigned kept_lengths[KEPT], kept_count;
 static Call calls[MOST_CALLS];
 static struct {
   uint16_t pointer;
@@ -102,15 +104,57 @@ void calls_follow_stack(uint16_t pointer) {
   last_rise = rise;
 }
 
+static unsigned copy_chain(Call* chain) {
+  unsigned callers = earlier(depth, SAMPLED_CALLS);
+  memcpy(chain, calls, callers * sizeof *calls);
+  chain[callers] = (Call){callers < depth ? calls[callers].site : (int)avr->pc, 0};
+  return callers + 1;
+}
+
 // Between two instructions.
 void calls_sample(void) {
   moved_at = UINT32_MAX;
   if (avr->cycle < sample_at || avr->pc >= avr->reset_pc) return;
   sample_at = avr->cycle + SAMPLE_CYCLES;
-  unsigned slot = calls_sample_count++ % SAMPLES, callers = earlier(depth, SAMPLED_CALLS);
-  memcpy(calls_samples[slot], calls, callers * sizeof *calls);
-  calls_samples[slot][callers] = (Call){callers < depth ? calls[callers].site : (int)avr->pc, 0};
-  calls_sample_lengths[slot] = callers + 1;
+  unsigned slot = calls_sample_count++ % SAMPLES;
+  calls_sample_lengths[slot] = copy_chain(calls_samples[slot]);
+}
+
+unsigned calls_depth(void) { return depth; }
+
+uint64_t calls_digest(void) {
+  uint64_t digest = 0;
+  for (unsigned i = 0; i < depth; i++) digest = digest * 1000003 + calls[i].site;
+  return digest;
+}
+
+// Reservoir sampling, with a hash for chance.
+void calls_keep(unsigned step) {
+  unsigned slot = step < KEPT ? step : (step * 2654435761u >> 8) % (step + 1);
+  kept_count = earlier(step + 1, KEPT);
+  if (slot < KEPT) kept_lengths[slot] = copy_chain(kept[slot]);
+}
+
+static unsigned samples_due(void) {
+  if (avr->cycle < sample_at) return 0;
+  uint64_t due = (avr->cycle - sample_at) / SAMPLE_CYCLES + 1;
+  sample_at += due * SAMPLE_CYCLES;
+  return earlier(due, SAMPLES);
+}
+
+void calls_repeat_kept(void) {
+  for (unsigned due = samples_due(); due--;) {
+    unsigned from = calls_sample_count % kept_count, slot = calls_sample_count++ % SAMPLES;
+    calls_sample_lengths[slot] = kept_lengths[from];
+    memcpy(calls_samples[slot], kept[from], kept_lengths[from] * sizeof *calls);
+  }
+}
+
+void calls_repeat_present(void) {
+  for (unsigned due = samples_due(); due--;) {
+    unsigned slot = calls_sample_count++ % SAMPLES;
+    calls_sample_lengths[slot] = copy_chain(calls_samples[slot]);
+  }
 }
 
 static bool is_present_chain(unsigned slot, int kind, unsigned callers) {

@@ -60,6 +60,7 @@ static uint8_t access_memory(int direction, unsigned address, bool write, uint8_
   } else if (direction && address != chip_read_address) {
     chip_read_address = address;
     chip_read_at = avr->cycle;
+    idle_forget();
     note_transfer(direction, address);
   }
   return *cell;

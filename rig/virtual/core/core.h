@@ -10,6 +10,9 @@
 
 #define CPU_HZ 16000000
 #define FLASH_WORDS (1 << 17)
+#define LARGEST_RAM 0x2200
+#define JUMP_TO_ITSELF 0xCFFF
+#define NEVER UINT64_MAX
 #define MOST_PINS 70
 #define IO_END 0x200
 
@@ -35,11 +38,19 @@ typedef struct {
   uint8_t mask;
 } Pin;
 
+// The registers in which delay() keeps its start and the milliseconds left; 0 if it is no delay().
+typedef struct {
+  uint8_t start, left;
+} Delay;
+
 extern Hooks hooks;
 extern avr_t* avr;
 extern bool machine_frozen;
 
 void machine_stop(void);
+// The cycle at which the present run ends. No skip goes past it.
+uint64_t machine_limit(void);
+void machine_note_activity(void);
 void machine_request_reset(void);
 // simavr's next module of this kind, or its first if `previous` is NULL.
 void* next_module(const char* kind, void* previous);
@@ -70,6 +81,8 @@ void watch_jump(avr_flashaddr_t from);
 void watch_bad_access(avr_flashaddr_t at);
 void watch_watchdog(void);
 void watch_halt(void);
+// The program is in a loop that shows nothing, and that only an input could end.
+void watch_endless_loop(void);
 extern bool is_entering_interrupt;
 
 extern bool counting;
@@ -77,12 +90,19 @@ void blocks_reset(void);
 // A budget of cycles with which simavr stops at the next jump, or before it.
 unsigned block_cycles(avr_flashaddr_t pc);
 bool is_jump(avr_flashaddr_t pc);
+Delay delay_at(avr_flashaddr_t pc);
 void count_block(avr_flashaddr_t first, avr_flashaddr_t last, avr_flashaddr_t next);
 void count_clear(void);
 
 void calls_reset(void);
 void calls_follow_stack(uint16_t pointer);
 void calls_sample(void);
+unsigned calls_depth(void);
+uint64_t calls_digest(void);
+// Keeps a few of the chains of a loop, from its step 0 on, to stand for the time that is skipped.
+void calls_keep(unsigned step);
+void calls_repeat_kept(void);
+void calls_repeat_present(void);
 typedef enum { TCP_SEND, TCP_READ, UDP_SEND, UDP_READ } Transfer;
 void calls_note_transfer(Transfer kind);
 // The text is a literal that completes "the board ...".
@@ -96,13 +116,54 @@ bool debug_stops(void);
 void debug_stop_at_crash(void);
 
 void idle_attach(void);
-// Something has happened that the processor's state does not show.
+void idle_reset(void);
+// Something has happened that the processor's state does not show, or that is an event.
 void idle_forget(void);
-void idle_follow_block(void);
+void idle_resume(void);
+void idle_follow_interrupt(void);
+void idle_follow_jump(void);
+void idle_record(void);
+extern bool idle_is_recording;
+void idle_pass(uint64_t end);
 uint8_t idle_follow_poll(uint8_t flags);
 void idle_follow_spi_poll(uint64_t done_at);
-extern uint64_t idle_skip_limit;
-extern bool machine_is_watched;
+extern bool machine_is_watched, profiling;
+
+// Timer 0's period, and the register from which micros() gives its result.
+enum { TICK_CYCLES = 64 * 256, DELAY_NOW = 22 };
+typedef struct {
+  uint64_t ticked_at;
+  uint32_t millis, ticks;
+  uint8_t fraction;
+} Clock;
+extern uint16_t clock_millis_address, clock_ticks_address;
+void clock_attach(void);
+void clock_find(void);
+Delay clock_find_delay(avr_flashaddr_t site);
+bool clock_is_ticking(void);
+bool clock_is_tick(avr_flashaddr_t vector_address);
+bool clock_holds_counter(uint16_t address);
+Clock clock_now(void);
+Clock clock_at(Clock clock, uint64_t cycle);
+bool clock_can_leap(void);
+// The next event other than a tick, if the watchdog is fed at least this often.
+uint64_t clock_horizon(uint64_t feeding_gap);
+void clock_leap(uint64_t end, uint64_t feeding_gap);
+bool clock_is_in_delay(Delay delay);
+// False if the delay goes on past the limit or the horizon.
+bool clock_pass_delay(Delay delay, uint64_t limit);
+
+typedef enum { RECORDING, SKIPPED, FAILED } Progress;
+// Roughly in operations followed.
+extern uint64_t loops_work;
+void loops_attach(void);
+void loops_start(void);
+// Before each instruction.
+Progress loops_record(bool is_in_delay);
+void loops_note_tick(void);
+void loops_note_delay(Delay delay, uint64_t cycles);
+bool loops_read_devices(void);
+uint64_t loops_started_at(void);
 
 void pins_attach(void);
 void pins_reset(void);

@@ -1,10 +1,11 @@
-// Skips the time in which firmware only waits: in a loop that changes nothing, or in delay().
+// Skips the time in which firmware only waits. delay() and most loops are passed in one leap, by
+// clock.c and loops.c. What they cannot follow is skipped from one timer to the next.
 #include <avr_timer.h>
 #include <string.h>
 
 #include "core.h"
 
-enum { LARGEST_RAM = 0x2200, FIRST_WINDOW = 64, LAST_WINDOW = 8192, NO_PC = 1 };
+enum { FIRST_WINDOW = 64, LAST_WINDOW = 8192, NO_PC = 1 };
 // Less than the shortest watchdog period, for the loop may be feeding the watchdog.
 enum { LONGEST_SKIP = CPU_HZ / 1000 };
 // Readings of micros() this close together leave no time for any work between them.
@@ -13,9 +14,12 @@ enum { SPIN_CYCLES = 128, SPIN_READINGS = 3, SPIN_STRIDE = 1024 };
 enum { POLL_CYCLES = 6, TIFR1 = 0x36 };
 // A shorter wait than this is cheaper to run than to skip.
 enum { LEAST_SPI_WAIT = 24, SPI_POLL_CYCLES = 4, SBRS_7 = 0xFE07, RJMP_BACK_TWO = 0xCFFD };
+// Cycles that are run between two recordings, unless board time passes much faster.
+enum { LEAST_PATIENCE = 61, LONGEST_PATIENCE = CPU_HZ / 2, MOST_FAILURES = 4 };
 
-// No skip goes past this cycle.
-uint64_t idle_skip_limit;
+// Off, every instruction of a sketch is run.
+bool idle_skips = true;
+bool idle_is_recording;
 
 static struct {
   avr_flashaddr_t pc;
@@ -32,17 +36,81 @@ static avr_io_read_t read_counter;
 static uint64_t counter_read_at;
 static unsigned close_readings;
 
-static void skip(uint64_t cycles) {
-  uint64_t end = earlier(avr->cycle + cycles, earlier(idle_skip_limit, next_timer()));
-  if (end > avr->cycle) avr->cycle = end;
+static uint64_t skipped;
+static bool is_in_delay;
+static struct {
+  uint64_t after_running, at_latest;
+  unsigned failures;
+} next_try;
+
+void idle_pass(uint64_t end) {
+  if (end > avr->cycle) skipped += end - avr->cycle, avr->cycle = end;
   // A timer may be due now, in the middle of a block.
   avr->run_cycle_count = 1;
 }
 
-void idle_forget(void) {
+static void skip(uint64_t cycles) {
+  idle_pass(earlier(avr->cycle + cycles, earlier(machine_limit(), next_timer())));
+}
+
+static void forget_snapshot(void) {
   snapshot.pc = NO_PC;
   snapshot.window = FIRST_WINDOW;
   snapshot.renew_at = avr->cycle + FIRST_WINDOW;
+}
+
+static void try_after(uint64_t cycles) {
+  next_try.after_running = avr->cycle - skipped + cycles;
+  next_try.at_latest = avr->cycle + LONGEST_PATIENCE;
+}
+
+// The more a recording has cost in vain, the longer the program runs before the next.
+static void end_recording(bool has_skipped) {
+  if (!idle_is_recording) return;
+  idle_is_recording = false;
+  next_try.failures = has_skipped ? 0 : earlier(next_try.failures + 1, MOST_FAILURES);
+  try_after(LEAST_PATIENCE +
+            (has_skipped ? 0 : (loops_work + avr->ramend / 8) << next_try.failures));
+  forget_snapshot();
+}
+
+void idle_forget(void) {
+  end_recording(false);
+  forget_snapshot();
+  machine_note_activity();
+}
+
+// Python may have changed what the devices answer.
+void idle_resume(void) {
+  if (loops_read_devices() || !machine_is_watched) end_recording(false);
+  forget_snapshot();
+}
+
+void idle_follow_interrupt(void) {
+  if (idle_is_recording) clock_is_tick(avr->pc) ? loops_note_tick() : end_recording(false);
+  forget_snapshot();
+}
+
+void idle_record(void) {
+  Progress progress = loops_record(is_in_delay);
+  if (progress != RECORDING) end_recording(progress == SKIPPED);
+}
+
+static void pass_delay(Delay delay) {
+  uint64_t start = avr->cycle;
+  is_in_delay = !clock_pass_delay(delay, machine_limit());
+  calls_repeat_present();
+  if (idle_is_recording) loops_note_delay(delay, avr->cycle - start);
+}
+
+static void try_recording(void) {
+  if (is_in_delay || !clock_can_leap() || spi_is_shifting()) return;
+  if (earlier(machine_limit(), clock_horizon(0)) < avr->cycle + 2 * TICK_CYCLES) {
+    return try_after(LEAST_PATIENCE);
+  }
+  loops_work = 0;
+  loops_start();
+  idle_is_recording = true;
 }
 
 static bool is_as_in_snapshot(void) {
@@ -51,7 +119,7 @@ static bool is_as_in_snapshot(void) {
 }
 
 // Brent's cycle detection. A state that has come back will keep doing so until a timer fires.
-void idle_follow_block(void) {
+static void follow_repeats(void) {
   if (avr->pc != snapshot.pc && avr->cycle < snapshot.renew_at) return;
   if (!avr->sreg[S_I] || avr->interrupt_state || spi_is_shifting()) return;
   if (avr->pc == snapshot.pc && is_as_in_snapshot()) {
@@ -70,9 +138,24 @@ void idle_follow_block(void) {
   snapshot.renew_at = avr->cycle + snapshot.window;
 }
 
+void idle_follow_jump(void) {
+  if (!idle_skips || avr->pc >= avr->reset_pc) return;
+  if (!profiling && !debugging) {
+    Delay delay = delay_at(avr->pc);
+    if (delay.left) is_in_delay = false;
+    if (delay.left && clock_is_in_delay(delay)) return pass_delay(delay);
+    bool is_due =
+        avr->cycle - skipped >= next_try.after_running || avr->cycle >= next_try.at_latest;
+    if (is_due && !idle_is_recording) try_recording();
+  }
+  if (idle_is_recording) return;
+  if (!avr->sreg[S_I] && word_at(avr->flash + avr->pc) == JUMP_TO_ITSELF) skip(LONGEST_SKIP);
+  follow_repeats();
+}
+
 // Optiboot spends its 1.4 s in two such loops. A flag changes only when a timer fires.
 uint8_t idle_follow_poll(uint8_t flags) {
-  if (avr->pc == last_poll.pc && flags == last_poll.flags &&
+  if (idle_skips && !idle_is_recording && avr->pc == last_poll.pc && flags == last_poll.flags &&
       avr->cycle - last_poll.cycle <= POLL_CYCLES && !avr->interrupt_state &&
       !memcmp(last_poll.registers, avr->data, sizeof last_poll.registers)) {
     skip(LONGEST_SKIP);
@@ -92,7 +175,7 @@ void idle_follow_spi_poll(uint64_t done_at) {
   const uint8_t* code = avr->flash + avr->pc;
   uint16_t register_bits = word_at(code) & 0x01F0;
   if (word_at(code + 2) != (SBRS_7 | register_bits) || word_at(code + 4) != RJMP_BACK_TWO) return;
-  uint64_t end = earlier(done_at, earlier(idle_skip_limit, next_timer()));
+  uint64_t end = earlier(done_at, earlier(machine_limit(), next_timer()));
   if (end > avr->cycle) skip((end - avr->cycle - 1) / SPI_POLL_CYCLES * SPI_POLL_CYCLES);
 }
 
@@ -105,14 +188,20 @@ static uint8_t read_timer_flags(avr_t* cpu, avr_io_addr_t address, void* unused)
 static uint8_t read_timer(avr_t* cpu, avr_io_addr_t address, void* timer) {
   bool is_micros = ((avr_timer_t*)timer)->name == '0' && !cpu->sreg[S_I];
   close_readings = is_micros && cpu->cycle - counter_read_at < SPIN_CYCLES ? close_readings + 1 : 0;
-  if (machine_is_watched && close_readings >= SPIN_READINGS) skip(SPIN_STRIDE);
+  bool may_skip = machine_is_watched && idle_skips && !idle_is_recording;
+  if (may_skip && close_readings >= SPIN_READINGS) skip(SPIN_STRIDE);
   counter_read_at = cpu->cycle;
-  idle_forget();
+  forget_snapshot();
   return read_counter(cpu, address, timer);
 }
 
+void idle_reset(void) {
+  idle_is_recording = is_in_delay = false;
+  next_try = (typeof(next_try)){0};
+}
+
 void idle_attach(void) {
-  counter_read_at = close_readings = 0;
+  counter_read_at = close_readings = skipped = 0;
   last_poll.pc = NO_PC;
   hook_read(TIFR1, read_timer_flags);
   for (avr_timer_t* timer = NULL; (timer = next_module("timer", timer));) {

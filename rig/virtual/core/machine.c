@@ -19,6 +19,10 @@ bool profiling;
 uint64_t profile_cycles[FLASH_WORDS];
 uint64_t profile_asleep;
 
+// A run ends this long after the first sign of activity, which makes it `machine_due`.
+uint64_t machine_linger, machine_due = NEVER;
+
+static uint64_t run_until;
 static bool stopping;
 static bool reset_requested;
 
@@ -34,6 +38,7 @@ static void discard_log(avr_t* cpu, const int level, const char* format, va_list
 
 static void reset_peripherals(void) {
   watch_reset();
+  idle_reset();
   blocks_reset();
   calls_reset();
   pins_reset();
@@ -75,6 +80,8 @@ uint8_t* machine_create(const char* processor, uint32_t bootloader_start) {
   pins_attach();
   uart_attach();
   spi_attach();
+  clock_attach();
+  loops_attach();
   return avr->flash;
 }
 
@@ -88,8 +95,13 @@ unsigned machine_program_counter(void) { return avr->pc; }
 
 void machine_stop(void) {
   stopping = true;
-  idle_skip_limit = 0;
   avr->run_cycle_count = 1;
+}
+
+uint64_t machine_limit(void) { return stopping ? 0 : earlier(run_until, machine_due); }
+
+void machine_note_activity(void) {
+  if (machine_linger) machine_due = earlier(machine_due, avr->cycle + machine_linger);
 }
 
 // For use in the middle of an instruction, where a reset cannot be done.
@@ -114,16 +126,20 @@ static uint64_t cycles_left(uint64_t until) {
 
 static void run_blocks(uint64_t until) {
   uint64_t left = cycles_left(until);
-  bool is_stepwise = profiling || debugging;
   do {
     if (debugging && debug_stops()) return;
+    if (idle_is_recording) {
+      idle_record();
+      if (!idle_is_recording) return;
+    }
+    bool is_stepwise = profiling || debugging || idle_is_recording;
     avr_flashaddr_t first = avr->pc;
     uint64_t start = avr->cycle;
     avr_flashaddr_t last = run_instructions(earlier(block_cycles(first), is_stepwise ? 1 : left));
     if (counting) count_block(first, last, avr->pc);
     if (machine_is_watched) watch_jump(last);
     bool goes_on = !stopping && !reset_requested && avr->state == cpu_Running;
-    if (machine_is_watched && goes_on && is_jump(last)) idle_follow_block();
+    if (machine_is_watched && goes_on && is_jump(last)) idle_follow_jump();
     if (profiling) profile_cycles[first / 2 % FLASH_WORDS] += avr->cycle - start;
     if (!goes_on) return;
   } while (!avr->interrupt_state && (left = cycles_left(until)));
@@ -168,15 +184,15 @@ static void enter_interrupts(void) {
   if (avr->pc == pc) return;
   // simavr enters an interrupt for free.
   avr->cycle += 2 + avr->address_size;
-  idle_forget();
+  idle_follow_interrupt();
 }
 
 // Runs until that cycle, or until a hook calls machine_stop.
 void machine_run(uint64_t until) {
   stopping = false;
-  idle_skip_limit = until;
-  idle_forget();
-  while (avr->cycle < until && !stopping) {
+  run_until = until;
+  idle_resume();
+  while (avr->cycle < (until = machine_limit())) {
     if (machine_is_watched) watch_halt();
     if (machine_frozen || (avr->state != cpu_Running && avr->state != cpu_Sleeping)) {
       avr->cycle = until;

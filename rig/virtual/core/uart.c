@@ -7,7 +7,7 @@
 enum { UCSRA = 0xC0, UCSRB = 0xC1, UBRRL = 0xC4, UBRRH = 0xC5, UDR = 0xC6 };
 enum { U2X = 0x02, OVERRUN = 0x08, DATA_EMPTY = 0x20, SENT = 0x40, RECEIVED = 0x80 };
 enum { TRANSMITTER_ON = 0x08, RECEIVER_ON = 0x10 };
-enum { QUEUE_SIZE = 1 << 16, RETRY_CYCLES = CPU_HZ / 1000 };
+enum { QUEUE_SIZE = 1 << 16 };
 
 // 0 for a host that takes the board's speed, and waits for its receiver.
 unsigned uart_host_baud;
@@ -23,7 +23,7 @@ static struct {
   uint8_t status;
   uint8_t received[2], received_count;
   uint8_t shifting, waiting;
-  bool is_shifting;
+  bool is_shifting, host_waits;
 } usart;
 
 static unsigned byte_cycles(void) {
@@ -58,6 +58,7 @@ void uart_raise_interrupts(void) {
 
 static avr_cycle_count_t byte_sent(avr_t* cpu, avr_cycle_count_t when, void* unused) {
   (void)cpu, (void)unused;
+  idle_forget();
   trace(SERIAL_OUT, when - byte_cycles(), byte_cycles() / 10, usart.shifting, 0);
   if (uart_output_length < QUEUE_SIZE) {
     uart_output_cycles[uart_output_length] = when;
@@ -71,7 +72,9 @@ static avr_cycle_count_t byte_sent(avr_t* cpu, avr_cycle_count_t when, void* unu
 
 static avr_cycle_count_t byte_arrived(avr_t* cpu, avr_cycle_count_t when, void* unused) {
   (void)unused;
-  if (!uart_host_baud && !(cpu->data[UCSRB] & RECEIVER_ON)) return when + RETRY_CYCLES;
+  usart.host_waits = !uart_host_baud && !(cpu->data[UCSRB] & RECEIVER_ON);
+  if (usart.host_waits) return 0;
+  idle_forget();
   uint8_t byte = line[line_read++];
   trace(SERIAL_IN, when - host_byte_cycles(), host_byte_cycles() / 10, byte, 0);
   if (cpu->data[UCSRB] & RECEIVER_ON) {
@@ -91,6 +94,10 @@ static void write_register(avr_t* cpu, avr_io_addr_t address, uint8_t value, voi
     usart.status = (usart.status & ~U2X & ~(value & SENT)) | (value & U2X);
   } else if (address != UDR) {
     cpu->data[address] = value;
+    if (usart.host_waits && cpu->data[UCSRB] & RECEIVER_ON) {
+      usart.host_waits = false;
+      avr_cycle_timer_register(cpu, host_byte_cycles(), byte_arrived, NULL);
+    }
   } else if (!(cpu->data[UCSRB] & TRANSMITTER_ON) || !(usart.status & DATA_EMPTY)) {
     return;
   } else if (usart.is_shifting) {

@@ -3,11 +3,13 @@
 
 #include "core.h"
 
-enum { WDTCSR = 0x60, WATCHDOG_RESETS = 0x08, JUMP_TO_ITSELF = 0xCFFF, MOST_REPORTS = 64 };
+enum { WDTCSR = 0x60, WATCHDOG_RESETS = 0x08, MOST_REPORTS = 64 };
 
 // From the firmware's file, or 0: the end of its static data, and the address of malloc's __brkval.
 uint16_t stack_floor, heap_end_address;
 uint32_t program_end;
+// The cycle of the last input that is planned.
+uint64_t last_input_at;
 bool is_entering_interrupt;
 unsigned reported_count;
 
@@ -68,7 +70,7 @@ void watch_jump(avr_flashaddr_t from) {
   if (avr->state == cpu_Crashed) return;
   if (avr->pc == 0 || avr->pc == avr->reset_pc) {
     calls_note_mishap("restarted itself", from);
-    hooks.event("reset", avr->pc ? "a jump to the bootloader" : "a jump to address 0");
+    hooks.event("reset", "restart");
   } else {
     avr->state = cpu_Crashed;
     crash("the CPU crashed: a wild jump out of the program", from);
@@ -94,7 +96,7 @@ void watch_bad_access(avr_flashaddr_t at) {
 void watch_watchdog(void) {
   if (avr->pc >= avr->reset_pc) return;
   calls_note_mishap("was reset by its watchdog", avr->pc);
-  hooks.event("reset", "the watchdog");
+  hooks.event("reset", "watchdog");
 }
 
 static const char* cause_of_halt(void) {
@@ -103,15 +105,23 @@ static const char* cause_of_halt(void) {
   if (avr->data[WDTCSR] & WATCHDOG_RESETS || !uart_has_drained()) return NULL;
   if (avr->state == cpu_Sleeping) return avr->sreg[S_I] ? NULL : "asleep with interrupts off";
   bool loops = avr->pc < program_end && word_at(avr->flash + avr->pc) == JUMP_TO_ITSELF;
-  return loops ? "an empty endless loop" : NULL;
+  if (!loops) return NULL;
+  bool awaits_interrupt = clock_horizon(NEVER) != NEVER || avr->cycle <= last_input_at;
+  return avr->sreg[S_I] && awaits_interrupt ? NULL : "an empty endless loop";
 }
 
-void watch_halt(void) {
-  const char* cause = has_halted ? NULL : cause_of_halt();
-  if (!cause) return;
+static void halt(const char* cause) {
+  if (!cause || has_halted) return;
   has_halted = true;
   if (!machine_frozen) calls_note_mishap("stopped for good", avr->pc);
   hooks.event("halt", cause);
+}
+
+void watch_halt(void) { halt(has_halted ? NULL : cause_of_halt()); }
+
+void watch_endless_loop(void) {
+  bool has_seen_inputs = !last_input_at || loops_started_at() > last_input_at;
+  if (has_seen_inputs && uart_has_drained()) halt("an endless loop that does nothing");
 }
 
 unsigned watch_peak_stack(void) { return avr->ramend - stack_lowest; }
