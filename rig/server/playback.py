@@ -83,7 +83,7 @@ class Playback:
             self._senders.remove(sender)
 
     def _refusal_time(self, attempt: int) -> float | None:
-        return self._plan.behaviour(attempt)[0].refusal_time
+        return self._plan.behaviour(attempt)[0].refusal_time if self._plan.faults else None
 
     def _refuse_before(self, attempt: int) -> None:
         if (seconds := self._refusal_time(attempt)) is not None:

@@ -44,7 +44,7 @@ class Site:
         self.playbacks = {path: Playback(plan, self._refuse) for path, plan in plans.items()}
         self._router = web.UrlDispatcher()
         self._routed: dict[web.AbstractRoute, Playback] = {}
-        for path, playback in self.playbacks.items():
+        for path, playback in () if any_path else self.playbacks.items():
             self._add_route(path, playback)
 
     async def __aenter__(self) -> "Site":
@@ -110,7 +110,7 @@ class Site:
         await playback.answer(connection, request, exchange, host)
 
     async def _playback_for(self, request: Request) -> Playback:
-        if request.decoded_path in self._first.routes:
+        if self._any_path or request.decoded_path in self._first.routes:
             return self._first
         # The router reads only the method and the URL.
         match = await self._router.resolve(cast(web.Request, request))
@@ -120,14 +120,11 @@ class Site:
         if status == 405:
             raise BadRequest(f"the method is {request.method}, not GET or HEAD", status=405)
         # A client that keeps the blank or the fragment after a Location asks for another page.
-        if status or (re.match(r"hop=\d+[%#]", request.query) and not self._any_path):
+        if status or re.match(r"hop=\d+[%#]", request.query):
             raise BadRequest(f"there is no page {request.target[:200]!a}", status=404)
         return self._routed[match.route]
 
     def _add_route(self, path: str, playback: Playback) -> None:
-        if self._any_path:
-            self._routed[self._router.add_route("*", "/{path:(?s:.*)}", _never_called)] = playback
-            return
         # A plain resource, since braces in a file's name are no pattern.
         url = URL(quote(path, errors="surrogateescape"), encoded=True)
         self._router.register_resource(resource := web.PlainResource(url.path_safe))
