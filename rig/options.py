@@ -26,7 +26,9 @@ BUILD = (
 PORT = Option("port", "PORT", "A serial port or its URL, 'auto' or 'virtual' (the default).")
 BAUD = Option("baud", "N", "The serial line's speed (115200).")
 VIRTUAL = (
-    Option("shield", "CHIP", "The shield's chip: w5100 (the virtual default), w5100s or w5500."),
+    Option(
+        "shield", "CHIP", "The shield's chip: w5100, w5100s or w5500; by default a sketch's own."
+    ),
     Option("quirk", "NAME[=VALUE]", "A hardware fault of the virtual board.", many=True),
 )
 BENCH = (

@@ -95,7 +95,7 @@ def _virtual(
     # Like a real board, it keeps its firmware between runs.
     flash = cache_folder("flash") / f"{model}{'-sketch' * bool(settings.sketch)}.bin"
     simulator = resources.enter_context(
-        VirtualBoard(model, shield, flash=flash, quirks=settings.quirk)
+        VirtualBoard(model, settings.shield, flash=flash, quirks=settings.quirk)
     )
     wanted = Wanted(*(getattr(settings, name) for name in Wanted._fields))
     inspection = resources.enter_context(inspecting(simulator, wanted, say))

@@ -14,6 +14,7 @@ from rig.build.models import MODELS
 from rig.errors import BenchError, UsageError
 from rig.server.lock_step import Stepper
 from rig.symbols.coverage import Counts
+from rig.symbols.debug_info import debug_info
 from rig.symbols.places import Transfer
 from rig.virtual import cache, toolchain
 from rig.virtual.card.fresh_cards import fresh_card, padding_of
@@ -21,6 +22,7 @@ from rig.virtual.card.images import SECTOR, make_card
 from rig.virtual.card.used_card import OTHER_FILES
 from rig.virtual.channel import Channel
 from rig.virtual.devices.pins import PinChange, check_pin
+from rig.virtual.no_request import Reason, explain
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import Endpoint, SocketStatus, Violation
 
@@ -37,7 +39,7 @@ class VirtualBoard:
     def __init__(
         self,
         board: str = "uno",
-        shield: str = "w5100",
+        shield: str | None = None,
         card: Path | None = None,
         firmware: Path | None = None,
         flash: Path | None = None,
@@ -184,6 +186,16 @@ class VirtualBoard:
     def analog_inputs_read(self) -> list[str]:
         """Those that the sketch has read since `power_on`, such as A0."""
         return list(self._call("analog_inputs_read"))
+
+    @property
+    def shield(self) -> str:
+        """The chip that was given, or that the last sketch's driver spoke to."""
+        return str(self._call("shield"))
+
+    def why_no_request(self, folder: Path | None = None) -> Reason:
+        """Of the last `power_on`. `folder` holds the user's own code."""
+        info = debug_info(self._elf, folder or self._elf.parent) if self._elf else None
+        return explain(self._call("signs"), self._call("whereabouts"), self._elf, info)
 
     def use_symbols(self, elf: Path) -> None:
         """Let the board see the stack meet the data, and name functions in a profile."""

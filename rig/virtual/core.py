@@ -39,6 +39,9 @@ _VARIABLES: dict[str, Any] = {
     "output_levels": ctypes.c_int8 * 70,
     "output_order": c_uint8 * 70,
     "card_was_used": c_bool,
+    "chip_was_selected": c_bool,
+    "chip_is_undecided": c_bool,
+    "spi_sought_at": c_int * 3,
     "profiling": c_bool,
     "profile_cycles": c_uint64 * _FLASH_WORDS,
     "counting": c_bool,
@@ -105,6 +108,7 @@ _HOOKS = {
     "pin_share": CFUNCTYPE(None, c_int, ctypes.c_double, c_uint64),
     "pin_pulse": CFUNCTYPE(None, c_int),
     "expander_write": CFUNCTYPE(None, c_int, c_int),
+    "chip_other_driver": CFUNCTYPE(None, c_bool),
 }
 
 

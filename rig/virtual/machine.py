@@ -10,14 +10,14 @@ from rig.build.models import Model
 from rig.virtual.card.sd_card import Card
 from rig.virtual.core import Core, Event
 from rig.virtual.devices.outputs import Outputs
-from rig.virtual.devices.pins import AnalogInputs, PinChange, check_pin, wire
+from rig.virtual.devices.pins import AnalogInputs, PinChange, check_pin, pin_name, wire
 from rig.virtual.devices.terminal import Terminal
 from rig.virtual.network.chip import Chip
 from rig.virtual.network.lan import Lan
 from rig.virtual.quirks import ClockWrap, Quirks
-from rig.virtual.reports import CPU_HZ, Endpoint, SocketStatus, Violation
+from rig.virtual.reports import CPU_HZ, Endpoint, Signs, SocketStatus, Violation
 
-_RELEASED = -1
+_RELEASED, _FEWEST_POLLS = -1, 3
 _TICK_CYCLES = 64 * 256
 
 
@@ -27,7 +27,7 @@ class Machine:
         library: Path,
         model: Model,
         bootloader: Sequence[Segment],
-        shield: str,
+        shield: str | None,
         quirks: Iterable[str],
     ) -> None:
         self.core, self._quirks = Core(library), Quirks(quirks)
@@ -87,6 +87,7 @@ class Machine:
         self.lan.server = None
         self.card.stop_watching()
         self.outputs.stop()
+        self.core["chip_is_undecided"] = False
         self.core["machine_is_watched"], self.core["idle_skips"] = False, True
 
     def take_events(self) -> list[Event]:
@@ -122,6 +123,35 @@ class Machine:
 
     def own_address(self) -> IPv4Address:
         return self.chip.interface.address
+
+    def shield(self) -> str:
+        return self.chip.name
+
+    def signs(self) -> Signs:
+        core, lan, name = self.core, self.lan, partial(pin_name, self._model)
+
+        def polled(counts: Sequence[int], first: int) -> list[str]:
+            pins = (first + index for index, count in enumerate(counts) if count >= _FEWEST_POLLS)
+            return [name(pin) for pin in pins if core["pin_read_at"][pin] > core.cycles // 2]
+
+        chip_at, card_at, other_at = (name(n) if n >= 0 else None for n in core["spi_sought_at"])
+        called = {address for address, count in enumerate(core["i2c_calls"]) if count}
+        return Signs(
+            shield=self.chip.name,
+            was_chip_selected=core["chip_was_selected"].value,
+            is_chip_set_up=any(self.chip.mac) or any(self.chip.interface.address.packed),
+            was_card_used=core["card_was_used"].value,
+            chip_sought_at=chip_at,
+            card_sought_at=card_at,
+            other_select=other_at,
+            mistake=lan.last_mistake,
+            awaits_lease=lan.awaits_lease and self.chip.interface.address.is_unspecified,
+            last_refused=lan.last_refused,
+            listening_ports=[port for each in self.chip.sockets if (port := each.listening_port)],
+            polled_pins=polled(core["pin_reads"], 0),
+            polled_analog_inputs=polled(core["analog_reads"], core["first_analog_pin"].value),
+            unknown_i2c_addresses=sorted(called - self.outputs.display_addresses),
+        )
 
     def mac_address(self) -> bytes:
         return self.chip.mac

@@ -48,7 +48,7 @@ def tune_to(
     if isinstance(board, BoardTime) and not firmware.has_tagrig_library:
         # It is heard inside the simulator, at any speed.
         return
-    seen = preview(firmware, shield or "w5100")
+    seen = preview(firmware, shield)
     sources = [
         (seen.baud, "as the image sets it on the simulator"),
         (given_baud, "from --baud"),
@@ -64,7 +64,7 @@ def tune_to(
     board.fixed_address = IPv4Address(seen.fixed_address) if seen.fixed_address else None
 
 
-def preview(firmware: Firmware, shield: str) -> Preview:
+def preview(firmware: Firmware, shield: str | None) -> Preview:
     """It tells nothing of an image that the simulator cannot run, or runs on another clock."""
     clock = str(firmware.project.options.get("board_build.f_cpu", _CLOCK))
     if firmware.model not in MODELS or clock.rstrip("UuLl") != _CLOCK:
@@ -83,7 +83,7 @@ def preview(firmware: Firmware, shield: str) -> Preview:
     return seen
 
 
-def _run(firmware: Firmware, shield: str) -> Preview:
+def _run(firmware: Firmware, shield: str | None) -> Preview:
     bauds: set[int] = set()
     end = _LONGEST_START
 

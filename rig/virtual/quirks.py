@@ -197,7 +197,7 @@ QUIRKS = {
 # Sets for a search to draw from.
 DHCP_HABITS = ("long-offer", "odd-offer", "other-clients", "slow-dhcp", "lease=120")
 SLOW_STARTS = ("slow-reset", "late-link")
-# What sound hardware has with any value, and up to how many seconds. docs/virtual-board.md says why.
+# What sound hardware has with any value, and what up to so many seconds.
 _ORDINARY = (
     *("gateway", "long-offer", "odd-offer", "other-clients", "strict-lease", "ring-start"),
     *("torn-size", "fin-with-data", "rst-loses-data", "card-type", "crc-required"),

@@ -50,3 +50,25 @@ class Endpoint(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.address}:{self.port}"
+
+
+@dataclass(frozen=True)
+class Signs:
+    """What tells why a sketch has made no request since power-on. Pins have Arduino's names."""
+
+    shield: str
+    was_chip_selected: bool
+    is_chip_set_up: bool
+    was_card_used: bool
+    # The pins that were low while the chip, the card or another device was called in vain.
+    chip_sought_at: str | None
+    card_sought_at: str | None
+    other_select: str | None
+    mistake: tuple[str, str] | None
+    awaits_lease: bool
+    last_refused: str | None
+    listening_ports: list[int]
+    # The inputs that it keeps reading.
+    polled_pins: list[str]
+    polled_analog_inputs: list[str]
+    unknown_i2c_addresses: list[int]

@@ -244,3 +244,36 @@ def test_a_lease_runs_out(board, script, quirks, told, is_warned):
 def test_a_card_that_cannot_take_the_data(board, quirk, written):
     size = 600 if written else 2
     assert printed(run(board, "card 4", f"save {size}", quirks=[quirk])) == [1, written]
+
+
+@pytest.mark.parametrize(
+    ("script", "reason", "named"),
+    [
+        ([9], "serial", "--send"),
+        (["button"], "pin", "--pin 2="),
+        (["sensor"], "i2c", "0x76"),
+        (["card 4", "load A.TXT"], "file", "--card-file"),
+        (["card 8", 9], "card-select", "select 8"),
+        (["card 10", 9], "card-select", "select 10"),
+        (["select 5", "dhcp"], "chip-select", "select 5"),
+        (["spi 1D 00"], "other-chip", "--shield"),
+        (["mac 1", "dhcp"], "multicast-mac", "01:AD"),
+        (["backpack 39 Hello"], "stopped", ""),
+    ],
+)
+def test_why_no_request_came(board, script, reason, named):
+    run(board, *script, seconds=2)
+    found = board.why_no_request(HERE / "Gadget")
+    assert (found.id, named in found.sentence) == (reason, True)
+    assert "Gadget.ino:" in found.place.splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("frame", "shield", "version"), [("00 39 00 00", "w5500", 4), ("0F 00 80 00", "w5100s", 0x51)]
+)
+def test_the_shield_is_the_one_that_the_driver_speaks_to(board, elf, frame, shield, version):
+    assert (printed(run(board, f"spi {frame}"))[-1], board.shield) == (version, shield)
+    # The stock library's probe for a W5500.
+    assert (printed(run(board, "spi 00 00 04 80", "dhcp"))[-1], board.shield) == (1, "w5100")
+    with VirtualBoard(shield="w5100", firmware=elf) as given:
+        assert printed(run(given, f"spi {frame}"))[-1] != version

@@ -3,6 +3,7 @@
 #include "core.h"
 
 enum { SOCKETS = 8, MEMORY_SIZE = 1 << 14, STATE = 0x03, RX_SIZE_LOW = 0x27 };
+enum { MAC_ADDRESS = 0x09, W5100S_VERSION = 0x80 };
 enum { COMMON, SOCKET_REGISTERS, TX_MEMORY, RX_MEMORY };
 // A byte takes 18 cycles at 8 MHz, and a loop that polls SPIF a few more.
 enum { SHORTEST_POLLED_BYTE = 20 };
@@ -10,6 +11,8 @@ enum { SHORTEST_POLLED_BYTE = 20 };
 // See ChipModel in chips.py.
 bool chip_has_block_frames, chip_takes_bursts;
 unsigned chip_common_size;
+// Whether the chip may still turn into another, if the driver shows that it wants one.
+bool chip_is_undecided;
 // A chip that is missing, or held in reset, reads as this byte; -1 for one that works.
 int chip_silence = -1;
 bool chip_kept_silent;
@@ -100,11 +103,25 @@ static uint8_t w5500_data(uint8_t in) {
   return access_memory(direction, chip_ring_base[direction][socket] + offset, write, in);
 }
 
+// Drivers that know several chips probe for each in the mode register alone, at address 0.
+static void follow_driver(void) {
+  bool is_registers = header[2] >> 3 == COMMON || (header[2] >> 3 & 3) == SOCKET_REGISTERS;
+  bool is_block_frame = !header[0] && header[1] < 0x40 && is_registers && !(header[2] & 3);
+  if (is_block_frame && header[1]) {
+    hooks.chip_other_driver(true);
+  } else if (header[0] == 0x0F && !header[1] && header[2] == W5100S_VERSION) {
+    hooks.chip_other_driver(false);
+  } else if (header[0] == 0xF0 && !header[1] && header[2] == MAC_ADDRESS) {
+    chip_is_undecided = false;
+  }
+}
+
 uint8_t chip_exchange(uint8_t in) {
   bool is_hurried = avr->cycle - last_byte_at < SHORTEST_POLLED_BYTE;
   last_byte_at = avr->cycle;
   position++;
   if (position <= sizeof header) header[position - 1] = in;
+  if (position == sizeof header && chip_is_undecided) follow_driver();
   if (chip_silence >= 0) {
     chip_kept_silent = true;
     return chip_silence;

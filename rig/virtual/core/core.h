@@ -30,6 +30,7 @@ typedef struct {
   void (*pin_share)(int number, double share, uint64_t since);
   void (*pin_pulse)(int number);
   void (*expander_write)(int address, int latch);
+  void (*chip_other_driver)(bool has_block_frames);
 } Hooks;
 
 // A pin's port register, whose DDR lies one address lower and whose PIN two.
@@ -171,6 +172,8 @@ Pin pin_numbered(unsigned number);
 
 void outputs_follow_port(avr_io_addr_t port);
 void outputs_reset(void);
+// The pin that seems to select a device on the SPI bus, or -1.
+int outputs_select(void);
 void i2c_attach(void);
 
 void uart_attach(void);

@@ -9,6 +9,9 @@
 // A level counts once it has lasted longer than the pause between a servo's pulses.
 enum { HOLD = CPU_HZ / 50, WINDOW = CPU_HZ / 10, LONGEST_PULSE = CPU_HZ / 200, NONE = -1 };
 
+// A card's driver may wait for 300 ms before its first command.
+enum { LONGEST_SELECT = CPU_HZ / 2 };
+
 // Set by Python: which pins are outputs at all, and whose pulses it still wants.
 bool output_is_followed[MOST_PINS], output_pulses_wanted[MOST_PINS];
 // 1 or 0 for a pin that is driven, else NONE.
@@ -24,6 +27,7 @@ typedef struct {
 } Output;
 
 static Output outputs[MOST_PINS];
+static unsigned last_fallen;
 static unsigned count;
 // By a port register's address: its pins' numbers, those that are followed, and their last state.
 static struct { uint8_t numbers[8], followed, levels, directions; } ports[IO_END];
@@ -103,6 +107,7 @@ void outputs_follow_port(avr_io_addr_t port) {
     unsigned number = ports[port].numbers[bit];
     if (!(changed >> bit & 1)) continue;
     output_levels[number] = directions >> bit & 1 ? levels >> bit & 1 : NONE;
+    if (!output_levels[number]) last_fallen = number;
     if (!output_order[number] && directions >> bit & 1) output_order[number] = ++count;
   }
   for (int bit = 0; bit < 8; bit++) {
@@ -138,6 +143,12 @@ void outputs_settle(bool is_final) {
       report(number, output->share, output->since);
     }
   }
+}
+
+int outputs_select(void) {
+  bool is_recent = avr->cycle - outputs[last_fallen].since < LONGEST_SELECT;
+  return output_order[last_fallen] && !output_levels[last_fallen] && is_recent ? (int)last_fallen
+                                                                               : NONE;
 }
 
 void outputs_reset(void) {

@@ -5,15 +5,21 @@
 
 enum { SPCR = 0x4C, SPSR = 0x4D, SPDR = 0x4E };
 enum { CHIP_SELECT = 10, CARD_SELECT = 4 };
+enum { CHIP, CARD, OTHER_DEVICE };
 enum { ENABLED = 0x40, MASTER = 0x10, LSB_FIRST = 0x20, MODE = 0x0C };
 enum { DONE = 0x80, COLLISION = 0x40, DOUBLE_SPEED = 0x01 };
 
 static const uint64_t CMD0 = 0x400000000095;
+// The soft resets with which the chips' drivers begin.
+static const uint32_t W5100_RESET = 0xF0000080, W5500_RESET = 0x00000480;
 static const char BOTH_LOW[] = "both chip selects are low";
 
 bool spi_was_used;
 // Until then a sketch may have another use for pin 4, and an empty slot.
 bool card_was_used;
+bool chip_was_selected;
+// The pins that were low while the chip, the card or another device was called in vain; or -1.
+int spi_sought_at[3];
 // By Arduino's numbers: SS, MOSI and SCK.
 uint8_t spi_pins[3];
 
@@ -75,10 +81,22 @@ static void check_set_up(void) {
   }
 }
 
+static int low_select(void) {
+  if (bus.chip_selected) return CHIP_SELECT;
+  return is_low(slave_select_pin) ? spi_pins[0] : outputs_select();
+}
+
 // Here a floating select is no mere risk: it is why the card does not answer.
 static void check_for_unheard_command(uint8_t out) {
   bus.last_bytes = (bus.last_bytes << 8 | out) & 0xFFFFFFFFFFFF;
+  if (!bus.chip_selected) {
+    uint32_t frame = bus.last_bytes;
+    if (frame == W5100_RESET || frame == W5500_RESET) spi_sought_at[CHIP] = low_select();
+    // A card's driver sends FF with every select high.
+    if (out != 0xFF) spi_sought_at[OTHER_DEVICE] = low_select();
+  }
   if (bus.last_bytes != CMD0) return;
+  spi_sought_at[CARD] = low_select();
   if (bus.card_selected) violation(BOTH_LOW);
   if (!is_output(card_pin)) violation("the card cannot hear CMD0: its chip select (pin 4) floats");
 }
@@ -98,6 +116,7 @@ static uint8_t exchange(uint8_t out, unsigned hertz) {
     forgiven_violation("the card still drives MISO: clock one byte after raising its chip select");
   }
   card_drives_miso = false;
+  chip_was_selected |= bus.chip_selected;
   if (bus.chip_selected) return chip_exchange(out);
   card_idle_clocks();
   return 0xFF;
@@ -152,7 +171,8 @@ void spi_reset(void) {
 }
 
 void spi_attach(void) {
-  card_was_used = false;
+  card_was_used = chip_was_selected = false;
+  memset(spi_sought_at, -1, sizeof spi_sought_at);
   chip_pin = pin_numbered(CHIP_SELECT);
   card_pin = pin_numbered(CARD_SELECT);
   slave_select_pin = pin_numbered(spi_pins[0]);

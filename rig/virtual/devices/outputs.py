@@ -17,6 +17,8 @@ _READ_NOT_WRITE, _ENABLE = 1, 2
 class Outputs:
     def __init__(self, core: Core, model: Model) -> None:
         self._core, self._model = core, model
+        # The I2C addresses at which the last sketch has had a display.
+        self.display_addresses: set[int] = set()
         self.stop()
         core.hook("pin_share", lambda pin, share, at: self._changes.append((pin, share, at)))
         core.hook("pin_pulse", self._pulse)
@@ -24,6 +26,7 @@ class Outputs:
 
     def start(self) -> None:
         self.stop()
+        self.display_addresses.clear()
         for pin in WIRINGS[self._model.mcu].free_pins:
             self._core["output_is_followed"][pin] = self._core["output_pulses_wanted"][pin] = True
         self._core.c.outputs_start()
@@ -36,10 +39,6 @@ class Outputs:
         self._changes: list[tuple[int, float, int]] = []
         self._first_changes: dict[int, int] = {}
         self._has_own_use_for_select = False
-
-    @property
-    def display_addresses(self) -> set[int]:
-        return {address for address, port in self._expanders.items() if port.displays}
 
     def take_events(self, is_final: bool) -> list[Event]:
         """Each comes once it has lasted, with the time at which it began."""
@@ -85,3 +84,5 @@ class Outputs:
         for pin in list(port.displays) or range(8):
             if fallen >> pin & 1:
                 port.pulse(self._core.cycles, pin, levels, range(1, 9))
+        if port.displays:
+            self.display_addresses.add(address)

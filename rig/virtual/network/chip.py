@@ -13,14 +13,30 @@ from rig.virtual.quirks import Quirks
 _MODE, _GATEWAY, _MASK, _MAC, _ADDRESS = 0x00, 0x01, 0x05, 0x09, 0x0F
 # For sending, then for receiving: among the common registers, and among a socket's.
 _SHARED_SIZES, _SOCKET_SIZES = (0x1B, 0x1A), (0x1F, 0x1E)
-_MEMORY = 1 << 14
+_MEMORY, _USUAL_CHIP = 1 << 14, "w5100"
 _USUAL_RESET_TIME, _SOFT_RESET_TIME = 0.24, 0.0001
 
 
 class Chip:
-    def __init__(self, core: Core, quirks: Quirks, lan: Lan, name: str) -> None:
+    """Without a name it is a W5100, unless a sketch's driver speaks only to another chip."""
+
+    def __init__(self, core: Core, quirks: Quirks, lan: Lan, name: str | None) -> None:
         self.core, self.quirks, self.lan = core, quirks, lan
-        self._model = model = CHIPS[name]
+        self._given_name = name
+        self.sockets: list[ChipSocket] = []
+        self._become(name or _USUAL_CHIP)
+        self._awake_at = 0
+        lan.on_link_change = self._follow_link
+        core.hook("chip_write", self._write)
+        core.hook("chip_misread", lambda: quirks.note("needs-gap"))
+        core.hook("chip_poll", lambda block, at: self.sockets[block - 1].deliver(at))
+        core.hook("chip_other_driver", self._follow_driver)
+
+    def _become(self, name: str) -> None:
+        core = self.core
+        for socket in self.sockets:
+            socket.reset()
+        self.name, self._model = name, (model := CHIPS[name])
         core["chip_has_block_frames"] = model.has_block_frames
         core["chip_takes_bursts"] = model.takes_bursts
         core["chip_common_size"] = model.common_size
@@ -30,14 +46,16 @@ class Chip:
             ChipSocket(self, registers[256 * block : 256 * (block + 1)])
             for block in range(1, model.sockets + 1)
         ]
-        self._awake_at = 0
-        lan.on_link_change = self._follow_link
-        core.hook("chip_write", self._write)
-        core.hook("chip_misread", lambda: quirks.note("needs-gap"))
-        core.hook("chip_poll", lambda block, at: self.sockets[block - 1].deliver(at))
+
+    def _follow_driver(self, has_block_frames: bool) -> None:
+        self.core["chip_is_undecided"] = False
+        self._become("w5500" if has_block_frames else "w5100s")
+        self._reset()
 
     def power_on(self) -> None:
         """As after the bootloader's wait, which the usual reset does not outlast."""
+        self._become(self._given_name or _USUAL_CHIP)
+        self.core["chip_is_undecided"] = not self._given_name
         self.core.bytes_of("chip_memory")[:] = bytes(2 * _MEMORY)
         self.core["chip_read_address"], self.core["chip_read_at"] = -1, 0
         self.hard_reset(usual_time=0)

@@ -275,7 +275,7 @@ class ChipSocket(SocketRegisters):
 
     def _fail_attempt(self) -> None:
         if self._attempt is not None:
-            self._core.event("refused", self._attempt)
+            self._chip.lan.note_refusal(self._attempt)
             self._attempt, self._is_in_use = None, False
 
     def _receive_datagram(self, datagram: Datagram) -> None:

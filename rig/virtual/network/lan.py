@@ -44,7 +44,9 @@ class Lan:
         self._router: IPv4Address | None = None
         self._lease: _Lease | None = None
         # Whether the firmware has asked for an address since it last got one.
-        self._awaits_lease = False
+        self.awaits_lease = False
+        self.last_mistake: Mistake | None = None
+        self.last_refused: str | None = None
         # The cycle from which outages count, and how often the quirks have been set.
         self._origin = self._generation = 0
         self.on_link_change: Callable[[], None] = lambda: None
@@ -55,7 +57,8 @@ class Lan:
         self.bridges: list[Bridge] | None = None
 
     def start_sketch(self, server: Endpoint) -> None:
-        self.server, self._lease, self._awaits_lease = server, None, False
+        self.server, self._lease, self.awaits_lease = server, None, False
+        self.last_mistake = self.last_refused = None
         self.follow_quirks()
 
     def follow_quirks(self) -> None:
@@ -117,11 +120,15 @@ class Lan:
         """Of a datagram that is a sketch's DNS query."""
         return services.dns_name(request) if peer.port == _DNS_PORT and self.server else None
 
+    def note_refusal(self, target: bytes) -> None:
+        self.last_refused = ascii(target.decode("latin-1"))
+        self._core.event("refused", target)
+
     def check_name(self, name: bytes) -> None:
         self._refuses(mistakes.in_host_name(name))
 
     def answer_datagram(self, mac: bytes, peer: Endpoint, request: bytes) -> Iterator[Datagram]:
-        self._awaits_lease |= peer.port == _DHCP_PORT
+        self.awaits_lease |= peer.port == _DHCP_PORT
         if self._refuses(mistakes.in_mac(mac)) or not self.carries_frame():
             return
         if peer.port == _DHCP_PORT and (self.server or (any(mac) and not mac[0] & 1)):
@@ -152,11 +159,12 @@ class Lan:
 
     def _refuses(self, mistake: Mistake | None) -> bool:
         if mistake and self.server:
+            self.last_mistake = mistake
             self._core.event("mistake", mistake.sentence.encode(), mistake.id)
         return bool(mistake and self.server)
 
     def _lets_sketch_reach(self, interface: Interface, peer: Endpoint) -> bool:
-        if interface.address.is_unspecified and self._awaits_lease:
+        if interface.address.is_unspecified and self.awaits_lease:
             # DHCP has failed, which may be the network's fault.
             return False
         lease = self._lease if self._lease and self._lease.address == interface.address else None
@@ -176,9 +184,9 @@ class Lan:
         if self._core.cycles < lease.ends_at:
             return True
         is_strict, mistake = self._quirks.use("strict-lease"), mistakes.lapsed_lease(lease.seconds)
-        if is_strict and not self._awaits_lease:
+        if is_strict and not self.awaits_lease:
             self._refuses(mistake)
-        elif not self._awaits_lease:
+        elif not self.awaits_lease:
             self._core.violation(mistake.sentence, is_forgiven=True, id=mistake.id)
         return not is_strict
 
@@ -235,7 +243,7 @@ class Lan:
             return
         if address := services.dhcp_grant(reply):
             self._lease = _Lease(address, seconds, self._core.cycle_in(seconds))
-            self._awaits_lease = False
+            self.awaits_lease = False
         sender, delay = Endpoint(network[1], _DHCP_PORT), use("slow-dhcp", 0)
         if use("other-clients"):
             yield Datagram(sender, services.dhcp_reply_to_another(reply), delay)

@@ -59,6 +59,10 @@ class SocketRegisters:
         return self._get(RX_SIZE)
 
     @property
+    def listening_port(self) -> int | None:
+        return self._get(SOURCE_PORT) if self.state == State.LISTEN else None
+
+    @property
     def _peer(self) -> Endpoint:
         return Endpoint(IPv4Address(bytes(self.registers[PEER : PEER + 4])), self._get(PEER_PORT))
 
