@@ -96,7 +96,7 @@ class VirtualBoard:
 
     @contextlib.contextmanager
     def uncounted(self) -> Iterator[None]:
-        """Inside, quirks that strike at their Nth occasion neither count nor strike."""
+        """Inside, quirks that act at their Nth occasion neither count nor act."""
         self._call("count_occasions", False)
         try:
             yield

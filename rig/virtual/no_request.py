@@ -17,6 +17,7 @@ _DRIVERS = {
     "an ENC28J60": rb"\d(ENC28J60|Enc28J60Network|EtherCard|UIPEthernetClass)",
     "a WiFi module": rb"\d(WiFi(Esp)?(Class|Client)|(WiFi|Spi|Esp|EspAt)Drv|Adafruit_CC3000)",
 }
+_JUMP_TO_ITSELF = b"\xff\xcf"
 _SERIAL_FUNCTION = re.compile(r"HardwareSerial::(available|read|peek)\b")
 _SERIAL_CALL = re.compile(r"\bSerial\s*\.\s*(available\s*\(|read|parse|find)|\bserialEvent\b")
 _FILE_NAME = re.compile(r'"/?([\w/-]+\.(?:txt|cfg|conf?|ini|csv|dat|jso?n|xml))"', re.IGNORECASE)
@@ -42,7 +43,8 @@ def explain(
         found = [Reason("waiting", "If it first asks later, give a longer --patience.")]
     verb, chains = "spends its time", whereabouts.samples
     if whereabouts.mishap:
-        verb, chains = whereabouts.mishap, [whereabouts.chain]
+        verb = "waits" if found[0].id in ("serial", "pin") else whereabouts.mishap
+        chains = [whereabouts.chain]
     place = f"The sketch {describe_place(info, verb, chains)}" if chains else ""
     return Reason(found[0].id, " ".join(each.sentence for each in found), place)
 
@@ -82,7 +84,9 @@ def _obstacles(signs: Signs, image: Path | None) -> Iterator[Reason]:
 def _waits(
     signs: Signs, whereabouts: Whereabouts, info: DebugInfo | None, source: str
 ) -> Iterator[Reason]:
-    runs_on = not whereabouts.mishap
+    # A loop that only polls counts as halted too, but would go on if its input came.
+    ends_at = whereabouts.chain[-1][0] if whereabouts.mishap else None
+    runs_on = not (info and ends_at and info.code[ends_at : ends_at + 2] == _JUMP_TO_ITSELF)
     serial = Reason("serial", "It reads the serial port: type a line with --send TEXT.")
     if is_seen := runs_on and info and _is_seen_reading_serial(whereabouts, info):
         yield serial
@@ -108,7 +112,9 @@ def _waits(
 
 
 def _is_seen_reading_serial(whereabouts: Whereabouts, info: DebugInfo) -> bool:
-    addresses = {address for chain in whereabouts.samples for address, _ in chain}
+    addresses = {
+        address for chain in (*whereabouts.samples, whereabouts.chain) for address, _ in chain
+    }
     frames = (frame for address in addresses for frame in info.frames_at(address))
     return any(_SERIAL_FUNCTION.match(frame.function) for frame in frames)
 

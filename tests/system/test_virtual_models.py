@@ -13,8 +13,7 @@ import pytest
 
 from rig.build.models import MODELS, SHIELDS
 from rig.virtual import toolchain
-from rig.virtual.card.registers import card_specific_data
-from rig.virtual.card.sd_card import Card
+from rig.virtual.card.sd_card import Card, card_specific_data
 from rig.virtual.core import Core
 from rig.virtual.devices.pins import wire
 from rig.virtual.network.chip import Chip

@@ -89,3 +89,17 @@ def test_a_path_cannot_leave_the_card(folder):
 
 def test_the_quirk_knows_every_layout():
     assert sorted(SOUND_LAYOUTS + BAD_LAYOUTS) == sorted(LAYOUTS)
+
+
+@pytest.mark.parametrize(("size", "cause"), [(2 << 30, "32 MB"), (5 << 20, "full")])
+def test_a_file_that_is_too_large_is_refused(folder, tmp_path, size, cause):
+    with (tmp_path / "BIG.BIN").open("wb") as file:
+        file.truncate(size)
+    with pytest.raises(UsageError, match=f"BIG.BIN.*{cause}"):
+        fresh_card(folder, LAYOUT, [tmp_path / "BIG.BIN"])
+
+
+def test_a_card_without_room_still_takes_the_given_files(folder):
+    image = fresh_card(folder, "no-room", (), contents={"A.TXT": b"a" * 5000})
+    assert read_files(image)["A.TXT"].codes == b"a" * 5000
+    assert b" 0 bytes free" in mtool("mdir", image, "::")

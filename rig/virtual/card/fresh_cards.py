@@ -1,17 +1,20 @@
 """Fresh cards in a few milliseconds: each layout is formatted once, and then copied."""
 
 import errno
+import itertools
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from rig.errors import UsageError
+from rig.errors import BenchError, UsageError
 from rig.virtual.card.fat.files import file_paths
 from rig.virtual.card.images import LAYOUTS, fill, make_card, mtool
 from rig.virtual.card.used_card import DATE
 
 _PIECE = 1 << 20
+# Each run copies the files and reads them whole. A sketch needs minutes for one megabyte.
+_MOST_MEGABYTES = 32
 
 
 def fresh_card(
@@ -61,9 +64,14 @@ def _template(folder: Path, layout: str) -> Path:
 
 
 def _put(image: Path, files: Sequence[Path]) -> None:
-    if files:
-        # With their own dates, so that two cards are alike.
-        mtool("mcopy", image, "-m", "-o", "-s", *(file.absolute() for file in files), "::")
+    try:
+        if files:
+            # With their own dates, so that two cards are alike.
+            mtool("mcopy", image, "-m", "-o", "-s", *(file.absolute() for file in files), "::")
+    except BenchError as error:
+        # The tools have made the template, so they work: the files do not fit this card.
+        names = ", ".join(file.name for file in files)
+        raise UsageError(f"cannot put {names} on the card: {error}") from error
 
 
 def _check(files: Sequence[Path]) -> None:
@@ -73,6 +81,16 @@ def _check(files: Sequence[Path]) -> None:
             raise UsageError(f"cannot put {file} on the card: there is no such file")
         if names.count(file.name.upper()) > 1:
             raise UsageError(f"cannot put two files named {file.name} on the card")
+    sizes = (part.stat().st_size for file in files for part in _parts(file) if part.is_file())
+    if any(total > _MOST_MEGABYTES << 20 for total in itertools.accumulate(sizes)):
+        raise UsageError(
+            f"cannot put {', '.join(map(str, files))} on the card: the files for a virtual card "
+            f"may have {_MOST_MEGABYTES} MB in all"
+        )
+
+
+def _parts(file: Path) -> Iterator[Path]:
+    return file.rglob("*") if file.is_dir() else iter([file])
 
 
 def _copy_sparse(source: Path, target: Path) -> None:

@@ -25,7 +25,7 @@ from rig.virtual.card.partitions import (
     write_gpt,
     write_table,
 )
-from rig.virtual.card.used_card import give_a_past
+from rig.virtual.card.used_card import add_old_files
 
 __all__ = [
     "LAYOUTS",
@@ -178,7 +178,7 @@ def _overwrite(sector: int, content: bytes, offset: int = 0) -> Callable[[Path],
 
 def _used(layout: Layout) -> Layout:
     return replace(
-        layout, prepare=lambda image: give_a_past(lambda name, *rest: mtool(name, image, *rest))
+        layout, prepare=lambda image: add_old_files(lambda name, *rest: mtool(name, image, *rest))
     )
 
 

@@ -19,7 +19,7 @@ OTHER_FILES = tuple(name for name in _FILES if not name.startswith("~"))
 DATE = 1_600_000_000
 
 
-def give_a_past(mtool: Callable[..., object]) -> None:
+def add_old_files(mtool: Callable[..., object]) -> None:
     """`mtool` runs one of the mtools, by its name, on the card."""
     with tempfile.TemporaryDirectory() as folder:
         for name, size in _FILES.items():
