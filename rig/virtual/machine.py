@@ -58,7 +58,7 @@ class Machine:
     def start_sketch(
         self, server: Endpoint, typed: Sequence[tuple[float, bytes]], pins: Sequence[PinChange]
     ) -> None:
-        """Start at cycle 0 with nothing left of earlier runs but the flash and the card's sectors."""
+        """Start at cycle 0. Of earlier runs, only the flash and the card's sectors are left."""
         core, flash = self.core, bytes(self._flash)
         self._flash = core.create_processor(self._model.mcu, self._bootloader_start)
         self._flash[:] = flash
