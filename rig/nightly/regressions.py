@@ -11,7 +11,9 @@ from statistics import median
 from rig.report.record import Night, SweepPoint, Usual, UsualSpeed
 
 # The nights that give the spread, and those whose median is the usual speed.
-_REMEMBERED, _SETTLED = 14, 5
+_REMEMBERED, _SETTLED = 60, 5
+# The first nights stored nothing of this, and a drop long ago is no news.
+_OLD_NIGHTS = 14
 _LEAST_DROP, _LEAST_DROP_ON_HARDWARE, _MOST_DROP = 0.05, 0.1, 0.5
 _DEVIATIONS = 6
 
@@ -19,7 +21,7 @@ _DEVIATIONS = 6
 def usual_after(nights: Sequence[Night]) -> Usual:
     """From the earlier nights of one bench, oldest first."""
     stored = [index for index, night in enumerate(nights) if night.usual]
-    since = nights[stored[-1] :] if stored else nights[-_REMEMBERED:]
+    since = nights[stored[-1] :] if stored else nights[-_OLD_NIGHTS:]
     usual = (since[0].usual if since else None) or Usual()
     for night in since:
         usual = _learn(usual, night)

@@ -1,5 +1,6 @@
 """The commands as a user types them, on the virtual board."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pytest
 from rig.codes import format_codes
 from rig.server import make_plan, parse_fault
 from rig.server.running import Server
-from tests.samples import numbered_page
+from tests.samples import ROOT, numbered_page
 from tests.system.standin import TAGRIG, User, environment, run
 
 PAGE, CODES = "<h1>Hi</h1>\n<p>a &amp; b", b"\x0fHi\x10\x0ea & b"
@@ -111,6 +112,14 @@ def test_sweep_names_where_the_board_saturates(user):
     assert (summary["saturates_at"], summary["fails_at"]) == (1e6, [])
     assert summary["results"][0]["throughput"] == pytest.approx(10_000, rel=0.05)
     user.tagrig("sweep", "large.html", *rates).expect(0, "achieved", "saturates at 1M")
+
+
+def test_sweep_fails_where_a_sketch_gives_up(user, tmp_path):
+    sketch = ["--sketch", ROOT / "tests/sketches/known/Impatient"]
+    rates = ["--rate", "5k", "--rate", "max", "--csv", "speeds.csv"]
+    user.tagrig("sweep", "sample:20000", *rates, *sketch).expect(1, "fails at: 5k.")
+    rows = csv.DictReader((tmp_path / "speeds.csv").read_text().splitlines())
+    assert [row["outcome"] for row in rows] == ["gave-up", "right"]
 
 
 def test_windows_is_told_of_wsl_in_one_line(tmp_path):

@@ -120,10 +120,10 @@ def test_three_nights_show_a_break_and_its_fix(tmp_path, monkeypatch):
 @pytest.mark.long
 def test_a_slower_sketch_fails_each_night_until_that_is_accepted(capsys):
     shutil.rmtree("tests")
-    shutil.copytree(ROOT / "examples", ".", dirs_exist_ok=True)
-    sketch = {"sketch": "Logger", "arguments": [], "rate": ["max"], "keep": 1}
+    shutil.copytree(ROOT / "tests/sketches/known", ".", dirs_exist_ok=True)
+    sketch = {"sketch": "Prices", "arguments": [], "rate": ["max"], "keep": 1}
     assert night("sweep", **sketch) == 0
-    source = Path("Logger/Logger.ino")
+    source = Path("Prices/Prices.ino")
     source.write_text(source.read_text().replace("client.read(", "(delay(1), client).read("))
     for _ in range(2):
         assert night("sweep", **sketch) == 1
