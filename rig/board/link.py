@@ -55,6 +55,8 @@ class Link:
         self.clock: Callable[[], float] = time.monotonic
         # Stands for DTR on a port that has none: inside, the board is kept from starting.
         self.holding_reset: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
+        # On that clock.
+        self.reset_at = 0.0
         self._return_deadline = 0.0
         self._keep_print: Callable[[bytes], None] = lambda text: None
         self._decoder = frames.Decoder()
@@ -72,6 +74,13 @@ class Link:
             self._serial.baudrate = baud
 
     def reset(self) -> None:
+        self._pulse_reset()
+        self.reset_at = self.clock()
+        self._decoder, self.last_prints = frames.Decoder(), b""
+        self._received.clear()
+        self._note("* reset")
+
+    def _pulse_reset(self) -> None:
         """Open the port afresh, which resets the board."""
         self.close()
         with self.holding_reset(), self._port_errors():
@@ -83,9 +92,6 @@ class Link:
             with contextlib.suppress(OSError):
                 self._serial.dtr = True
             self._serial.reset_input_buffer()
-        self._decoder, self.last_prints = frames.Decoder(), b""
-        self._received.clear()
-        self._note("* reset")
 
     def expect_return(self, seconds: float) -> None:
         """The port may be away, or dead, for this long."""

@@ -69,11 +69,11 @@ class Greeting:
 class ProtocolClient:
     """A board on a serial port. `retries` lists each request that had to be repeated."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, first_id: int | None = None) -> None:
         self.link = link
         self.greeting: Greeting | None = None
         self.retries: list[str] = []
-        self._id = random.SystemRandom().randrange(0xFFFF)
+        self._id = first_id or random.SystemRandom().randrange(0xFFFF)
         self._has_answered = False
 
     def can(self, capability: str) -> bool:

@@ -4,17 +4,19 @@ import asyncio
 import contextlib
 import math
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from rig.board.base import TRANSMIT_BUFFER, Watch
+from rig.board.base import TRANSMIT_BUFFER, RunningSketch, Watch
 from rig.board.inputs import Inputs
-from rig.server import Plan
-from rig.server.lock_step import ServerSide, Step
+from rig.board.link import Link
+from rig.server import Exchange, Plan
+from rig.server.lock_step import BoardEvent, ServerSide, Step
 from rig.server.running import Server, Serving
 from rig.virtual.board import VirtualBoard
 from rig.virtual.devices.pins import PinChange, check_pin, pin_name
 
 _BYTES_A_LOOK = 6
+_LONGEST_READ = 0.01
 # The server's loop must come round, to hear that it is to stop.
 _IDLE_WAIT = 0.001
 
@@ -112,3 +114,29 @@ class SteppedSketch:
         self._is_running = False
         self._asked.clear()
         self._over.set()
+
+
+class SteppedLink(Link):
+    """A serial port on which board time passes only during a read, so that a dialogue repeats."""
+
+    def __init__(self, simulator: VirtualBoard, sketch: RunningSketch) -> None:
+        super().__init__(simulator.port)
+        self._simulator, self._sketch, self.clock = simulator, sketch, sketch.now
+
+    def write(self, data: bytes) -> None:
+        self._sketch.write(data)
+
+    def read(self) -> bytes:
+        data = bytearray()
+
+        def watch(
+            now: float, events: Sequence[BoardEvent], exchanges: Sequence[Exchange], is_busy: bool
+        ) -> bool:
+            data.extend(b"".join(event.data for event in events if event.kind == "serial"))
+            return bool(data)
+
+        self._sketch.run(watch, self.clock() + _LONGEST_READ)
+        return bytes(data)
+
+    def _pulse_reset(self) -> None:
+        self._simulator.reset()

@@ -57,6 +57,17 @@ def test_a_sound_bench_and_where_it_differs_from_the_models(examine, tmp_path):
         assert private not in text
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "options", [[], ["--board=mega", "--shield=w5500", "--board-ip=127.0.0.2/8"]]
+)
+def test_the_virtual_figures_are_the_same_on_every_run(examine, tmp_path, options):
+    examine("--port=virtual", "--report=bench.json", *options).expect(0)
+    [bench] = json.loads((tmp_path / "bench.json").read_text())["benches"]
+    assert all(each["bench"] == each["virtual"] for each in bench["figures"].values())
+    assert bench["figures"]["reset_to_greeting_ms"]["virtual"] > 500
+
+
 def test_a_report_that_cannot_be_made_is_refused_at_once(tmp_path):
     User(tmp_path).tagrig("doctor", "--report=r.json", "--no-flash").expect(2, "flashes a probe")
     User(tmp_path).tagrig("doctor", "--report=gone/r.json").expect(2, "no folder gone")

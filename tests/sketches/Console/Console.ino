@@ -6,7 +6,7 @@
 #define BAUD 9600
 #endif
 
-const byte kButton = 2, kLamp = 5, kRelay = 7;
+const byte kButton = 2, kCardSelect = 4, kLamp = 5, kRelay = 7;
 const char kAccept[] = "Accept: */*";
 byte mac[] = {0xDE, 0xAD, 0xBE, 0xEF, 0x12, 0x35};
 EthernetClient client;
@@ -32,6 +32,8 @@ void setup() {
   Serial.begin(BAUD); /* Not a constant that a glance at the source would find. */
   pinMode(kButton, INPUT_PULLUP);
   pinMode(kRelay, OUTPUT);
+  pinMode(kCardSelect, OUTPUT);
+  digitalWrite(kCardSelect, HIGH);
 #ifdef FIXED
   Ethernet.begin(mac, IPAddress(FIXED));
 #else
