@@ -39,7 +39,7 @@ LINE_RATE = 115_200 / 10
 SMALL_TESTS = 21
 PROFILE_ROWS = 14
 # The compiler's helpers have other callers too, so this errs on the high side.
-PARSER = re.compile(r"tagparse::|__tablejump|__prologue|__epilogue")
+PARSER = re.compile(r"tagparse::|__tablejump")
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,6 @@ from pathlib import Path
 
 # Of an ATmega328P.
 RETURN_ADDRESS = 2
-# What the shared prologue of -mcall-prologues pushes when it is entered at its start.
-SAVED_REGISTERS = 18
 # Who calls through a pointer in the bundled firmware, and whom, by parts of their names.
 CALLBACKS = {"flush_codes": "store_codes", "partitions::": "visit_to_"}
 _LABEL = re.compile(r"([0-9a-f]+) <(.+)>:$")
@@ -44,36 +42,26 @@ def read_functions(elf: Path) -> dict[int, Function]:
             start = int(label[1], 16)
             names[start], code[start] = label[2], (lines := [])
         lines.append(line)
-    return {start: _read_function(name, code[start], names) for start, name in names.items()}
+    return {start: _read_function(name, code[start]) for start, name in names.items()}
 
 
-def _read_function(name: str, lines: list[str], names: dict[int, str]) -> Function:
+def _read_function(name: str, lines: list[str]) -> Function:
     function = Function(name)
-    constants: dict[str, int] = {}
     before = ""
     for found in filter(None, map(_INSTRUCTION.match, lines)):
         operation, operands, address = found[1], found[2].strip(), int(found[3] or "0", 16)
-        start, target = 0, ""
-        if operation.endswith(("call", "jmp")):
-            start = max(each for each in names if each <= address)
-            target = names[start]
         register, _, value = operands.partition(", ")
         if operation == "push":
             function.frame += 1
-        elif operation == "ldi":
-            constants[register] = int(value, 16)
         elif operation in ("sbiw", "subi") and register == "r28" and before == "r29, 0x3e":
             function.frame += int(value, 16)
         elif operation == "sbci" and register == "r29" and int(value, 16) < 0x80:
             function.frame += 256 * int(value, 16)
         elif operation == "rcall" and operands == ".+0":
             function.frame += RETURN_ADDRESS
-        elif target.startswith("__prologue_saves__"):
-            skipped = (address - start) // 2
-            function.frame += SAVED_REGISTERS - skipped + constants["r26"] + 256 * constants["r27"]
         elif operation in ("call", "rcall") and address:  # 0 is a null pointer.
             function.calls.add(address)
-        elif operation in ("jmp", "rjmp") and not target.startswith("__epilogue_restores__"):
+        elif operation in ("jmp", "rjmp"):
             function.jumps.add(address)
         elif operation in ("icall", "ijmp") and not name.startswith("__"):
             function.calls_pointer = True

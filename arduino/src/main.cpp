@@ -1,8 +1,8 @@
 // tagrig's firmware: it answers the requests of docs/protocol.md.
-#include "base/inlining.h"
+#include <Arduino.h>
+
 #include "base/spi.h"
 #include "base/stack_gauge.h"
-#include "base/waiting.h"
 #include "base/words.h"
 #include "download/download.h"
 #include "net/dhcp.h"
@@ -10,6 +10,7 @@
 #include "protocol/answer.h"
 #include "protocol/console.h"
 #include "protocol/request.h"
+#include "protocol/request_loop.h"
 #include "storage/fat.h"
 #include "storage/mount.h"
 #include "storage/page_entry.h"
@@ -23,10 +24,6 @@
 
 namespace {
 
-constexpr uint16_t kGreetingInterval = 500;
-
-bool has_heard_host;
-uint16_t greeting_due_at;
 bool has_address;
 
 // Both are kept for AGAIN.
@@ -37,13 +34,6 @@ struct {
   uint32_t milliseconds;
   uint16_t peak_stack;
 } last_get;
-
-void greet() {
-  greeting_due_at = millis() + kGreetingInterval;
-  console::id = 0;
-  answer::begin(PSTR("HELLO,V=1,BUILD=" TAGRIG_BUILD_ID ",CAN=SET+CARD+ABORT+AGAIN+STAMP+RESUME"));
-  answer::end();
-}
 
 // The speeds and fallbacks in use.
 void add_margins() {
@@ -79,8 +69,7 @@ Status answer_card() {
   return Status::kOk;
 }
 
-// Inlined, it would keep its reader on the stack during the mount, which is deep.
-NOT_INLINED Status send_file() {
+Status send_file() {
   PageReader file(request.read.offset, request.read.length);
   Status status;
   for (PageReader::Block block; (status = file.read(block)) == Status::kUnfinished;) {
@@ -142,8 +131,12 @@ Status answer_get() {
   return answer_again();
 }
 
-// On kOk, the last frame of the answer still has to be ended.
-NOT_INLINED Status answer_request(uint8_t kind) {
+}  // namespace
+
+const char request_loop::kGreeting[] PROGMEM =
+    "HELLO,V=1,BUILD=" TAGRIG_BUILD_ID ",CAN=SET+CARD+ABORT+AGAIN+STAMP+RESUME";
+
+Status request_loop::answer_request(uint8_t kind) {
   switch (kind) {
     case requests::kGet:
       return answer_get();
@@ -161,30 +154,9 @@ NOT_INLINED Status answer_request(uint8_t kind) {
   }
 }
 
-}  // namespace
-
 void setup() {
   spi::begin();
   uart::begin();
 }
 
-void loop() {
-  const requests::Heading* frame = requests::poll(true);
-  if (!frame) {
-    if (!has_heard_host && static_cast<int16_t>(millis() - greeting_due_at) >= 0) greet();
-    nap();
-  } else if (frame->kind == requests::kEnquiry) {
-    greet();
-  } else if (frame->has_fields) {
-    has_heard_host = true;
-    // Starting on a tick of the clock makes a request take the same time on every run.
-    for (const uint8_t tick = millis(); tick == static_cast<uint8_t>(millis());) nap();
-    console::start(frame->id);
-    const Status status = answer_request(frame->kind);
-    if (status != Status::kOk) {
-      answer::begin(PSTR("ERROR"));
-      answer::status(status);
-    }
-    answer::end();
-  }
-}
+void loop() { request_loop::turn(); }

@@ -43,10 +43,4 @@ class Parser {
   State state_;
 };
 
-// The same for one shared parser, which writes to code_sink.h. Setting code_sink::next, and the
-// last, partial sector, are left to the caller.
-void begin(Charset charset);
-void feed(const uint8_t* data, size_t length);
-void finish();
-
 }  // namespace tagparse

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,9 +9,7 @@ import pytest
 from rig.symbols.debug_info import DebugInfo
 from rig.symbols.places import describe_place
 from rig.virtual import VirtualBoard
-from tests.samples import ROOT
 
-MEND = ROOT / "arduino/platform/builder/relaxed_lengths.py"
 SOURCE = Path(__file__).with_name("stuck.cpp")
 MARKS = {
     f"stuck.cpp:{number}": line.partition("  // ")[2]
@@ -20,7 +17,7 @@ MARKS = {
 }
 BUILDS = {
     "uno": "-mmcu=atmega328p",
-    "uno with shared prologues": "-mmcu=atmega328p -mcall-prologues -mrelax -Wl,--emit-relocs",
+    "uno with shared prologues": "-mmcu=atmega328p -mcall-prologues",
     "mega": "-mmcu=atmega2560",
 }
 
@@ -29,7 +26,6 @@ def compiled(folder, flags):
     subprocess.run(
         ["avr-g++", "-Os", "-flto", *flags.split(), SOURCE, "-o", folder / "stuck.elf"], check=True
     )
-    subprocess.run([sys.executable, MEND, folder / "stuck.elf"], check=True)
     return folder / "stuck.elf"
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rig.codes import expected_codes
 from rig.pages import load_page, served_page
-from tests.host.build import FIRMWARE, HOST, PARSER_SOURCES, build
+from tests.host.build import HOST, PARSER_SOURCES, build
 from tests.markup import CHARACTERS, CONSTRUCTS, ENDINGS, LONG, REFERENCES, TAGS
 from tests.samples import each_vector
 
@@ -45,30 +45,14 @@ class HostParser:
         assert self.codes(body, charset, span_lengths) == expected, body[:200]
 
 
-def running(folder, sources):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([build(folder / "parser", sources)], text=True, **pipes) as process:
-        yield HostParser(process)
-    assert process.returncode == 0
-
-
 @pytest.fixture(scope="module")
 def parser(tmp_path_factory):
-    yield from running(
-        tmp_path_factory.mktemp("tagparse"), [HOST / "parser_main.cpp", *PARSER_SOURCES]
-    )
-
-
-@pytest.fixture
-def shared_parser(tmp_path):
-    yield from running(tmp_path, [HOST / "shared_parser_main.cpp", *FIRMWARE.glob("tag*.cpp")])
-
-
-def test_the_shared_parser_writes_to_code_sink(shared_parser):
-    for length in (0, 1, 15, 16, 17, *range(505, 513), 1100):
-        for charset in CHARSETS:
-            shared_parser.codes(b"<a href='left open", charset, WHOLE)
-            shared_parser.check(b"x" * length + b" y <b>\xc3\xa9 &am", charset, (256, 7))
+    sources = [HOST / "parser_main.cpp", *PARSER_SOURCES]
+    program = build(tmp_path_factory.mktemp("tagparse") / "parser", sources)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([program], text=True, **pipes) as process:
+        yield HostParser(process)
+    assert process.returncode == 0
 
 
 @pytest.mark.parametrize("length", [254, 255, 256, 257, 510, 511, 512, 65_536])

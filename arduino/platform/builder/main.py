@@ -39,12 +39,6 @@ image = env.File("$BUILD_DIR/${PROGNAME}.hex")
 if "nobuild" not in COMMAND_LINE_TARGETS:
     to_hex = env.VerboseAction("$OBJCOPY -O ihex -R .eeprom $SOURCE $TARGET", "Making $TARGET")
     program = env.BuildProgram()
-    if "relax" in env.subst("$LINKFLAGS"):
-        env.Append(LINKFLAGS=["-Wl,--emit-relocs"])
-        mend = [env.File(f"{env.PioPlatform().get_dir()}/builder/relaxed_lengths.py"), "$TARGET"]
-        env.AddPostAction(
-            program, env.VerboseAction([["$PYTHONEXE", *mend]], "Mending line numbers")
-        )
     env.Depends(env.Command(image, program, to_hex), "checkprogsize")
 
 AlwaysBuild(env.Alias("nobuild", image))

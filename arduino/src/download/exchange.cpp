@@ -1,6 +1,5 @@
 #include "download/exchange.h"
 
-#include "base/inlining.h"
 #include "base/waiting.h"
 #include "http/head_reader.h"
 #include "http/request.h"
@@ -12,7 +11,7 @@
 
 namespace {
 
-// Each filling has a fixed cost, so this gets the RAM that the budget leaves.
+// Each filling has a fixed cost, so a larger one is faster.
 uint8_t buffer[112];
 
 // A socket that has been idle for so many ms is polled less often. Shorter waits are left exact,
@@ -31,7 +30,7 @@ Status reason_to_stop() {
 
 }  // namespace
 
-NOT_INLINED void Exchange::start_over() {
+void Exchange::start_over() {
   offset = 0;
   can_resume = false;
 }
@@ -126,9 +125,8 @@ Status Exchange::start_body(const Head& head, const Validator& validator) {
   return Status::kUnfinished;
 }
 
-// kUnfinished if a body follows that the parser can take. Inlined, it would keep its reader on the
-// stack during the body, beside the card's deep calls.
-NOT_INLINED Status Exchange::read_head(Page& page) {
+// kUnfinished if a body follows that the parser can take.
+Status Exchange::read_head(Page& page) {
   HeadReader reader(page.representation);
   const Head& head = reader.head();
   cache::ScopedLoan location;
@@ -187,7 +185,7 @@ void Exchange::begin() {
   if (!source_port) source_port = 0x8000 | static_cast<uint16_t>(micros()) >> 2;
 }
 
-NOT_INLINED Status Exchange::run(Page& page) {
+Status Exchange::run(Page& page) {
   if (!can_resume) start_over();
   may_retry = false;
   Status status = send_request(page.representation.validator);

@@ -1,6 +1,5 @@
 #include "http/url.h"
 
-#include "base/inlining.h"
 #include "base/words.h"
 
 namespace {
@@ -106,7 +105,7 @@ bool Url::add_segments(const char* first, const char* end) {
   return !left_out;
 }
 
-NOT_INLINED Status Url::follow(const char* location) {
+Status Url::follow(const char* location) {
   if (!*location) return Status::kBadRedirect;
   if (skip_prefix(location, PSTR("https:"))) return Status::kHttps;
   const bool has_authority =

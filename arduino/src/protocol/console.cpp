@@ -1,6 +1,5 @@
 #include "protocol/console.h"
 
-#include "base/inlining.h"
 #include "base/waiting.h"
 #include "protocol/answer.h"
 #include "protocol/request.h"
@@ -26,7 +25,7 @@ void start(uint16_t request_id) {
   reported_at = started_at = millis();
 }
 
-NOT_INLINED uint32_t elapsed_ms() { return millis() - started_at; }
+uint32_t elapsed_ms() { return millis() - started_at; }
 
 void report_progress() {
   reported_at = millis();

@@ -2,7 +2,6 @@
 
 #include <avr/pgmspace.h>
 
-#include "base/inlining.h"
 #include "storage/cache.h"
 
 namespace fat {
@@ -106,9 +105,9 @@ Content read_boot_sector(uint32_t start) {
   return sector->has_signature() && read_layout(boot) ? Content::kFat : Content::kOther;
 }
 
-NOT_INLINED bool is_cluster(uint32_t cluster) { return cluster - 2 < volume.clusters; }
+bool is_cluster(uint32_t cluster) { return cluster - 2 < volume.clusters; }
 
-NOT_INLINED uint32_t first_sector_of(uint32_t cluster) {
+uint32_t first_sector_of(uint32_t cluster) {
   return volume.data_start + (cluster - 2) * volume.sectors_per_cluster;
 }
 

@@ -3,7 +3,6 @@
 #include <avr/pgmspace.h>
 #include <string.h>
 
-#include "base/inlining.h"
 #include "storage/cache.h"
 #include "storage/fat.h"
 #include "storage/mount.h"
@@ -73,7 +72,7 @@ Status grow_root() {
 
 }  // namespace
 
-NOT_INLINED uint32_t Entry::first_cluster() const {
+uint32_t Entry::first_cluster() const {
   return fat::volume.is_fat32 ? static_cast<uint32_t>(cluster_high) << 16 | cluster_low
                               : cluster_low;
 }
