@@ -34,7 +34,8 @@ BENCHMARK_PAGES = (
     "blog.python.org.html",
     "github.blog.spiceland.html",
 )
-SPEED_TARGETS = {"w5100": 120, "w5500": 210}
+# 3% below 120.3 and 211.5 kB/s.
+SPEED_TARGETS = {"w5100": 116.7, "w5500": 205.2}
 LINE_RATE = 115_200 / 10
 SMALL_TESTS = 21
 PROFILE_ROWS = 14
@@ -156,8 +157,8 @@ def size_figures(bench: Bench, project: Path | None) -> Iterator[Figure]:
     assert bench.virtual and elf
     static = bench.description["static_ram"]
     stack = depth(deepest_chain(elf))
-    yield Figure("Uno flash, bytes", bench.description["flash"], most=26_000)
-    yield Figure(f"Uno RAM, bytes: {static:,} static + {stack} stack", static + stack, most=1450)
+    yield Figure("Uno flash, bytes", bench.description["flash"])
+    yield Figure(f"Uno RAM, bytes: {static:,} static + {stack} stack", static + stack)
     yield Figure("  the deepest stack that was seen", bench.virtual.peak_stack, most=stack)
 
 

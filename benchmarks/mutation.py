@@ -18,8 +18,6 @@ from benchmarks.firmware_mutants import Mutant, built_image, original_image, shu
 
 _ROOT = Path(__file__).parent.parent
 _HARMLESS = tomllib.loads(Path(__file__).with_name("harmless_mutants.toml").read_text())
-# These would catch any mutant that is a few bytes larger.
-_LEFT_OUT = "not budget"
 _NEAREST = {
     "tagparse": "markup",
     "storage": "card",
@@ -51,7 +49,7 @@ def first_failing_test(project: Path, mutated_file: str) -> str:
 
 def _failure(project: Path, *tests: str) -> str:
     report = project.with_suffix(".xml")
-    command = ["pytest", *tests, "--exitfirst", "-k", _LEFT_OUT, "-p", "no:cacheprovider"]
+    command = ["pytest", *tests, "--exitfirst", "-p", "no:cacheprovider"]
     done = _run([*command, f"--tagrig-project={project}", f"--junitxml={report}"])
     for case in ElementTree.parse(report).iter("testcase"):
         for problem in (*case.iter("failure"), *case.iter("error")):

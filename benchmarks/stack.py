@@ -11,8 +11,8 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-# Of an ATmega328P.
-RETURN_ADDRESS = 2
+# What the shared prologue of -mcall-prologues pushes when it is entered at its start.
+SAVED_REGISTERS = 18
 # Who calls through a pointer in the bundled firmware, and whom, by parts of their names.
 CALLBACKS = {"flush_codes": "store_codes", "partitions::": "visit_to_"}
 _LABEL = re.compile(r"([0-9a-f]+) <(.+)>:$")
@@ -30,7 +30,7 @@ class Function:
     calls_pointer: bool = False
 
 
-def read_functions(elf: Path) -> dict[int, Function]:
+def read_functions(elf: Path, return_address: int) -> dict[int, Function]:
     """By their first address."""
     command = ["avr-objdump", "--disassemble", "--demangle", "--no-show-raw-insn", str(elf)]
     names: dict[int, str] = {}
@@ -42,28 +42,40 @@ def read_functions(elf: Path) -> dict[int, Function]:
             start = int(label[1], 16)
             names[start], code[start] = label[2], (lines := [])
         lines.append(line)
-    return {start: _read_function(name, code[start]) for start, name in names.items()}
+    return {at: _read_function(name, code[at], names, return_address) for at, name in names.items()}
 
 
-def _read_function(name: str, lines: list[str]) -> Function:
-    function = Function(name)
+def _read_function(
+    name: str, lines: list[str], names: dict[int, str], return_address: int
+) -> Function:
+    function = Function(name, return_address)
+    constants: dict[str, int] = {}
     before = ""
     for found in filter(None, map(_INSTRUCTION.match, lines)):
         operation, operands, address = found[1], found[2].strip(), int(found[3] or "0", 16)
+        start, target = 0, ""
+        if operation.endswith(("call", "jmp")):
+            start = max(each for each in names if each <= address)
+            target = names[start]
         register, _, value = operands.partition(", ")
         if operation == "push":
             function.frame += 1
+        elif operation == "ldi":
+            constants[register] = int(value, 16)
         elif operation in ("sbiw", "subi") and register == "r28" and before == "r29, 0x3e":
             function.frame += int(value, 16)
         elif operation == "sbci" and register == "r29" and int(value, 16) < 0x80:
             function.frame += 256 * int(value, 16)
         elif operation == "rcall" and operands == ".+0":
-            function.frame += RETURN_ADDRESS
+            function.frame += return_address
+        elif target.startswith("__prologue_saves__"):
+            skipped = (address - start) // 2
+            function.frame += SAVED_REGISTERS - skipped + constants["r26"] + 256 * constants["r27"]
         elif operation in ("call", "rcall") and address:  # 0 is a null pointer.
             function.calls.add(address)
-        elif operation in ("jmp", "rjmp"):
+        elif operation in ("jmp", "rjmp") and address and "__epilogue_restores__" not in target:
             function.jumps.add(address)
-        elif operation in ("icall", "ijmp") and not name.startswith("__"):
+        elif operation in ("icall", "ijmp", "eicall", "eijmp") and not name.startswith("__"):
             function.calls_pointer = True
         before = operands
     return function
@@ -79,9 +91,12 @@ def _callbacks(caller: Function, functions: dict[int, Function]) -> set[int]:
     return found
 
 
-def deepest_chain(elf: Path) -> Chain:
-    """The deepest calls from main(), then the deepest interrupt: each with its bytes of stack."""
-    functions = read_functions(elf)
+def deepest_chain(elf: Path, return_address: int = 2) -> Chain:
+    """The deepest calls from main(), then the deepest interrupt: each with its bytes of stack.
+
+    A return address takes 2 bytes on an ATmega328P, and 3 on an ATmega2560.
+    """
+    functions = read_functions(elf, return_address)
     chains: dict[int, Chain | None] = {}
 
     def chain_from(address: int) -> Chain:
@@ -93,7 +108,7 @@ def deepest_chain(elf: Path) -> Chain:
             targets = function.calls | {to for to in function.jumps if not start <= to < end}
             targets |= _callbacks(function, functions)
             below = max(map(chain_from, targets), key=depth, default=[])
-            chains[start] = [(function.name, RETURN_ADDRESS + function.frame), *below]
+            chains[start] = [(function.name, function.frame), *below]
         if (chain := chains[start]) is None:
             raise ValueError(f"{function.name} is recursive, so the stack has no bound")
         return chain

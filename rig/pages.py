@@ -26,6 +26,7 @@ __all__ = [
     "page_as_it_is",
     "page_from_bytes",
     "served_page",
+    "unlabelled_charset",
 ]
 
 MAX_PAGE_SIZE = 64_000_000
@@ -132,6 +133,12 @@ def served_page(body: bytes, charset: str, name: str = "page.html") -> SavedPage
     if not encoding or encoding.name not in _BOARD_CHARSETS:
         raise UsageError(f"the board reads {' and '.join(_BOARD_CHARSETS)}, not {charset!r}")
     return SavedPage(name, None, decode_served(body, encoding.name), body, encoding.name)
+
+
+def unlabelled_charset(body: bytes) -> str:
+    """The charset in which a page is read if its headers name none."""
+    declared = None if body.startswith(codecs.BOM_UTF8) else _declared_encoding(body)[0]
+    return declared.name if declared and declared.name in _BOARD_CHARSETS else "utf-8"
 
 
 def decode_served(body: bytes, charset: str) -> str:

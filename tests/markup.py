@@ -50,3 +50,47 @@ LONG = {
     "script comment": b"<script><!--" + b"-" * 254 + b"><script></script>x",
     "reference": b"&" + b"a" * 258 + b";",
 }
+
+_PRAGMA = b"http-equiv=Content-Type"
+# How a page begins, and whether that declares Windows-1252, by the HTML standard.
+DECLARATIONS = [
+    *(
+        (start, True)
+        for start in (
+            b"<meta charset=windows-1252>",
+            b'<META\nCHARSET = " ISO_8859-1:1987 "/>',
+            b"<meta/charset='latin1'>",
+            b"<meta charset=x-user-defined>",
+            b"<meta charset=latin1 charset=utf-8>",
+            b"<meta charset=latin1><meta charset=utf-8>",
+            b"<meta charset=''><meta name=a content='>'><meta charset=l1>",
+            b"<title>\xe9</title><!--" + b" " * 2000 + b"--><meta charset=l1>",
+            b"<meta %s content='text/html; charset=iso-8859-1'>" % _PRAGMA,
+            b"<meta content=\"chacharset charset = 'l1' x\" %s>" % _PRAGMA,
+            b"<meta content=charset=l1;x %s>" % _PRAGMA,
+            b"<meta content=charset=utf-8 charset=l1 %s>" % _PRAGMA,
+        )
+    ),
+    *(
+        (start, False)
+        for start in (
+            b"",
+            b"\xef\xbb\xbf<meta charset=latin1>",
+            b"<meta charset=utf-8><meta charset=latin1>",
+            b"<meta charset=utf-16><meta charset=latin1>",
+            b"<meta charset=latin1/>",
+            b"<meta charset='latin 1'>",
+            b"<meta charset='latin1\0'>",
+            b"<meta charset=iso_8859-1:19870>",
+            b"<meta charset/=latin1>",
+            b"<meta content='charset=latin1'>",
+            b"<meta content='charset=latin1' http-equiv=refresh %s>" % _PRAGMA,
+            b"<meta content='charset=latin1' http-equiv=' content-type'>",
+            b"<meta content='charset=\"latin1' %s>" % _PRAGMA,
+            b"<meta charset content=charset=l1 %s>" % _PRAGMA,
+            b"<meta %s><meta content=charset=l1>" % _PRAGMA,
+            b"<!-- <meta charset=l1> --><script>'<meta charset=l1>'</script>",
+            b"<i title='<meta charset=l1>'></meta charset=l1><metal charset=l1>",
+        )
+    ),
+]

@@ -87,7 +87,7 @@ Status send_file() {
 }
 
 Status answer_read() {
-  const Status status = page_entry::find();
+  const Status status = page_entry::find(page_entry::Purpose::kReading);
   return status == Status::kOk ? send_file() : status;
 }
 

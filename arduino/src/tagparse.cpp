@@ -6,6 +6,7 @@
 #include "tagparse/ascii.h"
 #include "tagparse/content.h"
 #include "tagparse/flash.h"
+#include "tagparse/meta.h"
 #include "tagparse/skip.h"
 #include "tagparse/span.h"
 #include "tagparse/state.h"
@@ -19,6 +20,7 @@ constexpr uint8_t kNothing = 0;
 constexpr uint8_t kSeparator = 1;
 constexpr uint8_t kRawContent = 2;
 constexpr uint8_t kScriptContent = 3;
+constexpr uint8_t kMetaTag = 4;
 
 struct Row {
   char name[kLongestName + 1];
@@ -67,6 +69,8 @@ constexpr Row kTags[] = {
     {"textarea", kRawContent, kNothing},
     {"iframe", kRawContent, kNothing},
     {"noembed", kRawContent, kNothing},
+
+    {"meta", kMetaTag, kNothing},
 };
 
 constexpr uint8_t kRowCount = sizeof kTags / sizeof *kTags;
@@ -189,14 +193,18 @@ Mode read_end_tag_open(State& state, Span& span) {
 }
 
 // A link's code cannot wait for the `>`, because its URL is written as it arrives.
-TAGPARSE_CALLED void end_tag_name(State& state, uint16_t hash) {
+TAGPARSE_CALLED Mode end_tag_name(State& state, uint16_t hash) {
   uint8_t action = look_up_tag(state, hash);
   if (action == TAG_LINK1) {
     write_code(state, TAG_LINK1);
     state.link = Link::kBeforeHref;
     action = TAG_LINK2;
+  } else if (action == kMetaTag) {
+    if (state.charset == Charset::kFromPage) return Mode::kMeta;
+    action = kNothing;
   }
   state.tag_action = action;
+  return Mode::kBeforeAttribute;
 }
 
 Mode read_tag_name(State& state, Span& span) {
@@ -208,8 +216,7 @@ Mode read_tag_name(State& state, Span& span) {
       if (ends_tag_name(c)) {
         span.put_back();
         state.name_length = length;
-        end_tag_name(state, hash);
-        return Mode::kBeforeAttribute;
+        return end_tag_name(state, hash);
       }
       c = lower(c);
     }
@@ -375,6 +382,8 @@ Mode read(State& state, Span& span, Mode mode) {
       return read_after_name(span, mode);
     case Mode::kUnquotedValue:
       return read_unquoted_value(span);
+    case Mode::kMeta:
+      return read_meta(state, span.take());
     case Mode::kUrl:
       return read_url(state, span);
     case Mode::kDeclarationOpen:

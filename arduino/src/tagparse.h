@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "tagcodes.h"
+#include "tagparse/labels.h"
 #include "tagparse/sink.h"
 #include "tagparse/state.h"
 
@@ -32,7 +33,8 @@ class Parser {
   // Ends the page, and hands the sink all that is left.
   void finish();
 
-  // Whether a byte of the text or of a link was not UTF-8, in a page that is read as such.
+  // Whether a byte of the text or of a link was not UTF-8, in a page that is read as such;
+  // or was read as UTF-8 before a <meta> named Windows-1252.
   bool has_invalid_utf8() const { return state_.has_invalid_utf8; }
 
  private:

@@ -29,6 +29,11 @@ _ERRORS: dict[str, tuple[type[RigError], str]] = {
     "no_card": (BenchError, "no SD card answers; put one in the shield's slot"),
     "card_error": (BenchError, "the SD card failed a read or a write; reseat or replace it"),
     "card_full": (BenchError, "the SD card is full; delete files on it"),
+    "unsafe_card": (
+        BenchError,
+        "the SD card refuses to check CRCs (CMD59), so a reset inside a write could damage the "
+        "other files on it, and nothing was written; use another card, or move all files off it",
+    ),
     "root_full": (BenchError, "the SD card's root directory is full; delete files in it"),
     "exfat": (BenchError, "the SD card is exFAT, which the board cannot write; use a FAT32 card"),
     "bad_filesystem": (
@@ -50,8 +55,8 @@ _ERRORS: dict[str, tuple[type[RigError], str]] = {
 _WARNINGS = {
     "unknown_charset": "the server names the charset {charset}, which the board lacks; it read the "
     "page as UTF-8, so characters outside ASCII may have the wrong codes",
-    "not_utf8": "the page is not valid UTF-8, and its Content-Type names no charset (the board "
-    "does not read <meta>), so characters outside ASCII may have the wrong codes",
+    "not_utf8": "some of the page was read as UTF-8 and is not: neither its Content-Type nor an "
+    "earlier <meta> names Windows-1252, so characters outside ASCII may have the wrong codes",
     "card_slowed": "the SD card garbled data at a faster clock, so the board has slowed it to "
     "{kilohertz} kHz; suspect the card, or a shield with resistors for level shifters",
     "chip_polled": "the Ethernet chip fails reads without a gap between bytes, so the board reads "

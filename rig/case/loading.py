@@ -58,6 +58,10 @@ def _case_of(record: dict[str, Any]) -> Case:
             raise ValueError(f"its {key!r} has the wrong type")
     body = record["page"].encode(record["charset"], "surrogateescape")
     page = served_page(body, record["charset"], record["name"])
+    recording = recording_from_json(record["recording"]) if "recording" in record else None
+    if recording and page.charset == "utf-8":
+        # A file from before the board read <meta> says UTF-8 wherever the headers named nothing.
+        page = served_page(body, recording.saved_page(page.name).charset, page.name)
     if "codes" in record:
         page = replace(page, codes=parse_codes("\n".join(map(str, record["codes"])), "codes"))
     if not re.fullmatch(r"[ -~]*", record.get("content_type", "")):
@@ -73,5 +77,5 @@ def _case_of(record: dict[str, Any]) -> Case:
         Policy(idle=record["idle"], attempts=record["attempts"]),
         quirks=quirks,
         before=tuple(map(_case_of, record.get("before", ()))),
-        recording=recording_from_json(record["recording"]) if "recording" in record else None,
+        recording=recording,
     )

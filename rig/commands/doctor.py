@@ -33,8 +33,8 @@ _PORT_THIEVES = {
     ),
 }
 _UNCHECKED_CARD = (
-    "this card refuses to check CRCs (CMD59), so a reset inside a write can damage any file on "
-    "it. Keep nothing of value there, or use another card"
+    "this card refuses to check CRCs (CMD59), so the firmware writes to it only while it holds no "
+    "other file. Another card is better"
 )
 
 

@@ -36,7 +36,7 @@ _QUIRKS = (
 _DRIVER_QUIRKS = (
     ("fin-with-data",),
     ("no-send-ok",),
-    ("crc-required", "no-crc-checking", "rubbish"),
+    ("crc-required", "rubbish"),
     ("card=fat16", "card=fat16-bare", "card=fat32-bare", "card=64k-clusters"),
 )
 _PAUSING = {"stall", "delay", "latency", "loss", "burst", "jitter", "keep-open"}

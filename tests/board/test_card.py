@@ -194,6 +194,62 @@ def test_a_file_that_a_pc_wrote_is_replaced(tagrig):
     assert_sound(tagrig.virtual.card)
 
 
+def store(bench, page, **fields):
+    """Without a check around it, so that the card is as the firmware left it."""
+    return download(bench, f"{OK}\r\n{page.decode()}", **fields)
+
+
+@pytest.mark.parametrize("layout", ["fat16-bare", "fat32-bare"])
+@pytest.mark.parametrize("deleted", [1, 40])
+def test_the_file_is_found_behind_deleted_entries(plain_bench, tmp_path, layout, deleted):
+    card = make_card(tmp_path / "card.img", layout)
+    mtool("mcopy", card, *empty_files(tmp_path, deleted), "::")
+    add_file(card, "PAGE.TAG", OLD)
+    mtool("mdel", card, "::*.DEL")
+    plain_bench.virtual.insert_card(card)
+    found = plain_bench.client.read_file()
+    assert found, "PAGE.TAG was not found"
+    assert (found.codes, store(plain_bench, NEW)[2], page_file(card)) == (OLD, NEW, NEW)
+    assert_sound(card)
+
+
+def empty_files(folder, count):
+    files = [folder / f"{number}.DEL" for number in range(count)]
+    for file in files:
+        file.touch()
+    return files
+
+
+@pytest.mark.parametrize("layout", ["fat16-bare", "fat32-bare", "full"])
+def test_free_clusters_before_the_start_are_found(plain_bench, tmp_path, layout):
+    plain_bench.virtual.insert_card(card := make_card(tmp_path / "card.img", layout))
+    clusters = int(plain_bench.client.ask("CARD")["CLUSTERS"])
+    # A roomy card ends within the first page, and its last clusters are then in use.
+    for page in (NEW[:2000] if layout == "full" else plain_page(70_000), OLD):
+        reply, _, codes = store(plain_bench, page, START=clusters - 1)
+        assert (reply.status, codes) == ("unverified", page)
+        assert_sound(card)
+
+
+@pytest.mark.parametrize("layout", ["blank", "fat32-bare"])
+def test_a_card_without_crcs_is_written_to_only_while_it_holds_nothing_else(
+    second_bench, tmp_path, layout
+):
+    card = write_card(tmp_path / "card.img", replace(LAYOUTS[layout], prepare=None))
+    mtool("mlabel", card, "::LABEL")
+    add_file(card, "Page.tag", OLD)
+    mtool("mcopy", card, *empty_files(tmp_path, 20), "::")
+    mtool("mmd", card, "::A folder")
+    mtool("mdel", card, "::*.DEL")
+    with second_bench(quirk=["card=blank", "no-crc-checking"]) as bench:
+        bench.ready()
+        bench.virtual.insert_card(card)
+        assert store(bench, NEW)[0].status == "unsafe_card"
+        assert (bench.client.read_file().codes, bench.virtual.written_sectors()) == (OLD, [])
+        mtool("mrd", card, "::A folder")
+        assert store(bench, NEW)[2] == NEW
+
+
 @pytest.mark.tagrig_virtual("card=full-root-fat32")
 def test_a_full_fat32_root_grows(tagrig):
     others = other_files(tagrig.virtual.card)
@@ -209,7 +265,7 @@ def test_a_full_fat32_root_grows(tagrig):
         "card=fat16 card-type=v2",
         "card=fat16 card-type=sdhc",
         "card=fat16 crc-required rubbish",
-        "card=fat16 no-crc-checking",
+        "card=blank no-crc-checking",
         "card=fat16 busy=0.9",
     ],
 )
@@ -231,7 +287,7 @@ def test_awkward_card(tagrig, quirks):
     ],
 )
 def test_a_noisy_bus_is_tried_again_and_then_slower(tagrig, quirks, megahertz, is_slowed):
-    tagrig.virtual.set_quirks("card=fat16-bare", *quirks.split())
+    tagrig.virtual.set_quirks("card=blank", *quirks.split())
     result = tagrig.check(NEW)
     assert (result.card_clock, bool(result.warnings)) == (megahertz * 1_000_000, is_slowed)
     assert result.card_checks_crc == ("no-crc-checking" not in quirks)
@@ -255,6 +311,7 @@ def test_a_card_that_no_clock_helps_is_never_written_to(tagrig):
         ("card=fat12", "bad_filesystem"),
         ("card=full-root", "root_full"),
         ("no-card", "no_card"),
+        ("no-crc-checking", "unsafe_card"),
     ],
 )
 def test_refused_by_name_and_never_written_to(tagrig, quirk, status):

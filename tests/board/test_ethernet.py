@@ -1,11 +1,15 @@
 """An Ethernet shield as awkward as real ones."""
 
+import itertools
+
 import pytest
 
 from rig.case import Case
 from rig.errors import BenchError
 from rig.pages import page_from_bytes
 from rig.server import parse_fault
+from tests.board.plain_server import download
+from tests.responses import OK
 from tests.samples import numbered_page
 
 pytestmark = pytest.mark.tagrig_virtual
@@ -81,6 +85,15 @@ def test_a_fixed_address_outlasts_spanning_tree_and_uses_its_gateway(second_benc
     with second_bench(quirk=[f"late-link={late}", "gateway"], board_ip=address) as bench:
         result = bench.run(Case(page_from_bytes(PAGE)))
         assert (result.passed, result.attempts) == (True, 1), result.explanation
+
+
+def test_the_board_itself_waits_for_a_blocked_link(second_bench):
+    """A check would hide this: the rig waits for the link too, and then asks again."""
+    with second_bench(board_ip="127.1.0.2/24") as bench:
+        bench.virtual.set_quirks("late-link=33")
+        bench.restart()
+        assert download(bench, f"{OK}\r\nx")[2] == b"x"
+        assert bench.virtual.struck() == {"late-link"}
 
 
 @pytest.mark.parametrize("shield", ["w5100", "w5100s", "w5500"])
@@ -171,15 +184,46 @@ def test_no_dhcp(tagrig, pytestconfig):
         tagrig.restart()
 
 
+@pytest.mark.tagrig_virtual("lease=400")
+def test_each_lease_is_renewed_at_half_time(tagrig, pytestconfig):
+    if pytestconfig.getoption("tagrig_board_ip"):
+        pytest.skip("the board has a fixed address")
+
+    def renews_after(seconds):
+        tagrig.check(b"x", faults=f"stall@0:{seconds}s", idle=seconds + 10)
+        tagrig.virtual.set_quirks("lease=400")
+        tagrig.check(b"x")
+        return "lease" in tagrig.virtual.struck()
+
+    tagrig.restart()
+    assert [renews_after(seconds) for seconds in (150, 60, 150, 60)] == [False, True] * 2
+
+
 @pytest.mark.tagrig_virtual("lease=4")
-def test_a_lease_is_renewed_at_half_time(tagrig, pytestconfig):
+def test_a_lease_that_cannot_be_renewed_has_a_name(tagrig, pytestconfig):
     if pytestconfig.getoption("tagrig_board_ip"):
         pytest.skip("the board has a fixed address")
     tagrig.restart()
-    tagrig.check(PAGE, faults="stall@0:3s")
-    assert tagrig.check(PAGE, faults="stall@0:3s").status == "ok"
+    tagrig.check(b"x", faults="stall@0:3s")
     tagrig.virtual.set_quirks("no-dhcp")
     assert tagrig.run(PAGE).status == "no_dhcp"
+
+
+def test_no_ending_shows_in_the_next_download(tagrig):
+    endings = {
+        "unreachable": (["no-arp"], []),
+        "refused": ([], ["refuse:60s"]),
+        "cut": ([], ["reset@50%"]),
+        "timeout": ([], ["hang@50%"]),
+        "ok": ([], []),
+    }
+    tagrig.check(b"x")
+    for pair in itertools.permutations(endings, 2):
+        for status in pair:
+            quirks, faults = endings[status]
+            tagrig.virtual.set_quirks(*quirks)
+            # The chip gives up ARP after 1.8 s, and the board must wait for that.
+            assert tagrig.run(b"page", faults=faults, attempts=1, idle=3).status == status, pair
 
 
 @pytest.mark.tagrig_virtual("fin-with-data")

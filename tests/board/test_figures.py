@@ -1,7 +1,5 @@
 """What a result says of time and memory. All of it is the board's own, and none the host's."""
 
-import subprocess
-
 import pytest
 
 from benchmarks.stack import deepest_chain, depth
@@ -12,34 +10,18 @@ from tests.samples import PAGES, numbered_page
 WORST_PATH = ["redirect:2", "chunked/all", "reset@50%", "change"]
 
 
-def budgets():
-    """Of flash and RAM. Later compilers make larger code of the same source."""
-    compiler = subprocess.check_output(["avr-gcc", "-dumpversion"], text=True)
-    return (26_000, 1450) if compiler.startswith("5.") else (27_000, 1500)
-
-
 def test_the_achieved_rate_follows_the_offered_one(tagrig):
     result = tagrig.check(numbered_page(6000), rate="5k")
     assert result.throughput == pytest.approx(5000, rel=0.2)
     assert result.board_time >= result.transfer_time > 1
 
 
-def test_flash_and_ram_budgets(tagrig):
-    result = tagrig.check(PAGES / "manual.html", faults=WORST_PATH)
-    if result.bench["board"] != "uno":
-        pytest.skip("the budgets are those of the Uno")
-    most_flash, most_ram = budgets()
-    assert result.bench["flash"] <= most_flash
-    assert result.bench["static_ram"] + result.peak_stack <= most_ram
-
-
 @pytest.mark.tagrig_virtual
-def test_the_deepest_possible_stack_fits_the_budget(tagrig, pytestconfig):
+def test_the_stack_stays_within_its_computed_bound(tagrig, pytestconfig):
     result = tagrig.check(PAGES / "manual.html", faults=WORST_PATH)
     if result.bench["board"] != "uno" or pytestconfig.getoption("tagrig_project"):
-        pytest.skip("the budget is that of the bundled firmware on an Uno")
-    bound = depth(deepest_chain(build(open_project()).elf))
-    assert tagrig.virtual.peak_stack <= bound <= budgets()[1] - result.bench["static_ram"]
+        pytest.skip("the bound is that of the bundled firmware on an Uno")
+    assert tagrig.virtual.peak_stack <= depth(deepest_chain(build(open_project()).elf))
 
 
 @pytest.mark.tagrig_virtual

@@ -1,12 +1,15 @@
-"""Power cuts and resets at the sector writes of a download."""
+"""Power cuts and resets at the sector writes of a download.
 
-from dataclasses import replace
+No check runs here, since a check repairs the card after firmware that has damaged it.
+"""
 
 import pytest
 
-from rig.board.requests import Placement
-from rig.check.protocol_judge import ProtocolJudge
+from rig.errors import FirmwareError
+from rig.virtual.card.images import make_card
+from tests.board.plain_server import download
 from tests.cards import add_file, all_files, assert_harmless_damage, copy_image
+from tests.responses import OK
 from tests.samples import plain_page
 
 pytestmark = pytest.mark.tagrig_virtual
@@ -34,38 +37,47 @@ def distinct_moments(writes):
 )
 @pytest.mark.parametrize("quirk", ["power-cut", "reset-in-write"])
 @pytest.mark.timeout(1800)
-def test_the_file_is_whole_after_every_interruption(
-    tagrig, monkeypatch, tmp_path, quirk, layout, size
-):
-    board, new = tagrig.virtual, plain_page(size, "new")
-    board.set_quirks(f"card={layout}")
-    if layout in LAYOUTS:
-        add_file(board.card, "OTHER.TXT", b"keep me" * 200)
-        tagrig.check(OLD)
-    original, before = board.card, all_files(board.card)
-    after = before | {"PAGE.TAG": new}
-    # The number of writes depends on where a file starts, which otherwise differs each time.
-    monkeypatch.setattr(
-        ProtocolJudge, "_placement", lambda *_: replace(Placement.fresh(), start=1000)
-    )
+def test_the_file_is_whole_after_every_interruption(plain_bench, tmp_path, quirk, layout, size):
+    bench, board, new = plain_bench, plain_bench.virtual, plain_page(size, "new")
 
-    def download(*quirks):
-        board.set_quirks(f"card={layout}", *quirks)
+    def store(page, start):
+        response = f"{OK}Content-Length: {len(page)}\r\n\r\n{page.decode()}"
+        assert download(bench, response, START=start)[2] == page
+
+    def store_on_a_copy(*quirks):
+        board.set_quirks(*quirks)
         board.insert_card(copy_image(original, tmp_path / "card.img"))
-        return tagrig.run(new)
+        # The number of writes depends on where a file starts.
+        store(new, 1000)
 
-    assert download().passed
+    def whole_files():
+        assert_harmless_damage(board.card)
+        files = all_files(board.card)
+        assert files in (before, before | {"PAGE.TAG": new})
+        return files
+
+    board.set_quirks()
+    board.insert_card(original := make_card(tmp_path / "original.img", layout))
+    bench.restart()
+    if layout in LAYOUTS:
+        add_file(original, "OTHER.TXT", b"keep me" * 200)
+        store(OLD, 3000)
+    before = all_files(original)
+
+    store_on_a_copy()
     writes = board.written_sectors()
     assert writes
     for done in distinct_moments(writes):
-        assert "reset by itself" in download(f"{quirk}={done + 1}").message
+        with pytest.raises(FirmwareError, match="reset by itself"):
+            store_on_a_copy(f"{quirk}={done + 1}")
         assert board.written_sectors() == writes[:done]
-        # A download that fails at once makes the board meet the card as it was left.
-        stored = tagrig.check(b"", faults="status:404").codes
-        files = all_files(board.card)
-        assert files in (before, after)
-        assert stored == files.get("PAGE.TAG")
-        assert_harmless_damage(board.card)
+        files = whole_files()
+        # After a reset the card is still inside its write, which the board must end without harm.
+        bench.restart()
+        stored = bench.client.read_file()
+        assert (stored and stored.codes) == files.get("PAGE.TAG")
+        assert whole_files() == files
         # What the interruption left must not trip the next download.
-        tagrig.check(OLD)
+        store(OLD, 1000)
+        assert_harmless_damage(board.card)
         assert all_files(board.card) == before | {"PAGE.TAG": OLD}

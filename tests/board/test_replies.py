@@ -1,12 +1,15 @@
 """Replies that only another server gives."""
 
+import socket
 from email.utils import formatdate
 from random import Random
 
 import pytest
 from webencodings.labels import LABELS
 
-from tests.board.plain_server import download
+from rig.server.lock_step import ServerSide
+from tests.board.plain_server import download, request_for
+from tests.markup import DECLARATIONS
 from tests.responses import FRAMINGS, HEADERS, NOW, OK, OLD, REDIRECTS, REFERENCES, VALIDATORS
 
 pytestmark = pytest.mark.tagrig_virtual
@@ -71,6 +74,53 @@ def test_every_label_of_its_charsets(plain_bench):
             head = f"{OK}Content-Type: text/html; charset={label}\r\n\r\n"
             reply, _, stored = download(plain_bench, head + "\xe2\x80\x99")
             assert (stored, reply.warnings) == (codes, ()), label
+
+
+def test_a_meta_names_the_charset_unless_the_headers_do(plain_bench):
+    for start, is_1252 in DECLARATIONS:
+        reply, _, codes = download(plain_bench, f"{OK}\r\n{start.decode('latin-1')}\x93")
+        assert (codes, not reply.warnings) == (b'"' if is_1252 else b"\x81", is_1252), start
+    for named, declared, codes in [("utf-8", "l1", b"\x81"), ("l1", "utf-8", b'"')]:
+        headers = f"{OK}Content-Type: text/html; charset={named}\r\n\r\n"
+        assert download(plain_bench, f"{headers}<meta charset={declared}>\x93")[2] == codes
+
+
+def test_a_resume_keeps_the_charset_of_a_meta(plain_bench):
+    page = "<meta charset=l1>\x93"
+    for at in (15, 17):
+        first = f"{OK}Content-Length: 18\r\n{ETAG}\r\n\r\n{page[:at]}"
+        rest = f"HTTP/1.1 206 X\r\n{ETAG}\r\nContent-Range: bytes {at}-17/18\r\n\r\n{page[at:]}"
+        assert download(plain_bench, first, rest)[2] == b'"'
+
+
+@pytest.mark.parametrize(
+    ("location", "peer"),
+    [
+        ("http://example.org/", "127.0.0.1:80"),
+        ("//example.org", "127.0.0.1:80"),
+        ("//example.org:81?q", "127.0.0.1:81"),
+        ("http://127.0.0.9/", "127.0.0.9:80"),
+        ("http://127.0.0.9:65535/", "127.0.0.9:65535"),
+        ("/x", "127.0.0.1:{port}"),
+    ],
+)
+def test_a_redirect_keeps_only_what_it_must_of_the_old_address(plain_bench, location, peer):
+    board, reply, peers, server = plain_bench.virtual, redirect(location).encode(), [], {}
+    with socket.create_server(("127.0.0.1", 0)) as listener, board.lock_step() as step:
+        port = listener.getsockname()[1]
+        plain_bench.client.link.send(0xE000, "GET", request_for(port) | {"ATTEMPTS": 1})
+        while len(peers) < 2 and (turn := step(2, server)).now < 2:
+            peers += [event.data.decode() for event in turn.events if event.kind == "connect"]
+            if not server and any(side.sent for side in turn.connections.values()):
+                # The next connection leads nowhere, since only its address matters.
+                board.set_quirks("card=fat16-bare", "no-arp")
+                with listener.accept()[0] as connection:
+                    connection.recv(4096)
+                    connection.sendall(reply)
+                server = dict.fromkeys(turn.connections, ServerSide(len(reply), True, None))
+    plain_bench.restart()
+    board.set_quirks("card=fat16-bare")
+    assert peers[1:] == [peer.format(port=port)]
 
 
 def test_where_a_redirect_leads(plain_bench):

@@ -54,7 +54,7 @@ void check_form(const Bytes& page_codes) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (size < 2) return 0;
-  const auto charset = data[0] & 1 ? tagparse::Charset::kWindows1252 : tagparse::Charset::kUtf8;
+  const auto charset = static_cast<tagparse::Charset>(data[0] % 3);
   uint8_t cut_seed = data[1];
   const Bytes page(data + 2, data + size);
 

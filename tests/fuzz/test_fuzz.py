@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.host.build import HTTP_SOURCES, PARSER_SOURCES, build
+from tests.markup import DECLARATIONS
 from tests.samples import PAGES, ROOT
 
 RESPONSES = [
@@ -19,13 +20,15 @@ RESPONSES = [
     b"HTTP/1.1 307 x\r\nLocation: //example.org/\r\nLocation: .././../x\r\n\r\n",
 ]
 SMALL_PAGES = [page.read_bytes() for page in PAGES.glob("*.html") if page.stat().st_size < 2000]
+# The first byte leaves the charset to the page.
+DECLARING = [b"\2\0" + start + b"\x93" for start, _ in DECLARATIONS]
 
 
 @pytest.mark.long
 @pytest.mark.timeout(0)
 @pytest.mark.parametrize(
     ("name", "sources", "seeds"),
-    [("parser", PARSER_SOURCES, SMALL_PAGES), ("http", HTTP_SOURCES, RESPONSES)],
+    [("parser", PARSER_SOURCES, SMALL_PAGES + DECLARING), ("http", HTTP_SOURCES, RESPONSES)],
     ids=["parser", "http"],
 )
 def test_fuzzing_finds_nothing(tmp_path, name, sources, seeds):

@@ -1,5 +1,5 @@
 // Runs the firmware's parser over pages from standard input, one command a line:
-//   begin utf-8 | begin windows-1252
+//   begin utf-8 | begin windows-1252 | begin from-page
 //   feed HEX    one span
 //   finish      prints the page's codes as a line of hex
 // Parsers with buffers of several sizes take turns at each span, and must agree.
@@ -45,7 +45,9 @@ int main() {
         using tagparse::Charset;
         reader.codes.clear();
         reader.parser.begin({reader.buffer.data(), reader.buffer.size(), Reader::keep, &reader},
-                            line == "begin utf-8" ? Charset::kUtf8 : Charset::kWindows1252);
+                            line == "begin utf-8"       ? Charset::kUtf8
+                            : line == "begin from-page" ? Charset::kFromPage
+                                                        : Charset::kWindows1252);
       }
     }
     if (line != "finish") continue;

@@ -90,7 +90,7 @@ def test_a_fault_of_the_hardware(examine, quirk, step, advice):
 
 
 def test_fallbacks_and_an_unchecked_card_are_warned_of(examine):
-    quirks = ["--quirk=no-crc-checking", "--quirk=needs-gap"]
+    quirks = ["--quirk=no-crc-checking", "--quirk=card=blank", "--quirk=needs-gap"]
     examine("--port=virtual", *quirks).expect(0, "CMD59", "card at 4 MHz", "the chip polled")
 
 

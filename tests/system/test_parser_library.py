@@ -1,4 +1,4 @@
-"""The parser as a library: its example, built as a user's project and run on the virtual board."""
+"""The parser as a library: its examples, built as a user would and run on the virtual board."""
 
 import os
 import re
@@ -15,6 +15,7 @@ from rig.build.project import open_project
 from rig.codes import expected_codes
 from rig.virtual import VirtualBoard
 from tests.samples import ROOT
+from tests.system.standin import User
 
 LIBRARY = ROOT / "arduino"
 EXAMPLE = LIBRARY / "examples/PrintCodes/PrintCodes.ino"
@@ -58,3 +59,18 @@ def test_the_example_prints_the_oracles_codes(tmp_path, install):
         printed = {bytes.fromhex(port.readline().decode()) for _ in pages}
     assert len(pages) == 2
     assert printed == set(map(expected_codes, pages))
+
+
+def test_an_ordinary_sketch_stores_the_oracles_codes(tmp_path):
+    """With the library and the example of a new project, as docs/parser.md says."""
+    user = User(tmp_path)
+    user.tagrig("init", "mine").expect(0)
+    libraries = shutil.copytree(ROOT / "tests/sketches/known/libraries", tmp_path / "libraries")
+    (libraries / "tagparse").mkdir()
+    sources = (tmp_path / "mine/src").glob("tag*")
+    subprocess.run(["cp", "-r", *sources, libraries / "tagparse"], check=True)
+    (tmp_path / "old.html").write_bytes(b"<meta charset=latin1><h1>\x93Caf\xe9\x94</h1>")
+    command = ["check", "mine/pages/style-guide.html", "old.html", "--expect=codes"]
+    command += ["--sketch=mine/examples/StoreCodes", "--output=card:PAGE.TAG"]
+    outcome = user.tagrig(*command, ARDUINO_DIRECTORIES_USER=tmp_path)
+    outcome.expect(0, "PASSED style-guide.html", "PASSED old.html")

@@ -1,11 +1,13 @@
 """The TagRig library's side of the protocol, built for this machine with sanitizers."""
 
+import itertools
 import random
 import subprocess
 
 import pytest
 
 from rig.board.frames import Decoder, Frame, encode
+from tests.host.build import HOST, build
 from tests.samples import ROOT
 
 GET = {"IP": "10.0.255.7", "PORT": 65535, "HOST": "d.example:65535", "PATH": "/a,b*$d%20 !=:"}
@@ -85,3 +87,14 @@ def test_damaged_frames_and_noise_are_ignored(talk):
     frames = talk(*lost, *flipped, noise, encode(2, "GET", GET), EVERYTHING)
     assert {frame.id for frame in frames} == {2, 9}
     assert data_in(frames) == STORED
+
+
+def test_chips_from_one_lot_get_different_mac_addresses(tmp_path):
+    flags = [f"-I{ROOT}/library/TagRig/src", f"-I{HOST}/arduino"]
+    program = build(tmp_path / "mac", [HOST / "mac_main.cpp"], flags=flags)
+    # The wafer's number, and the place on it.
+    places = list(itertools.product(range(1, 6), range(30), range(30)))
+    rows = b"".join(bytes(14) + b"765321\xff" + bytes(place) + bytes(8) for place in places)
+    output = subprocess.run(program, input=rows, stdout=subprocess.PIPE, check=True).stdout
+    macs = {output[at : at + 6] for at in range(0, len(output), 6)}
+    assert (len(macs), {mac[0] for mac in macs}) == (len(places), {0x02})

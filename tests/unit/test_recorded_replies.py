@@ -1,8 +1,11 @@
 """Playing and shrinking a recording."""
 
+from dataclasses import replace
+
 import pytest
 
 from rig.case import load_case
+from rig.pages import served_page
 from rig.record.cases import recorded_case
 from rig.search.shrink import shrink
 from rig.server import Policy, allowed_outcomes
@@ -76,3 +79,15 @@ def test_shrinking_leaves_the_header_and_the_pause_that_matter():
     assert left.data == reply_of(smallest.page.body, "X-Odd: 1")
     assert len(smallest.page.body) <= 1
     assert [packet.wait for packet in left.packets if packet.wait] == [2]
+
+
+@pytest.mark.parametrize(("named", "charset"), [("", "windows-1252"), ("; charset=utf8", "utf-8")])
+def test_a_meta_names_the_charset_unless_the_headers_do(tmp_path, named, charset):
+    body = b"<meta charset=latin1>\x93"
+    case = case_of(cut(reply_of(body, f"Content-Type: text/html{named}")))
+    assert case.page.charset == charset
+    # As such a case used to be saved.
+    (path := tmp_path / "a.case").write_text(
+        replace(case, page=served_page(body, "utf-8")).to_text()
+    )
+    assert (load_case(path).page.body, load_case(path).page.charset) == (body, charset)

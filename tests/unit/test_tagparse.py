@@ -2,15 +2,17 @@
 
 import itertools
 import subprocess
+from random import Random
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from webencodings.labels import LABELS
 
 from rig.codes import expected_codes
-from rig.pages import load_page, served_page
+from rig.pages import load_page, served_page, unlabelled_charset
 from tests.host.build import HOST, PARSER_SOURCES, build
-from tests.markup import CHARACTERS, CONSTRUCTS, ENDINGS, LONG, REFERENCES, TAGS
+from tests.markup import CHARACTERS, CONSTRUCTS, DECLARATIONS, ENDINGS, LONG, REFERENCES, TAGS
 from tests.samples import each_vector
 
 CHARSETS = ["utf-8", "windows-1252"]
@@ -40,7 +42,8 @@ class HostParser:
         return bytes.fromhex(line.removesuffix(" invalid\n"))
 
     def check(self, body, charset="utf-8", span_lengths=BYTE_BY_BYTE):
-        expected = expected_codes(served_page(body, charset).text)
+        read_as = unlabelled_charset(body) if charset == "from-page" else charset
+        expected = expected_codes(served_page(body, read_as).text)
         assert self.codes(body, charset, WHOLE) == expected, body[:200]
         assert self.codes(body, charset, span_lengths) == expected, body[:200]
 
@@ -71,6 +74,11 @@ def test_a_span_of_any_length(parser, length):
         ("\ufeffcaf\xe9 \ufffd &#0; &bogus; \U0001f600".encode(), "utf-8", False),
         (b"<!-- \xe9 --><p title='\xe9'>", "utf-8", False),
         (b"\x93x\x94", "windows-1252", False),
+        (b"x<meta charset=l1>\x93", "from-page", False),
+        (b"\x93<meta charset=l1>", "from-page", True),
+        (b"\xc3\xa9 and <meta charset=l1>", "from-page", True),
+        (b"\xc3\xa9 and <meta charset=utf8>", "from-page", False),
+        (b"<meta charset=koi8-r>\xe9", "from-page", True),
     ],
 )
 def test_invalid_utf8_is_noticed_where_it_changes_codes(parser, body, charset, is_invalid):
@@ -107,6 +115,37 @@ def test_every_character_and_reference(parser, start, charset):
     for piece in [*CHARACTERS, *REFERENCES, *(bytes([byte]) for byte in range(256))]:
         parser.check(start + piece, charset)
         parser.check(start + piece + b"=" + piece + b"x", charset)
+
+
+def test_a_meta_names_the_charset(parser):
+    labels = [
+        (f"<meta charset={label}>".encode(), name in ("windows-1252", "x-user-defined"))
+        for label, name in LABELS.items()
+    ]
+    for start, is_1252 in [*DECLARATIONS, *labels]:
+        assert (unlabelled_charset(start) == "windows-1252") == is_1252, start
+        for charset in ["from-page", *CHARSETS]:
+            parser.check(start + b"\x93x\xe2\x80\x99", charset)
+
+
+def test_generated_metas_are_read_as_the_rig_reads_them(parser):
+    names = b"charset CHARSET content http-equiv name =".split()
+    values = b"l1 latin1 content-type charset=l1 charset= charset".split()
+    marks = [bytes([byte]) for byte in b" \n=/;>\"'c"]
+    random, declared = Random(1), 0
+
+    def noise():
+        return b"".join(random.choices(marks, k=random.choice([0, 0, 0, 0, 1, 2])))
+
+    for _ in range(1500):
+        body = b"<meta"
+        for name in random.choices(names, k=random.randint(1, 4)):
+            quote, value = random.choice([b"", b"'", b'"']), random.choice(values)
+            parts = [b" ", name, b"=", quote, value, quote]
+            body += b"".join(part + noise() for part in parts)
+        parser.check(body + b">\x93'\">\x94", "from-page")
+        declared += unlabelled_charset(body + b">") != "utf-8"
+    assert declared > 50
 
 
 def test_every_tag(parser):

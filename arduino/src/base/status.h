@@ -29,6 +29,7 @@
   ROW(kNoCard, "no_card")                      \
   ROW(kCardError, "card_error")                \
   ROW(kCardFull, "card_full")                  \
+  ROW(kUnsafeCard, "unsafe_card")              \
   ROW(kRootFull, "root_full")                  \
   ROW(kExfat, "exfat")                         \
   ROW(kBadFilesystem, "bad_filesystem")        \

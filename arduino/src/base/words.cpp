@@ -1,11 +1,8 @@
 #include "base/words.h"
 
-uint8_t find_word(const char* list, const char* word) {
-  for (uint8_t place = 0; pgm_read_byte(list); place++, list = nth_word(list, 1)) {
-    if (strcmp_P(word, list) == 0) return place;
-  }
-  return kNoWord;
-}
+#include "tagparse/labels.h"
+
+uint8_t find_word(const char* list, const char* word) { return tagparse::place_in(list, word) - 1; }
 
 const char* nth_word(const char* list, uint8_t place) {
   while (place) {

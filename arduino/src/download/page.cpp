@@ -10,8 +10,10 @@ void store_codes(void* writer, const uint8_t*, size_t length) {
 
 void Page::begin() {
   using tagparse::Charset;
-  const NamedCharset& named = representation.charset;
-  parser.begin(
-      {writer.rewind().bytes, Sector::kSize, store_codes, &writer},
-      named.kind == NamedCharset::Kind::kWindows1252 ? Charset::kWindows1252 : Charset::kUtf8);
+  using Kind = NamedCharset::Kind;
+  const Kind named = representation.charset.kind;
+  const Charset charset = named == Kind::kNone          ? Charset::kFromPage
+                          : named == Kind::kWindows1252 ? Charset::kWindows1252
+                                                        : Charset::kUtf8;
+  parser.begin({writer.rewind().bytes, Sector::kSize, store_codes, &writer}, charset);
 }

@@ -10,7 +10,7 @@
 struct Page {
   // Starts the page, or starts it over.
   void begin();
-  // The charset was left to a guess, and the guess was wrong.
+  // The headers named no charset, and what was read as UTF-8 was not.
   bool is_not_utf8() const {
     return representation.charset.kind == NamedCharset::Kind::kNone && parser.has_invalid_utf8();
   }

@@ -3,16 +3,13 @@
 #include <string.h>
 
 #include "http/date.h"
+#include "tagparse/labels.h"
 
 namespace {
 
 // The labels of the WHATWG Encoding Standard.
 const char kUtf8Labels[] PROGMEM =
     "unicode-1-1-utf-8\0unicode11utf8\0unicode20utf8\0utf-8\0utf8\0x-unicode20utf8\0";
-const char kWindows1252Labels[] PROGMEM =
-    "ansi_x3.4-1968\0ascii\0cp1252\0cp819\0csisolatin1\0ibm819\0iso-8859-1\0iso-ir-100\0"
-    "iso8859-1\0iso88591\0iso_8859-1\0iso_8859-1:1987\0l1\0latin1\0us-ascii\0windows-1252\0"
-    "x-cp1252\0";
 
 // IANA's, and others that servers have used. Browsers ignore values such as `none` and `UTF-8`.
 const char kContentCodings[] PROGMEM =
@@ -63,9 +60,9 @@ void Fields::take_parameter(const char* value) {
   if (*value++ != '=') return;
   while (is_blank(*value)) value++;
   if (!*value) return;
-  charset.kind = is_listed(kUtf8Labels, value)          ? Kind::kUtf8
-                 : is_listed(kWindows1252Labels, value) ? Kind::kWindows1252
-                                                        : Kind::kUnknown;
+  charset.kind = is_listed(kUtf8Labels, value)         ? Kind::kUtf8
+                 : tagparse::names_windows_1252(value) ? Kind::kWindows1252
+                                                       : Kind::kUnknown;
   for (uint8_t i = 0; value[i] && i < sizeof charset.label - 1; i++) {
     charset.label[i] = is_plain(value[i]) ? value[i] : '_';
   }

@@ -6,6 +6,7 @@
 #include "storage/cache.h"
 #include "storage/fat.h"
 #include "storage/mount.h"
+#include "storage/sdcard.h"
 
 namespace page_entry {
 namespace {
@@ -30,7 +31,11 @@ bool is_ours(const Entry& entry) {
          !(entry.attributes & kLabelOrLongName);
 }
 
-Status search_sector(uint32_t number) {
+bool is_in_use(const Entry& entry) {
+  return entry.name[0] != kDeletedMark && !(entry.attributes & kLabelOrLongName);
+}
+
+Status search_sector(uint32_t number, bool refuses_others) {
   Sector* const sector = cache::load(number);
   if (!sector) return Status::kCardError;
   for (uint16_t offset = 0; offset < Sector::kSize; offset += sizeof(Entry)) {
@@ -39,19 +44,24 @@ Status search_sector(uint32_t number) {
     if (found || (!place.is_found && (is_end || entry.name[0] == kDeletedMark))) {
       place = {true, number, offset};
     }
-    if (found) return entry.attributes & kDirectory ? Status::kBadFilesystem : Status::kOk;
     if (is_end) return Status::kNoFile;
+    if (refuses_others) {
+      if (!found && is_in_use(entry)) return Status::kUnsafeCard;
+      continue;
+    }
+    if (found) return entry.attributes & kDirectory ? Status::kBadFilesystem : Status::kOk;
   }
   return Status::kUnfinished;
 }
 
-Status search_root() {
+// If it `refuses_others`, it looks past our entry, and kNoFile means that there is no other file.
+Status search_root(bool refuses_others) {
   using fat::volume;
   place.is_found = false;
   fat::Walk walk = {0, volume.root, static_cast<uint16_t>(volume.data_start - volume.root)};
   if (volume.is_fat32) walk.enter(volume.root);
   for (uint16_t searched = 0; searched < kMostSectors; searched++) {
-    const Status status = search_sector(walk.number);
+    const Status status = search_sector(walk.number, refuses_others);
     if (status != Status::kUnfinished) return status;
     last_root_cluster = walk.cluster;
     if (!walk.step()) return cache::unless_failed(Status::kNoFile);
@@ -77,9 +87,15 @@ uint32_t Entry::first_cluster() const {
                               : cluster_low;
 }
 
-Status find() {
-  const Status status = mount_card();
-  return status == Status::kOk ? search_root() : status;
+Status find(Purpose purpose) {
+  Status status = mount_card();
+  if (status != Status::kOk) return status;
+  // A card that checks no CRCs stores the padding that ends a write which a reset has interrupted,
+  // and the sectors of the table and the directory belong to all files.
+  if (purpose == Purpose::kWriting && !sdcard::checks_crc) {
+    if ((status = search_root(true)) != Status::kNoFile) return status;
+  }
+  return search_root(false);
 }
 
 Status make_room() {

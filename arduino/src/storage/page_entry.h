@@ -22,8 +22,10 @@ struct CARD_LAYOUT Entry {
   uint32_t size;
 };
 
+enum class Purpose : uint8_t { kReading, kWriting };
+
 // Mounts the card and looks for the entry: kOk, kNoFile or an error.
-Status find();
+Status find(Purpose purpose);
 // After kNoFile: finds the place for a new entry, growing the directory if need be.
 Status make_room();
 // The entry, or the place for it, in the cache; nullptr if the card fails.

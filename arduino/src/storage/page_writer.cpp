@@ -59,7 +59,7 @@ void PageWriter::write(uint16_t length) {
 }
 
 void PageWriter::begin(uint32_t start) {
-  status = page_entry::find();
+  status = page_entry::find(page_entry::Purpose::kWriting);
   if (status != Status::kOk && status != Status::kNoFile) return;
   fat::forget_free_count();
   status = page_entry::make_room();

@@ -81,7 +81,7 @@ uint16_t receive_pair() {
 
 bool has_good_status() { return command(kSendStatus) == 0 && spi::receive() == 0; }
 
-// Clocks out the rest of any block. One that was being written ends in filler, which the card
+// Clocks out the rest of any block. One that was being written ends in padding, which the card
 // rejects for its CRC.
 void leave_block() {
   for (uint16_t i = 0; i < 520; i++) spi::receive();

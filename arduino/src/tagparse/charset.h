@@ -20,8 +20,11 @@ const uint16_t kWindows1252From0x80[32] PROGMEM = {
 };
 
 inline void end_sequence(State& state, CodePoint code_point) {
-  if (!state.may_be_byte_order_mark || code_point != kByteOrderMark)
+  if (state.may_be_byte_order_mark && code_point == kByteOrderMark) {
+    state.charset = Charset::kUtf8;
+  } else {
     write_character(state, code_point);
+  }
   state.may_be_byte_order_mark = false;
 }
 
@@ -35,6 +38,7 @@ TAGPARSE_CALLED inline bool begin_character(State& state, uint8_t byte) {
     write_character(state, from_windows_1252(byte));
     return false;
   }
+  state.has_read_above_ascii = true;
   if (!is_between(byte, 0xC2, 0xF4)) {
     state.has_invalid_utf8 = true;
     write_character(state, kReplacementCharacter);

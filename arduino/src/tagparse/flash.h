@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 #include "state.h"
 
@@ -11,6 +12,7 @@
 #define PROGMEM
 #define pgm_read_byte(address) (static_cast<uint8_t>(*(address)))
 #define pgm_read_word(address) (static_cast<uint16_t>(*(address)))
+#define strcmp_P strcmp
 #endif
 
 namespace tagparse {

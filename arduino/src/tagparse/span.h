@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 // For speed, read_span() has all that it calls inlined: only so can its Span stay in registers.
-// This marks what it calls all the same, because more copies would fill the flash.
+// This marks the rare paths, which it calls all the same.
 #define TAGPARSE_CALLED __attribute__((noinline))
 
 namespace tagparse {

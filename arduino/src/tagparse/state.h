@@ -7,7 +7,8 @@
 
 namespace tagparse {
 
-enum class Charset : uint8_t { kUtf8, kWindows1252 };
+// kFromPage is UTF-8, until a <meta> names Windows-1252 in a page without a byte order mark.
+enum class Charset : uint8_t { kUtf8, kWindows1252, kFromPage };
 
 // What the next byte belongs to. Most are states of the WHATWG tokenizer.
 enum class Mode : uint8_t {
@@ -27,6 +28,7 @@ enum class Mode : uint8_t {
   kBeforeValue,
   kQuotedValue,
   kUnquotedValue,
+  kMeta,
 
   kHrefName,
   kAfterHrefName,
@@ -65,6 +67,25 @@ using CodePoint = uint32_t;
 constexpr uint8_t kLongestName = sizeof "blockquote" - 1;
 constexpr uint8_t kSchemeLength = sizeof "http://" - 1;
 
+constexpr uint8_t kLongestLabel = sizeof "iso_8859-1:1987" - 1;
+
+enum class MetaPart : uint8_t { kBeforeName, kName, kAfterName, kBeforeValue, kValue };
+enum class Label : uint8_t { kNone, kWindows1252, kOther };
+
+// The <meta> being read. meta.h has the values of `attribute` and `matched`.
+struct Meta {
+  MetaPart part;
+  uint8_t attribute;
+  uint8_t seen;  // A bit for each attribute so far.
+  uint8_t quote;
+  uint8_t matched;
+  uint8_t label_quote;
+  Label label;
+  bool declares;  // It has `charset`, or the `http-equiv` that makes `content` count.
+  uint8_t length;
+  char word[kLongestLabel + 1];
+};
+
 struct Output {
   Sink sink;
   uint8_t* next;
@@ -96,6 +117,7 @@ struct State {
   uint8_t highest_continuation;
   bool may_be_byte_order_mark;
   bool has_invalid_utf8;
+  bool has_read_above_ascii;  // Kept up while the charset is kFromPage.
 
   Spacing spacing;
   bool in_pre;
@@ -104,6 +126,8 @@ struct State {
   bool scheme_undecided;
   uint8_t scheme_length;
   uint8_t scheme[kSchemeLength];
+
+  Meta meta;
 };
 
 }  // namespace tagparse

@@ -5,6 +5,7 @@ from functools import partial
 
 import webencodings
 
+from rig.pages import unlabelled_charset
 from rig.server.behaviour import Behaviour
 from rig.server.faults.kind import Kind, RandomParts
 
@@ -47,6 +48,9 @@ class Charset(Kind):
             return False
         if self.value == "other":
             return bool(_encoding_of(behaviour.charset))
+        if self.value == "none" and unlabelled_charset(behaviour.page) != "utf-8":
+            # Firmware that reads <meta> would differ from firmware that does not.
+            return behaviour.page.isascii()
         named = "utf-8" if self.value == "none" else _encoding_of(self.value)
         return named == _encoding_of(behaviour.charset) or (
             named in ("utf-8", "windows-1252") and behaviour.page.isascii()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import webencodings
 
 from rig.errors import UsageError
-from rig.pages import SavedPage, served_page
+from rig.pages import SavedPage, served_page, unlabelled_charset
 from rig.server.behaviour import NO_VALIDATOR, Validator
 from rig.server.recorded.reply import RecordedReply
 
@@ -84,12 +84,12 @@ class Recording:
         return self.best.body
 
     def saved_page(self, name: str) -> SavedPage:
-        """In the charset that a board takes from the headers: one of its own, or else UTF-8."""
+        """In the charset of the headers, or else of a <meta>, if a board has it; else in UTF-8."""
         start, header = self.best.start, Message()
         header["Content-Type"] = named = (
             start.parsed.fields.get("content-type", "") if start else ""
         )
-        label = header.get_content_charset("utf-8")
+        label = header.get_content_charset() or unlabelled_charset(self.page)
         encoding = webencodings.lookup(label)
         charset = encoding.name if encoding and encoding.name == "windows-1252" else "utf-8"
         page = served_page(self.page, charset, name)

@@ -2,11 +2,11 @@
 #include <Ethernet.h>
 #include <SD.h>
 #include <TagRig.h>
+#include <TagRigMac.h>
 
 const uint8_t CARD_SELECT = 4;
 const unsigned long TIMEOUT = 10000;
 const char FILE_NAME[] = "PAGE.HTM";
-uint8_t mac[] = {0x02, 0x74, 0x61, 0x67, 0x00, 0x01};
 EthernetClient client;
 
 // False if the connection has ended or stays silent.
@@ -17,7 +17,7 @@ bool awaitData() {
   return true;
 }
 
-// A line of the reply's head, in lower case and cut to the buffer.
+// A line of the reply's headers, in lower case and cut to the buffer.
 bool readLine(char* line, uint8_t size) {
   for (uint8_t length = 0; awaitData();) {
     int c = client.read();
@@ -28,8 +28,8 @@ bool readLine(char* line, uint8_t size) {
   return false;
 }
 
-// Whether the page follows. Its `length` is -1 if the head does not tell.
-bool readHead(long& length) {
+// Whether the page follows. Its `length` is -1 if the headers do not tell.
+bool readHeaders(long& length) {
   char line[40];
   length = -1;
   if (!readLine(line, sizeof line) || strncmp_P(line, PSTR("http/1."), 7)) return false;
@@ -66,7 +66,7 @@ bool savePage(const char* host, uint16_t port, const char* path) {
 
   long length;
   bool isSaved = false;
-  if (readHead(length)) {
+  if (readHeaders(length)) {
     SD.remove(FILE_NAME);
     File file = SD.open(FILE_NAME, FILE_WRITE);
     isSaved = file && copyBody(length, file);
@@ -95,6 +95,8 @@ void setup() {
   // The card must not listen while the Ethernet chip starts.
   digitalWrite(CARD_SELECT, HIGH);
   pinMode(CARD_SELECT, OUTPUT);
+  uint8_t mac[6];
+  tagrig::makeMac(mac);
   while (!Ethernet.begin(mac)) Serial.println(F("No address: check the shield, cable and DHCP."));
   while (!SD.begin(CARD_SELECT)) Serial.println(F("No card."));
   rig.begin(Ethernet.localIP());

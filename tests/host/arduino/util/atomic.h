@@ -1,0 +1,3 @@
+#pragma once
+
+#define ATOMIC_BLOCK(type)
