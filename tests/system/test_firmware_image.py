@@ -37,12 +37,10 @@ def test_calls_have_the_lines_that_make_them(name):
     listing = subprocess.check_output(["avr-objdump", "-dC", "--no-show-raw-insn", elf], text=True)
     calls = re.findall(r"^ *(\w+):\tr?call.*<(?:answer|wiznet)::(\w+)\(.*\)>$", listing, re.M)
     assert len(calls) > 50
-    lines = [(called, info.frames_at(int(address, 16))[0].line) for address, called in calls]
+    lines = [(called, info.frames_at(int(address, 16))[-1].line) for address, called in calls]
     wrong = [
         (called, line)
         for called, line in lines
         if f"{called}(" not in line.file.read_text().splitlines()[line.number - 1]
     ]
-    print(f"{name}: {len(wrong)} of {len(calls)} calls have another line")
-    # The first call in an inlined function may have the line that calls that function.
-    assert len(wrong) < len(calls) / 10, wrong
+    assert not wrong
