@@ -8,7 +8,7 @@ FIRMWARE = HOST.parents[1] / "arduino" / "src"
 PARSER_SOURCES = [FIRMWARE / "tagparse.cpp"]
 HTTP_SOURCES = [
     FIRMWARE / "base/words.cpp",
-    *(FIRMWARE / f"http/{name}.cpp" for name in ("head_reader", "fields", "date", "body", "url")),
+    *(FIRMWARE / f"http/{name}.cpp" for name in ("header_reader", "fields", "date", "body", "url")),
 ]
 
 FLAGS = [

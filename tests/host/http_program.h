@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "http/body.h"
-#include "http/head_reader.h"
+#include "http/header_reader.h"
 #include "http/url.h"
 
 struct Parsed {
   Status status = Status::kUnfinished;
-  Head head = {};
+  Headers headers = {};
   Representation page = {};
   std::string body;
   Url url = {};
@@ -27,25 +27,25 @@ inline Parsed parse_response(const std::string& response, size_t span,
   for (const char c : std::string("example.org:8080")) parsed.url.add_to_host(c);
   if_range.copy(parsed.page.validator.text, Validator::kLongest);
   std::vector<char> location;
-  HeadReader reader(parsed.page);
-  const Head& head = reader.head();
+  HeaderReader reader(parsed.page);
+  const Headers& headers = reader.headers();
   size_t at = 0;
   while (at < response.size() && parsed.status == Status::kUnfinished) {
     parsed.status = reader.take(response[at++]);
-    if (head.is_redirect() && location.empty()) {
+    if (headers.is_redirect() && location.empty()) {
       location.resize(512);
       reader.keep_location_in(location.data(), location.size());
     }
   }
-  parsed.head = head;
+  parsed.headers = headers;
   if (parsed.status != Status::kOk) return parsed;
-  if (head.is_redirect()) {
+  if (headers.is_redirect()) {
     parsed.status =
-        head.location_is_too_long ? Status::kUrlTooLong : parsed.url.follow(location.data());
+        headers.location_is_too_long ? Status::kUrlTooLong : parsed.url.follow(location.data());
     return parsed;
   }
   http_body::Reader body;
-  body.begin(head.framing(), head.length);
+  body.begin(headers.framing(), headers.length);
   const auto keep = [&](const uint8_t* data, uint8_t length) {
     parsed.body.append(data, data + length);
   };

@@ -10,11 +10,14 @@ from tests.samples import ROOT
 from tests.system.standin import User
 
 ROW = re.compile(r"^\| `([\w-]+)` \| .* \| `(test_.*)` \| (.*) \|$", re.MULTILINE)
-CAUGHT_BY = {name: rest for name, *rest in ROW.findall((ROOT / "docs/mutants.md").read_text())}
+OWN_TEST_ROW = re.compile(r"^\| `([\w-]+)` \| [^|]* \| `(test_\w+)` \|$", re.MULTILINE)
+TABLES = (ROOT / "docs/mutants.md").read_text()
+CAUGHT_BY = {name: rest for name, *rest in ROW.findall(TABLES)}
+OWN_TESTS = dict(OWN_TEST_ROW.findall(TABLES))
 
 
-def test_the_table_lists_every_variant():
-    assert sorted(CAUGHT_BY) == sorted(PATCHES)
+def test_the_tables_list_every_variant():
+    assert sorted([*CAUGHT_BY, *OWN_TESTS]) == sorted(PATCHES)
 
 
 @pytest.mark.parametrize("name", PATCHES)
@@ -25,19 +28,34 @@ def test_the_patch_applies(name, tmp_path):
     assert any((sources / f).read_bytes() != (original / f).read_bytes() for f in files)
 
 
-@pytest.mark.long
-@pytest.mark.timeout(900)
-@pytest.mark.parametrize("name", PATCHES)
-def test_the_suite_catches(name, tmp_path):
-    project, report = broken_project(name, tmp_path / "broken"), tmp_path / "junit.xml"
-    options = ["--exitfirst", f"--tagrig-project={project}", f"--junitxml={report}"]
-    User(ROOT).pytest("tests/board", *options, TAGRIG_CACHE=tmp_path / "cache")
+def first_failure(name, folder, *options):
+    """The test's name, and its message."""
+    project, report = broken_project(name, folder / "broken"), folder / "junit.xml"
+    options += ("--exitfirst", f"--tagrig-project={project}", f"--junitxml={report}")
+    User(ROOT).pytest("tests/board", *options, TAGRIG_CACHE=folder / "cache")
     results = ElementTree.parse(report)
     cases = (results.find(f".//testcase[{kind}]") for kind in ("failure", "error"))
     failed = next((case for case in cases if case is not None), None)
     assert failed is not None, f"{name} survived"
     caught_by, message = failed.get("name"), "".join(failed.itertext())
     print(f"{name}: {caught_by}\n{message}")
+    return caught_by, message
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("name", CAUGHT_BY)
+def test_the_suite_catches(name, tmp_path):
+    caught_by, message = first_failure(name, tmp_path)
     test, words = CAUGHT_BY[name]
     assert caught_by.startswith(test)
     assert words in message
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("name", OWN_TESTS)
+def test_its_own_test_catches(name, tmp_path):
+    _, message = first_failure(name, tmp_path, "-k", OWN_TESTS[name])
+    # A variant that does not build would fail any test.
+    assert "AssertionError" in message

@@ -95,8 +95,8 @@ def test_the_users_own_codes_judge_the_mismatch_and_the_shrinking(user):
 
 def test_a_short_length_is_judged_and_shrunk_by_what_was_delivered(user):
     old, new = (
-        "head.is_chunked ? 0 : head.length;",
-        "head.is_chunked ? 0 : head.length + (head.length == 20);",
+        "headers.is_chunked ? 0 : headers.length;",
+        "headers.is_chunked ? 0 : headers.length + (headers.length == 20);",
     )
     project = edited_project(user.folder / "mine", "src/download/exchange.cpp", old, new)
     user.write("page.html", "a" * 30)

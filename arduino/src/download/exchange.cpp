@@ -1,7 +1,7 @@
 #include "download/exchange.h"
 
 #include "base/waiting.h"
-#include "http/head_reader.h"
+#include "http/header_reader.h"
 #include "http/request.h"
 #include "net/link.h"
 #include "net/socket.h"
@@ -84,26 +84,26 @@ Status Exchange::receive() {
   return status;
 }
 
-bool Exchange::continues_our_version(const Head& head, const Validator& validator) const {
+bool Exchange::continues_our_version(const Headers& headers, const Validator& validator) const {
   // A 206 must repeat the ETag, but may leave Last-Modified out (RFC 9110, 15.3.7).
-  if (head.validator_match == Head::Match::kDifferent) return false;
-  if (head.validator_match == Head::Match::kAbsent && validator.is_etag()) return false;
-  if (!head.has_range || head.range.first != offset) return false;
-  const uint32_t end = head.range.last + 1;
-  if (end <= offset || end != head.range.whole_length) return false;
+  if (headers.validator_match == Headers::Match::kDifferent) return false;
+  if (headers.validator_match == Headers::Match::kAbsent && validator.is_etag()) return false;
+  if (!headers.has_range || headers.range.first != offset) return false;
+  const uint32_t end = headers.range.last + 1;
+  if (end <= offset || end != headers.range.whole_length) return false;
   if (whole_length && end != whole_length) return false;
-  return !head.has_length || head.is_chunked || head.length == end - offset;
+  return !headers.has_length || headers.is_chunked || headers.length == end - offset;
 }
 
-Status Exchange::follow_redirect(const Head& head, const char* location) {
-  if (head.location_is_too_long) return Status::kUrlTooLong;
+Status Exchange::follow_redirect(const Headers& headers, const char* location) {
+  if (headers.location_is_too_long) return Status::kUrlTooLong;
   const Status status = request.url.follow(location);
   return status == Status::kOk ? Status::kRedirected : status;
 }
 
-Status Exchange::start_body(const Head& head, const Validator& validator) {
-  const uint16_t code = head.status;
-  if (offset && (code == 416 || (code == 206 && !continues_our_version(head, validator)))) {
+Status Exchange::start_body(const Headers& headers, const Validator& validator) {
+  const uint16_t code = headers.status;
+  if (offset && (code == 416 || (code == 206 && !continues_our_version(headers, validator)))) {
     start_over();
     may_retry = true;
     return code == 416 ? Status::kHttpStatus : Status::kBadResponse;
@@ -112,23 +112,23 @@ Status Exchange::start_body(const Head& head, const Validator& validator) {
     may_retry = code >= 500 || code == 408 || code == 429;
     return Status::kHttpStatus;
   }
-  if (head.is_compressed) return Status::kCompressed;
+  if (headers.is_compressed) return Status::kCompressed;
   if (code == 206) {
     if (!offset) return Status::kBadResponse;
-    whole_length = head.range.whole_length;
+    whole_length = headers.range.whole_length;
   } else {
     start_over();
     can_resume = validator.text[0];
-    whole_length = head.is_chunked ? 0 : head.length;
+    whole_length = headers.is_chunked ? 0 : headers.length;
   }
-  body.begin(head.framing(), whole_length - offset);
+  body.begin(headers.framing(), whole_length - offset);
   return Status::kUnfinished;
 }
 
 // kUnfinished if a body follows that the parser can take.
-Status Exchange::read_head(Page& page) {
-  HeadReader reader(page.representation);
-  const Head& head = reader.head();
+Status Exchange::read_headers(Page& page) {
+  HeaderReader reader(page.representation);
+  const Headers& headers = reader.headers();
   cache::ScopedLoan location;
   Status status;
   http_status = length = 0;
@@ -141,10 +141,10 @@ Status Exchange::read_head(Page& page) {
     }
     length--;
     status = reader.take(*data++);
-    http_status = head.status;
+    http_status = headers.status;
     // Its validator is about to replace ours.
-    if (head.begins_page()) can_resume = false;
-    if (head.is_redirect() && !location) {
+    if (headers.begins_page()) can_resume = false;
+    if (headers.is_redirect() && !location) {
       // Validators of two URLs cannot be compared, so the codes can make way for the Location.
       start_over();
       page.writer.give_up_buffer();
@@ -153,8 +153,8 @@ Status Exchange::read_head(Page& page) {
     }
   } while (status == Status::kUnfinished);
   if (status != Status::kOk) return status;
-  return location ? follow_redirect(head, text_of(*location))
-                  : start_body(head, page.representation.validator);
+  return location ? follow_redirect(headers, text_of(*location))
+                  : start_body(headers, page.representation.validator);
 }
 
 Status Exchange::read_body(Page& page) {
@@ -189,7 +189,7 @@ Status Exchange::run(Page& page) {
   if (!can_resume) start_over();
   may_retry = false;
   Status status = send_request(page.representation.validator);
-  if (status == Status::kOk) status = read_head(page);
+  if (status == Status::kOk) status = read_headers(page);
   if (status == Status::kUnfinished) {
     if (!offset) page.begin();
     status = read_body(page);

@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "download/page.h"
 #include "http/body.h"
-#include "http/head.h"
+#include "http/headers.h"
 
 class Exchange {
  public:
@@ -34,10 +34,10 @@ class Exchange {
   Status connect();
   Status send_request(const Validator& validator);
   Status receive();
-  bool continues_our_version(const Head& head, const Validator& validator) const;
-  Status follow_redirect(const Head& head, const char* location);
-  Status start_body(const Head& head, const Validator& validator);
-  Status read_head(Page& page);
+  bool continues_our_version(const Headers& headers, const Validator& validator) const;
+  Status follow_redirect(const Headers& headers, const char* location);
+  Status start_body(const Headers& headers, const Validator& validator);
+  Status read_headers(Page& page);
   Status read_body(Page& page);
 
   bool can_resume;

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "http/head.h"
+#include "http/headers.h"
 #include "storage/page_writer.h"
 #include "tagparse.h"
 

@@ -31,25 +31,25 @@ Field field_named(const char* name) {
 }
 
 void Fields::begin(uint16_t status) {
-  head = {};
-  head.status = status;
-  if (head.begins_page()) page_ = {};
+  headers = {};
+  headers.status = status;
+  if (headers.begins_page()) page_ = {};
 }
 
 bool Fields::take_length(const char* value) {
   uint32_t length;
   if (!read_decimal(value, length) || *value) return false;
-  if (head.has_length && length != head.length) return false;
-  head.has_length = true;
-  head.length = length;
+  if (headers.has_length && length != headers.length) return false;
+  headers.has_length = true;
+  headers.length = length;
   return true;
 }
 
 void Fields::take_range(const char* value) {
   while (*value && !is_digit(*value)) value++;  // Past `bytes `, which some write as `bytes=`.
-  head.has_range = read_decimal(value, head.range.first) && *value++ == '-' &&
-                   read_decimal(value, head.range.last) && *value++ == '/' &&
-                   read_decimal(value, head.range.whole_length);
+  headers.has_range = read_decimal(value, headers.range.first) && *value++ == '-' &&
+                      read_decimal(value, headers.range.last) && *value++ == '/' &&
+                      read_decimal(value, headers.range.whole_length);
 }
 
 void Fields::take_parameter(const char* value) {
@@ -72,23 +72,23 @@ void Fields::take_parameter(const char* value) {
 void Fields::take_validator(Field field, const char* value) {
   const bool is_etag = field == Field::kEtag;
   // An ETag where the page had only a date speaks of another version too.
-  if (head.status == 206 && (is_etag || !page_.validator.is_etag())) {
+  if (headers.status == 206 && (is_etag || !page_.validator.is_etag())) {
     const bool is_same = *value && strcmp(value, page_.validator.text) == 0;
-    if (head.validator_match == Head::Match::kDifferent) return;
-    head.validator_match = is_same ? Head::Match::kSame : Head::Match::kDifferent;
-  } else if (head.status == 200 && is_etag) {
+    if (headers.validator_match == Headers::Match::kDifferent) return;
+    headers.validator_match = is_same ? Headers::Match::kSame : Headers::Match::kDifferent;
+  } else if (headers.status == 200 && is_etag) {
     // A weak one begins with W/. It is of no use, and yet rules the date out (RFC 9110, 13.1.5).
     has_etag_ = true;
     strcpy(page_.validator.text, value);
     if (!page_.validator.is_etag()) page_.validator.text[0] = 0;
-  } else if (head.status == 200 && !has_etag_) {
+  } else if (headers.status == 200 && !has_etag_) {
     modified_at_ = rank_of_date(value);
     strcpy(page_.validator.text, value);
   }
 }
 
 bool Fields::take(Field field, const char* value, bool is_cut) {
-  if (head.has_no_body()) return true;
+  if (headers.has_no_body()) return true;
   switch (field) {
     case Field::kLength:
       return take_length(value);
@@ -96,16 +96,16 @@ bool Fields::take(Field field, const char* value, bool is_cut) {
       take_range(value);
       break;
     case Field::kType:
-      if (head.begins_page()) take_parameter(value);
+      if (headers.begins_page()) take_parameter(value);
       break;
     case Field::kContentCoding:
-      head.is_compressed |= is_listed(kContentCodings, value);
+      headers.is_compressed |= is_listed(kContentCodings, value);
       break;
     case Field::kTransferCoding:
       if (strcmp_P(value, PSTR("chunked")) == 0) {
-        head.is_chunked = true;
+        headers.is_chunked = true;
       } else if (strcmp_P(value, PSTR("identity")) != 0) {
-        head.is_compressed = true;
+        headers.is_compressed = true;
       }
       break;
     case Field::kEtag:
@@ -123,5 +123,5 @@ bool Fields::take(Field field, const char* value, bool is_cut) {
 
 void Fields::end() {
   const bool date_is_strong = modified_at_ && sent_at_ >= modified_at_ + kLeastAgeOfDate;
-  if (head.status == 200 && !has_etag_ && !date_is_strong) page_.validator.text[0] = 0;
+  if (headers.status == 200 && !has_etag_ && !date_is_strong) page_.validator.text[0] = 0;
 }

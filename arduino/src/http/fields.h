@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/words.h"
-#include "http/head.h"
+#include "http/headers.h"
 
 // The lists come first: their items are in lower case and end at a comma or a semicolon.
 #define FOR_EACH_FIELD(ROW)                 \
@@ -34,7 +34,7 @@ class Fields {
   bool take(Field field, const char* value, bool is_cut);
   void end();
 
-  Head head = {};
+  Headers headers = {};
 
  private:
   bool take_length(const char* value);

@@ -1,25 +1,25 @@
-// Reads a response's head a byte at a time. It compiles on the host too.
+// Reads a response's headers a byte at a time. It compiles on the host too.
 #pragma once
 
 #include <stdint.h>
 
 #include "base/status.h"
 #include "http/fields.h"
-#include "http/head.h"
+#include "http/headers.h"
 
-class HeadReader {
+class HeaderReader {
  public:
   // A response that begins a page replaces `page`, and a 206 is compared with it.
-  explicit HeadReader(Representation& page) : fields_(page) { item_.clear(); }
+  explicit HeaderReader(Representation& page) : fields_(page) { item_.clear(); }
 
   // Where a redirect's Location goes, trimmed and cut after any `#`. To be called once the status
   // shows a redirect, so that no other response needs the room.
   void keep_location_in(char* text, uint16_t size);
 
-  // kUnfinished, kOk at the end of the final response's head, or kBadResponse.
+  // kUnfinished, kOk at the end of the final response's headers, or kBadResponse.
   Status take(char c);
 
-  const Head& head() const { return fields_.head; }
+  const Headers& headers() const { return fields_.headers; }
 
  private:
   enum class Part : uint8_t { kVersion, kCode, kLineStart, kName, kValue };

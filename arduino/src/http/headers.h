@@ -29,7 +29,7 @@ struct Representation {
   Validator validator;
 };
 
-struct Head {
+struct Headers {
   enum class Match : uint8_t { kAbsent, kSame, kDifferent };
 
   bool is_redirect() const {

@@ -1,13 +1,13 @@
-#include "http/head_reader.h"
+#include "http/header_reader.h"
 
 #include "base/words.h"
 
-void HeadReader::Text::clear() {
+void HeaderReader::Text::clear() {
   chars[length = 0] = 0;
   is_cut = false;
 }
 
-void HeadReader::Text::add(char c) {
+void HeaderReader::Text::add(char c) {
   if (length == size - 1) {
     is_cut |= !is_blank(c);
   } else if (length || !is_blank(c)) {
@@ -16,16 +16,16 @@ void HeadReader::Text::add(char c) {
   }
 }
 
-void HeadReader::Text::trim() {
+void HeaderReader::Text::trim() {
   while (length && is_blank(chars[length - 1])) chars[--length] = 0;
 }
 
-void HeadReader::keep_location_in(char* text, uint16_t size) {
+void HeaderReader::keep_location_in(char* text, uint16_t size) {
   location_ = {text, size, 0, false};
   location_.clear();
 }
 
-bool HeadReader::take_status_line(char c) {
+bool HeaderReader::take_status_line(char c) {
   if (!is_blank(c) && c != '\n') {
     item_.add(c);
     return item_.length <= sizeof "HTTP/1.1" - 1;
@@ -46,7 +46,7 @@ bool HeadReader::take_status_line(char c) {
   return true;
 }
 
-void HeadReader::take_name(char c) {
+void HeaderReader::take_name(char c) {
   if (c != ':' && c != '\n') return item_.add(lower(c));
   if (c == ':') field_ = field_named(item_.chars);
   if (field_ == Field::kLocation && location_.chars) location_.clear();
@@ -54,13 +54,13 @@ void HeadReader::take_name(char c) {
   item_.clear();
 }
 
-void HeadReader::take_location(char c) {
+void HeaderReader::take_location(char c) {
   if (!location_.chars) return;
   const bool is_in_fragment = location_.length && location_.chars[location_.length - 1] == '#';
   if (!is_in_fragment) location_.add(c);
 }
 
-bool HeadReader::take_value(char c) {
+bool HeaderReader::take_value(char c) {
   if (field_ == Field::kOther) return true;
   if (field_ == Field::kLocation) {
     take_location(c);
@@ -81,25 +81,25 @@ bool HeadReader::take_value(char c) {
   return true;
 }
 
-bool HeadReader::end_item() {
+bool HeaderReader::end_item() {
   item_.trim();
   const bool is_good = !item_.length || fields_.take(field_, item_.chars, item_.is_cut);
   item_.clear();
   return is_good;
 }
 
-bool HeadReader::end_field() {
+bool HeaderReader::end_field() {
   const bool is_good = end_item();
   if (field_ == Field::kLocation) {
     location_.trim();
-    fields_.head.location_is_too_long = location_.is_cut;
+    fields_.headers.location_is_too_long = location_.is_cut;
   }
   field_ = Field::kOther;
   is_in_quotes_ = false;
   return is_good;
 }
 
-Status HeadReader::take(char c) {
+Status HeaderReader::take(char c) {
   if (c == '\r') return Status::kUnfinished;
   if (!c) c = ' ';  // As RFC 9110 asks.
   bool is_good = true;
@@ -118,7 +118,7 @@ Status HeadReader::take(char c) {
   } else if (c != '\n') {
     part_ = Part::kName;
     take_name(c);
-  } else if (head().status < 200) {
+  } else if (headers().status < 200) {
     part_ = Part::kVersion;
     fields_.begin(0);
   } else {
