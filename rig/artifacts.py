@@ -13,9 +13,9 @@ def writable_folder(folder: Path) -> Path:
     """The folder, if it can be written or made. Nothing is made yet."""
     there = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
     if not there.is_dir():
-        raise UsageError(f"{there} is not a folder")
+        raise UsageError(f"cannot write in {folder}: {there.name} is not a folder")
     if not os.access(there, os.W_OK | os.X_OK):
-        raise UsageError(f"cannot write in {there}")
+        raise UsageError(f"cannot write in {folder}: {there} is read-only")
     return folder
 
 

@@ -134,7 +134,8 @@ def _by_finding(failures: Sequence[history.LastFailure]) -> list[list[history.La
     groups: dict[object, list[history.LastFailure]] = {}
     for failure in failures:
         groups.setdefault(failure.outcome.finding or id(failure), []).append(failure)
-    return list(groups.values())
+    # The shortest replay is that of the simplest row.
+    return [sorted(same, key=lambda each: len(each.outcome.replay)) for same in groups.values()]
 
 
 def _plot(run: SavedNight, outcome: Outcome) -> str | None:

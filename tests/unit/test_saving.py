@@ -51,7 +51,7 @@ def test_a_pipe_is_written_and_not_replaced():
 def test_a_bad_artifacts_folder_is_refused_before_any_check(tmp_path, folder):
     (tmp_path / "file").touch()
     (tmp_path / "dangling").symlink_to("absent")
-    with pytest.raises(UsageError, match="artifacts"):
+    with pytest.raises(UsageError, match=folder):
         load_settings({"artifacts": str(tmp_path / folder)}, tmp_path)
 
 
