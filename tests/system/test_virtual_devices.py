@@ -77,6 +77,8 @@ def test_outputs_show_their_levels_and_duties_from_the_time_they_began(board):
 
 def test_a_pin_that_toggles_fast_has_a_duty(board):
     assert levels(run(board, "tone 8", 1.5)) == [("8", pytest.approx(0.5, abs=0.02)), ("8", 0)]
+    toggled = run(board, "mode 8 1", 0.1, "toggle", seconds=0.6)
+    assert levels(toggled) == [("8", 0), ("8", pytest.approx(0.25, abs=0.01))]
 
 
 def test_pin_4_is_an_output_for_a_sketch_without_a_card(board):

@@ -87,6 +87,12 @@ def test_a_path_cannot_leave_the_card(folder):
         fresh_card(folder, LAYOUT, (), contents={"../OUT": b""})
 
 
+def test_a_name_that_fat_cannot_hold_is_refused(folder, tmp_path):
+    (tmp_path / "a:b.txt").touch()
+    with pytest.raises(UsageError, match="a:b"):
+        fresh_card(folder, LAYOUT, [tmp_path / "a:b.txt"])
+
+
 def test_the_quirk_knows_every_layout():
     assert sorted(SOUND_LAYOUTS + BAD_LAYOUTS) == sorted(LAYOUTS)
 

@@ -79,6 +79,10 @@ def _check(files: Sequence[Path]) -> None:
     for file in files:
         if not file.exists():
             raise UsageError(f"cannot put {file} on the card: there is no such file")
+        if forbidden := set(file.name) & set('"*:<>?\\|'):
+            raise UsageError(
+                f"cannot put {file} on the card: FAT has no names with {min(forbidden)}"
+            )
         if names.count(file.name.upper()) > 1:
             raise UsageError(f"cannot put two files named {file.name} on the card")
     sizes = (part.stat().st_size for file in files for part in _parts(file) if part.is_file())

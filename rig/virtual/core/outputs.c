@@ -65,10 +65,9 @@ static void change(unsigned number, double share) {
   bool was_pulse = output->share == 1 && output_levels[number] == 0 && held <= LONGEST_PULSE;
   output->share = share;
   output->since = avr->cycle;
-  if (was_pulse && output_pulses_wanted[number]) {
-    idle_forget();
-    hooks.pin_pulse(number);
-  }
+  // Time that is skipped at one level would change the duty.
+  idle_forget();
+  if (was_pulse && output_pulses_wanted[number]) hooks.pin_pulse(number);
 }
 
 static unsigned register_pair(avr_io_addr_t low, avr_io_addr_t high) {

@@ -43,6 +43,10 @@ void usePins(const char* verb) {
                 : analogWrite(pin, value);
   } else if (IS("tone")) {
     tone(number(), 4000, 1000);
+  } else if (IS("toggle")) {
+    // High for one round in four, in a loop that comes back to the same state.
+    for (uint8_t round = 0;; round = (round + 1) % 4)
+      digitalWrite(8, !round), delayMicroseconds(20);
   } else if (IS("analog")) {
     Serial.println(analogRead(A3));
   } else if (IS("button")) {
