@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from rig import options
+from rig.atomic import write_atomically
 from rig.case import is_case_file, policy_of
 from rig.commands.parameters import shared
 from rig.console import Console
@@ -16,7 +17,7 @@ from rig.record.capture import Capture, Download
 from rig.record.capture_file import CaptureFile
 from rig.record.cases import describe, recorded_case, warnings_about
 from rig.record.fetching import fetch_replies
-from rig.record.privacy import url_without_secrets
+from rig.record.privacy import Mask
 from rig.server.recorded import RecordedReply
 from rig.settings import load_settings
 
@@ -26,8 +27,22 @@ from rig.settings import load_settings
 @click.option("-o", "target", metavar="FILE.case", type=Path, required=True, help="The new case.")
 @click.option("--stream", metavar="N", type=click.IntRange(1), help="Which download of a capture.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
+@click.option(
+    "--keep-header",
+    "kept_headers",
+    metavar="NAME",
+    multiple=True,
+    help="A header that the sketch reads and that is no secret. Repeatable.",
+)
 @shared(*options.RETRIES)
-def record(source: str, target: Path, stream: int | None, force: bool, **given: Any) -> None:
+def record(
+    source: str,
+    target: Path,
+    stream: int | None,
+    force: bool,
+    kept_headers: tuple[str, ...],
+    **given: Any,
+) -> None:
     """Save a real download as a case: its bytes, packets, pauses and ending.
 
     SOURCE is an http:// URL, or a .pcap or .pcapng capture.
@@ -46,12 +61,10 @@ def record(source: str, target: Path, stream: int | None, force: bool, **given: 
     else:
         with console.progress("fetching", None) as progress:
             url, replies = source, fetch_replies(source, policy, console.say, progress)
-    case = recorded_case(replies, url, policy)
-    unfinished = target.with_name(f".{target.name}")
-    unfinished.write_text(case.to_text())
-    unfinished.replace(target)
+    case = recorded_case(replies, url, policy, kept_headers)
+    write_atomically(target, case.to_text())
     assert case.recording
-    for warning in (*case.page.warnings, *warnings_about(replies, case.recording)):
+    for warning in (*case.page.warnings, *warnings_about(case.recording)):
         console.say(warning)
     for number, reply in enumerate(replies, 1):
         click.echo(f"reply {number}: {describe(reply)}")
@@ -78,11 +91,11 @@ def _from_capture(
 
 
 def _listing(downloads: list[Download]) -> str:
-    start = downloads[0][0].time
+    start, mask = downloads[0][0].time, Mask()
     rows = [f"{'stream':>6} {'time':>9}  {'client':<15} {'bytes':>9}  {'status':<11}  request"]
     for number, (first, *rest) in enumerate(downloads, 1):
         statuses = " ".join(str(each.status or "-") for each in (first, *rest))
-        url = printable(url_without_secrets(first.url)[:200])
+        url = printable(mask.url(first.url, keeps_host=True)[:200])
         rows.append(
             f"{number:>6} {first.time - start:>7.2f} s  {first.client:<15} "
             f"{(first, *rest)[-1].size:>9}  {statuses:<11}  {first.method} {url}"

@@ -8,9 +8,9 @@ from dpkt.tcp import TH_ACK, TH_SYN
 
 from rig.errors import UsageError
 from rig.record.capture_file import CaptureFile
+from rig.record.cases import Allowance, ReplyTimer
 from rig.record.conversation import Conversation, Summary
 from rig.record.segments import LINKS, Endpoint, Segment, segment_in
-from rig.record.timing import Allowance, ReplyTimer
 from rig.server.recorded import RecordedReply
 
 MOST_REQUESTS = 20_000

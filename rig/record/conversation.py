@@ -7,9 +7,8 @@ from typing import NamedTuple
 from dpkt.tcp import TH_ACK, TH_FIN, TH_RST, TH_SYN
 
 from rig.errors import UsageError
-from rig.record.byte_stream import ByteStream
-from rig.record.segments import Segment
-from rig.record.timing import ReplyTimer
+from rig.record.cases import ReplyTimer
+from rig.record.segments import ByteStream, Segment
 from rig.server.recorded import RecordedReply, ReplyParser
 from rig.server.recorded.reply import ConnectionEnding
 from rig.server.request import BadRequest, Request

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
 from rig.errors import FirmwareError, UsageError
-from rig.record.timing import Allowance, ReplyTimer
+from rig.record.cases import Allowance, ReplyTimer
 from rig.server import Policy
 from rig.server.behaviour import MOST_REDIRECTS
 from rig.server.recorded import RecordedReply, ReplyParser

@@ -35,7 +35,8 @@ def saved(tmp_path_factory):
 def test_a_capture_replays_byte_for_byte_with_its_pauses(saved):
     case, (times, packets) = load_case(saved), zip(*captured_reply(), strict=True)
     assert case.page.body == numbered_page(6000)
-    assert played(case, GET, GET.replace(b"/any?a=1", b"/list.html"))[1] == b"".join(packets)
+    masked = b"".join(packets).replace(b"nginx/1.22.1", b"x" * 12)
+    assert played(case, GET, GET.replace(b"/any?a=1", b"/xxxx.html"))[1] == masked
     with Bench(load_settings({"port": "virtual"}, saved.parent), QuietConsole()) as bench:
         result = bench.run(case)
     assert result.passed

@@ -11,15 +11,19 @@ from hypothesis import strategies as st
 from rig.case import load_case
 from rig.commands.recording import record
 from rig.errors import UsageError
-from rig.record.byte_stream import ByteStream
 from rig.record.capture_file import LARGEST_CAPTURE
+from rig.record.cases import recorded_case
+from rig.record.privacy import Mask
+from rig.record.segments import ByteStream
+from rig.server import Policy
+from rig.server.recorded import Packet, RecordedReply
 from tests.captures import LINKS, Talk, reply_of, write_capture
 from tests.samples import numbered_page
 from tests.unit.test_server_clients import serve
 from tests.unit.test_server_plans import seeded
 
 PAGE = numbered_page(3500)
-REPLY = reply_of(PAGE, 'ETag: "a"')
+REPLY = reply_of(PAGE, 'ETag: "x"')
 # The handshake and the request come first.
 FIRST_DATA = 3
 
@@ -84,7 +88,7 @@ def test_any_order_of_overlapping_pieces_gives_the_stream(first, extra, data):
 
 def test_a_request_that_is_printed_letter_by_letter(recorded):
     letters = [bytes([letter]) for letter in b"GET /a.htm HTTP/1.0\r\n\r\n"]
-    assert recorded(download(request=letters)).page.name == "a.htm"
+    assert recorded(download(request=letters)).page.name == "page.htm"
 
 
 @pytest.mark.parametrize("ending", ["close", "reset", "hang"])
@@ -96,7 +100,7 @@ def test_how_it_broke_off_is_kept(recorded, ending):
 
 def test_a_redirect_and_a_resume_are_one_download(recorded):
     moved = reply_of(b"", "Location: /page", status="302 Found")
-    rest = reply_of(PAGE[700:], "Content-Range: bytes 700-3499/3500", 'ETag: "a"', status="206 x")
+    rest = reply_of(PAGE[700:], "Content-Range: bytes 700-3499/3500", 'ETag: "x"', status="206 x")
     case = recorded(
         Talk("/old", port=1).sends(moved).ends()
         + Talk(port=2, time=1).sends(REPLY[:900]).ends("reset")
@@ -115,18 +119,103 @@ def test_one_of_several_downloads_must_be_chosen(recorded):
     assert recorded(both, "--stream=2").page.body == b"other"
 
 
-def test_secrets_go_and_their_lengths_stay(recorded, tmp_path):
-    secrets = ["Set-Cookie: id=hunter2", "X-Auth-Token: hunter2", "Link: </a?key=hunter2>"]
-    moved = reply_of(b"/page?token=hunter2", "Location: /page?token=hunter2", status="302 Found")
-    reply = reply_of(PAGE, *secrets)
-    case = recorded(
-        Talk("/old", "Authorization: Basic hunter2", port=1).sends(moved).ends()
-        + Talk("/page?token=hunter2", "Cookie: hunter2", port=2).sends(reply, size=7).ends()
+SECRET = "hunter2"
+HEADERS = [
+    f"{name}: {value}".replace("?!", SECRET)
+    for name, value in {
+        "Set-Cookie": "id=?!",
+        "X-Pass": "a\r\n ?!",
+        "X-?!": "1",
+        "Link": "</a?appid=?!>",
+        "ETag": 'W/"?!"',
+        "Cache-Control": "max-age=60, ?!",
+        "Content-Type": "text/?!; charset=?!; key=?!",
+        "Content-Disposition": "attachment; filename=?!.csv",
+    }.items()
+]
+
+
+@pytest.mark.parametrize(
+    "location",
+    ["/page?appid=?!", "/?!/page#?!", "?pw=?!", "//?!.example.org:81/a;?!", "http://a:?!@b/?!.csv"],
+)
+def test_secrets_go_and_their_lengths_stay(location):
+    location = location.replace("?!", SECRET)
+    sent = [
+        reply_of(f"to {location}".encode(), f"Location: {location}", status=f"302 {SECRET}"),
+        reply_of(f"bad key {SECRET}".encode(), *HEADERS, status="503 Service Unavailable"),
+        reply_of(f"{SECRET} is logging in".encode() * 9)[:-9],
+        f"HTTP/1.1 200 OK\r\nX-Pass: {SECRET}".encode(),
+        f"HTTP/1.1 103 {SECRET}\r\n{HEADERS[3]}\r\n\r\n".encode()
+        + f"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4;{SECRET}\r\npage\r\n".encode()
+        + f"0;a={SECRET}\r\n{HEADERS[1]}\r\n\r\n{SECRET}".encode(),
+    ]
+    replies = [
+        RecordedReply(tuple(Packet(0, data[at : at + 7]) for at in range(0, len(data), 7)))
+        for data in sent
+    ]
+    case = recorded_case(replies, f"http://example.org/{SECRET}?{SECRET}", Policy())
+    kept = b"".join(reply.data for reply in case.recording.replies)
+    assert SECRET not in kept.decode() + case.to_text()
+    assert case.page.body == b"page"
+    for before, after in zip(replies, case.recording.replies, strict=True):
+        assert [len(p.data) for p in before.packets] == [len(p.data) for p in after.packets]
+        assert (before.parsed.status, before.whole_at) == (after.parsed.status, after.whole_at)
+
+
+def test_the_command_shows_no_secret(recorded, tmp_path):
+    first = (
+        Talk(f"/{SECRET}?a={SECRET}", f"Cookie: {SECRET}").sends(reply_of(PAGE, *HEADERS)).ends()
     )
-    first, second = case.recording.replies
-    assert b"hunter2" not in first.data + second.data + (tmp_path / "field.case").read_bytes()
-    assert (len(first.data), len(second.data)) == (len(moved), len(reply))
-    assert {len(packet.data) for packet in second.packets[:-1]} == {7}
+    second = (
+        Talk("/b", port=2, time=9).sends(f"HTTP/1.1 200 OK\r\n{SECRET}\r\n\r\n".encode()).ends()
+    )
+    case = recorded(first + second, "--stream=1")
+    assert SECRET not in case.to_text() + recorded.output
+    for choice in ([], ["--stream=2"]):
+        words = [str(tmp_path / "field.pcap"), "-o", str(tmp_path / "b.case"), *choice]
+        result = CliRunner().invoke(record, words)
+        assert isinstance(result.exception, UsageError)
+        assert SECRET not in f"{result.output} {result.exception}"
+
+
+@seeded
+@given(
+    st.lists(st.binary(max_size=12) | st.sampled_from([b"\r\n", b"\n ", b"//", b": "])), st.data()
+)
+def test_any_bytes_keep_their_length(pieces, data):
+    start = data.draw(st.sampled_from(["Location:", "ETag:", "Content-Type:", "Date:", ""]))
+    sent = f"HTTP/1.1 200 OK\r\n{start}".encode() + b"".join(pieces)
+    for end in (b"", b"\r\n\r\nbody", b"\r\nTransfer-Encoding: chunked\r\n\r\n" + b"".join(pieces)):
+        reply = RecordedReply((Packet(0, sent + end + b"."),))
+        masked = Mask().reply(reply, b"")
+        assert len(masked.data) == len(reply.data)
+        assert reply.parsed.error or masked.parsed.header_size == reply.parsed.header_size
+
+
+def test_what_steers_a_client_stays(recorded):
+    usual = [
+        "Date: Tue, 15 Nov 1994 08:12:31 GMT",
+        'Content-Type: application/json; charset="ISO-8859-1"',
+        "Connection: keep-alive",
+        "Accept-Ranges: bytes",
+        "Retry-After: 120",
+        "X-Firmware: 1.2",
+    ]
+    reply = reply_of(PAGE, *usual)
+    case = recorded(Talk().sends(reply).ends(), "--keep-header=x-firmware")
+    assert case.recording.replies[0].data == reply
+
+
+def test_versions_and_hops_that_differ_stay_different():
+    mask = Mask()
+    urls = [mask.url(url) for url in ("/old", "/new", "/old", "/old?a", "/old?b", "../a.json")]
+    assert (len(set(urls)), urls[0], urls[-1]) == (5, urls[2], "../x.json")
+    old, new = (reply_of(body, f'ETag: "{body[0]}"') for body in (b"old page", b"new page"))
+    replies = [RecordedReply((Packet(0, data),)) for data in (old[:-2], new[:-2], new)]
+    first, second, third = recorded_case(replies, "", Policy()).recording.replies
+    assert first.validator != second.validator == third.validator
+    assert (first.body, second.body) == (b"xxx xx", b"new pa")
 
 
 def without(packets, index):
@@ -194,7 +283,8 @@ def test_a_url_is_followed_and_retried_as_a_board_would(recorded):
         case = recorded(serving.url)
     assert case.page.body == PAGE
     assert [attempt.last.ending for attempt in case.recording.attempts] == ["reset", "close"]
-    assert case.recording.replies[-1].data == serving.exchanges[-1].sent
+    last, sent = case.recording.replies[-1], serving.exchanges[-1].sent
+    assert last.data[last.parsed.header_size :] == sent[last.parsed.header_size :]
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from rig.case import load_case
+from rig.case import Case, load_case
 from rig.pages import served_page
-from rig.record.cases import recorded_case
 from rig.search.shrink import shrink
 from rig.server import Policy, allowed_outcomes
-from rig.server.recorded import Packet, RecordedReply
+from rig.server.recorded import Packet, RecordedReply, Recording
 from rig.server.running import Server
 from tests.captures import reply_of
 from tests.samples import numbered_page
@@ -29,7 +28,9 @@ def cut(data, size=400, waits=(), ending="close"):
 
 
 def case_of(*replies):
-    return recorded_case(replies, "http://example.org/page", Policy())
+    """With nothing masked, as most headers are in the cases of version 0.1.0."""
+    recording = Recording(replies)
+    return Case(recording.saved_page("page"), recording=recording)
 
 
 def played(case, *requests):
