@@ -66,7 +66,7 @@ FAULTS = (
 )
 NETWORK = Option("network", "NAME", "A rate with its faults, such as slow-3g or bad-wifi.")
 RETRIES = (
-    Option("idle", "TIME", "The board's idle time-out (10s)."),
+    Option("idle", "TIME", "The board's idle timeout (10s)."),
     Option("attempts", "N", "The board's attempts without progress (4)."),
 )
 INSPECTION = (
@@ -98,3 +98,21 @@ ALL = (
     BASELINE,
     *ROWS,
 )
+
+# The headings of a command's --help. An option stands under the first that has it.
+GROUPS = {
+    "Firmware": BUILD,
+    "What the firmware is given, and how it is judged": (*JUDGING, *RETRIES, MIN_SPEED, BASELINE),
+    "Downloads": (PAGES, *ROWS, RATE, *FAULTS, NETWORK),
+    "Results": (ARTIFACTS,),
+    "Virtual board": (*VIRTUAL, *INSPECTION),
+    "Board and network": BENCH,
+}
+# Options of single commands that say where results go.
+_RESULTS = ("all", "csv", "html", "json", "junit", "summary", "update-baseline")
+
+
+def group_of(name: str, is_shared: bool) -> str | None:
+    if not is_shared:
+        return "Results" if name in _RESULTS else None
+    return next((title for title, group in GROUPS.items() if name in (o.name for o in group)), None)

@@ -67,8 +67,9 @@ def compile_sketch(project: Project, announce: Callable[[], None]) -> tuple[str,
 def included_by_project(
     project: Project, own: Sequence[Path], tabs: Sequence[Path], given: Sequence[Path]
 ) -> list[Path]:
-    """The libraries that a PlatformIO project includes, as far as its options tell the flags."""
-    flags, folders = ["-DPLATFORMIO"], [project.directories[kind] for kind in ("include", "src")]
+    """The libraries that a project includes, as far as its options tell the flags."""
+    flags = [] if project.sketch_files else ["-DPLATFORMIO"]
+    folders = [folder for kind, folder in project.directories.items() if kind in ("include", "src")]
     for option in ("build_flags", "build_src_flags"):
         for line in project.options.get(option, []):
             line = re.sub(r"(^|\s)(-[DUI]|-include)\s+", r"\1\2", line)
@@ -92,6 +93,11 @@ def files_in_rule(rule: str) -> list[str]:
     """What the target depends on, in a Makefile rule that the compiler wrote."""
     names = _NAME_IN_RULE.findall(rule.replace("\\\n", " ").partition(": ")[2])
     return [_ESCAPE.sub(r"\1\2", name) for name in names]
+
+
+def _order(file: Path, sketch: Path | None) -> tuple[bool, bytes]:
+    """The sketch's own folder comes before its `src`."""
+    return file.parent != sketch, bytes(file)
 
 
 class _Build:
@@ -135,7 +141,7 @@ class _Build:
         """The joined tabs, then the other sources."""
         folder = tabs[0].parent if tabs else None
         sources = [file for file in files if file.suffix in COMPILED_SUFFIXES and file.is_file()]
-        sources.sort(key=lambda file: (file.parent != folder, bytes(file)))
+        sources.sort(key=lambda file: _order(file, folder))
         if tabs:
             sources.insert(0, self._steps.keep("sketch.ino.cpp", join_tabs(tabs)))
         data = [file for file in files if file.suffix not in SOURCE_SUFFIXES and file not in tabs]
@@ -203,7 +209,7 @@ class _Build:
         main = self._project.sketch_files[0]
         joined = main.with_name(f"{main.name}.cpp")
         places = {unit.source: unit.source for unit in own} | {own[0].source: joined}
-        own = sorted(own, key=lambda u: (places[u.source].parent != main.parent, places[u.source]))
+        own = sorted(own, key=lambda unit: _order(places[unit.source], main.parent))
         core = Library(_CORE).sources
 
         def compiled(unit: _Unit) -> Path:

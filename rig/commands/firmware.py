@@ -1,7 +1,6 @@
-"""`build`, `flash` and `init`."""
+"""`build` and `flash`."""
 
 import contextlib
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,7 +11,6 @@ from rig.build.sketch import aim_macros
 from rig.check.connecting import build_firmware
 from rig.check.devices import protocol_device
 from rig.commands.parameters import shared
-from rig.commands.starter import make_starter
 from rig.console import Console
 from rig.errors import UsageError
 from rig.settings import load_settings
@@ -50,16 +48,3 @@ def flash(**given: Any) -> None:
         else:
             protocol_device(setup).upload(built)
         click.echo(f"flashed build {built.build_id} to {setup.board.port}")
-
-
-@click.command()
-@click.argument("folder", metavar="DIR", type=Path)
-@click.option("--library", is_flag=True, help="A small sketch with the TagRig library instead.")
-def init(folder: Path, library: bool) -> None:
-    """Start a project of your own: the firmware, pages and a test."""
-    make_starter(folder, library)
-    click.echo(f"{folder} is ready: edit src/, and run pytest there")
-    if library:
-        click.echo(
-            "It needs Arduino's Ethernet and SD libraries: from the IDE, or by `pio pkg install`"
-        )

@@ -16,11 +16,16 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 raw = click.option("--raw", is_flag=True, help="Print the bytes themselves.")
 
 
+class Shared(click.Option):
+    """A row of rig/options.py. A command's own option may have the name of one."""
+
+
 def shared(*options: Option) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
             command = click.option(
                 f"--{option.name}",
+                cls=Shared,
                 metavar=option.metavar,
                 multiple=option.many,
                 is_flag=not option.metavar,

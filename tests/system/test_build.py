@@ -13,6 +13,7 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from rig.build.images import BadImage, flash_contents, read_program, read_symbols
+from rig.build.libraries import Library
 from rig.build.project import open_project
 from rig.build.sketch import build_sketch, open_sketch
 from rig.errors import BenchError, FirmwareError, UsageError
@@ -218,7 +219,14 @@ def test_tabs_and_libraries_are_built_by_the_specifications(layouts):
 
 
 @pytest.mark.skipif(not shutil.which("arduino-builder"), reason="needs arduino-builder")
-def test_the_image_equals_that_of_arduinos_builder(layouts, home):
+def test_the_image_equals_that_of_arduinos_builder(layouts, home, monkeypatch):
+    # That builder is older than arduino-cli, and sorts a folder's files by language first.
+    by_name, languages = Library.sources.fget, [".S", ".c", ".cpp"]
+
+    def by_language(library):
+        return sorted(by_name(library), key=lambda f: (f.parent, languages.index(f.suffix)))
+
+    monkeypatch.setattr(Library, "sources", property(by_language))
     (out := home.folder / "out").mkdir()
     command = ["arduino-builder", "-compile", "-fqbn=arduino:avr:uno", f"-build-path={out}"]
     command += ["-hardware=/usr/share/arduino/hardware", "-hardware=/usr/share/arduino-builder"]
