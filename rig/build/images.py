@@ -38,6 +38,8 @@ class Symbols:
     # The first address in RAM past the static data, and that of malloc's pointer past the heap.
     data_end: int = 0
     heap_end_address: int = 0
+    # Where the C library's and the linker's own symbols lie, in RAM or in flash.
+    library: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,8 @@ def _symbols(elf: ELFFile) -> Symbols:
         if symbol["st_size"] and symbol["st_value"] < _AVR_RAM
     }
     in_ram = {s.name: s["st_value"] - _AVR_RAM for s in symbols if s["st_value"] >= _AVR_RAM}
-    return Symbols(functions, in_ram.get("_end", 0), in_ram.get("__brkval", 0))
+    library = {s.name: s["st_value"] % _AVR_RAM for s in symbols if s.name.startswith("__")}
+    return Symbols(functions, in_ram.get("_end", 0), in_ram.get("__brkval", 0), library)
 
 
 def _end_of_cleared_ram(code: bytes) -> int:

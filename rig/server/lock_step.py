@@ -23,7 +23,9 @@ EventKind = Literal[
     # The firmware asked of the network what no real one grants. `name` identifies the mistake, and
     # `data` says it in a sentence.
     "mistake",
-    # `data` is the cause; "watchdog" for that one.
+    # `data` is for `Resources.from_bytes`. One comes just before each `connect`.
+    "resources",
+    # `data` is "watchdog", or "restart" for a jump to the start.
     "reset",
     "crash",
     # The firmware will never do anything again.

@@ -31,7 +31,7 @@ class DebugInfo:
     """`folder` is the user's project or sketch."""
 
     def __init__(self, path: Path, folder: Path) -> None:
-        self.folder = folder
+        self.path, self.folder = path, folder
         self.lines: dict[int, Line] = {}
         self.scopes: dict[int, Scope] = {}
         with path.open("rb") as file:
@@ -58,7 +58,7 @@ class DebugInfo:
             for address in range(start, start + size, 2)
         }
         names = {*self._symbols.values(), *(scope.name for scope in self.scopes.values())}
-        self._plain_names = _demangled(names)
+        self._plain_names = demangled(names)
 
     def frames_at(self, address: int) -> list[Frame]:
         """Outermost first: the function that holds the address, then those inlined there."""
@@ -101,7 +101,7 @@ def origin_of(file: Path, folder: Path) -> Origin:
     return "library" if has_manifest or _LIBRARY_FOLDERS & {*file.parts} else "own"
 
 
-def _demangled(names: Iterable[str]) -> dict[str, str]:
+def demangled(names: Iterable[str]) -> dict[str, str]:
     # The optimiser adds to a symbol, as in `.constprop.3`.
     plain = {name: name.partition(".")[0] for name in names if name.startswith("_Z") or "." in name}
     tool = subprocess.run(

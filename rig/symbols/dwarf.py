@@ -1,4 +1,4 @@
-"""Reading lines and inlined calls from DWARF.
+"""Reading lines, inlined calls and local arrays from DWARF.
 
 Not with addr2line: Debian's names the wrong function for code that is inlined at link time.
 """
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from elftools.dwarf.dwarf_expr import DWARFExprParser
 from elftools.dwarf.ranges import BaseAddressEntry
 
 _FUNCTIONS = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
@@ -29,6 +30,46 @@ class Scope:
     name: str
     caller: "Scope | None" = None
     call: Line | None = None
+
+
+class LocalArray(NamedTuple):
+    """While `code` runs, it lies this far above the address in the Y register."""
+
+    name: str
+    offset: int
+    size: int
+    code: list[range]
+
+
+def read_local_arrays(dwarf: Any) -> list[LocalArray]:
+    return [array for unit in dwarf.iter_CUs() for array in _local_arrays(unit.get_top_DIE(), [])]
+
+
+def _local_arrays(die: Any, code: list[range]) -> Iterator[LocalArray]:
+    for child in die.iter_children():
+        location = child.attributes.get("DW_AT_location")
+        if child.tag in (*_FUNCTIONS, "DW_TAG_lexical_block"):
+            spans = list(_spans(child))
+            if all(span.start for span in spans):
+                yield from _local_arrays(child, spans or code)
+        elif child.tag == "DW_TAG_variable" and location and location.form == "DW_FORM_exprloc":
+            steps = DWARFExprParser(child.cu.structs).parse_expr(location.value)
+            variable = _origin(child)
+            if [step.op_name for step in steps] == ["DW_OP_breg28"] and (size := _size(variable)):
+                yield LocalArray(_text(variable, "name"), steps[0].args[0], size, code)
+
+
+def _size(die: Any) -> int:
+    """0 if it is not known."""
+    if (size := _value(die, "byte_size")) is not None:
+        return int(size)
+    if "DW_AT_type" not in die.attributes:
+        return 0
+    size = _size(die.get_DIE_from_attribute("DW_AT_type"))
+    for dimension in die.iter_children() if die.tag == "DW_TAG_array_type" else ():
+        bound = dimension.attributes.get("DW_AT_upper_bound")
+        size *= bound.value + 1 if bound and "data" in bound.form else 0
+    return size
 
 
 def read_dwarf(dwarf: Any) -> tuple[dict[int, Line], dict[int, Scope]]:
@@ -98,9 +139,14 @@ def _spans(die: Any) -> Iterator[range]:
                 yield range(start + entry.begin_offset, start + entry.end_offset, 2)
 
 
-def _name(die: Any) -> str:
+def _origin(die: Any) -> Any:
     while origins := {"DW_AT_abstract_origin", "DW_AT_specification"} & die.attributes.keys():
         die = die.get_DIE_from_attribute(origins.pop())
+    return die
+
+
+def _name(die: Any) -> str:
+    die = _origin(die)
     name, owner = _text(die, "name"), die.get_parent()
     if not name or name.startswith("_Z"):
         return name

@@ -52,6 +52,12 @@ def describe_place(info: DebugInfo | None, verb: str, chains: Sequence[Chain]) -
     return "\n".join([sentence, *_table(path, depth if own else None)])
 
 
+def own_frame(info: DebugInfo, chain: Chain) -> Frame | None:
+    """The innermost place in the user's own code."""
+    frames = [frame for address, _ in chain for frame in info.frames_at(address)]
+    return next((frame for frame in reversed(frames) if info.origin(frame.line) == "own"), None)
+
+
 def _steps(info: DebugInfo, chain: Chain) -> Iterator[_Step]:
     called = None
     # The start-up code, which calls `main`, has no name.

@@ -15,6 +15,7 @@ from rig.errors import BenchError, UsageError
 from rig.server.lock_step import Stepper
 from rig.symbols.coverage import Counts
 from rig.symbols.debug_info import debug_info
+from rig.symbols.overruns import Write
 from rig.symbols.places import Transfer
 from rig.virtual import cache, toolchain
 from rig.virtual.card.fresh_cards import fresh_card, padding_of
@@ -221,13 +222,17 @@ class VirtualBoard:
         return frozenset(self._call("take_recent_edges"))
 
     def take_transfers(self) -> tuple[Transfer, ...]:
-        """Where it has sent and read since the last call, if branches are recorded."""
+        """Where it has sent and read since the last call."""
         return tuple(self._call("take_transfers"))
 
     def take_branch_buckets(self) -> dict[int, int]:
         """As `take_branches`, with how often: 1, 2, 3, 4+, 8+, 16+, 32+ or 128+, as 0 to 7."""
         hits = self._call("take_recent_edges")
         return {edge: bisect.bisect(_BUCKETS, count) for edge, count in hits.items()}
+
+    def writes(self) -> tuple[Write, ...]:
+        """For `find_overrun`: what a sketch has filled since power-on, if branches are recorded."""
+        return tuple(self._call("writes"))
 
     def take_counts(self) -> list[Counts]:
         """What has been counted since the last call, for each ELF file that was loaded."""

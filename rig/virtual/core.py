@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rig.server.lock_step import EventKind
+from rig.symbols.places import Chain
 from rig.virtual.reports import CPU_HZ, Violation
 
 _FLASH_WORDS, _NEVER = 1 << 17, (1 << 64) - 1
+_CHAIN = c_int * (1 + 2 * 49)
 
 _VARIABLES: dict[str, Any] = {
     "machine_frozen": c_bool,
@@ -23,6 +25,17 @@ _VARIABLES: dict[str, Any] = {
     "clock_millis_address": c_uint16,
     "clock_first_millis": c_uint,
     "clock_first_ticks": c_uint,
+    "malloc_address": c_uint,
+    "realloc_address": c_uint,
+    "heap_owners": _CHAIN * (0x2200 // 4),
+    "heap_stack_pointer": c_uint16,
+    "heap_failures": c_uint,
+    "socket_owners": _CHAIN * 8,
+    "resources_caller": _CHAIN,
+    "resources_resets": c_uint,
+    "watch_task_floor": c_uint16,
+    "writes": c_int * (3 + 49 + 1 + 2 * 49) * 256,
+    "writes_count": c_uint,
     "stack_floor": c_uint16,
     "heap_end_address": c_uint16,
     "program_end": c_uint,
@@ -109,6 +122,7 @@ _HOOKS = {
     "pin_pulse": CFUNCTYPE(None, c_int),
     "expander_write": CFUNCTYPE(None, c_int, c_int),
     "chip_other_driver": CFUNCTYPE(None, c_bool),
+    "resources": CFUNCTYPE(None, c_bool),
 }
 
 
@@ -118,6 +132,12 @@ class Event(NamedTuple):
     data: bytes = b""
     name: str = ""
     value: float = 0
+
+
+def read_chain(chain: Any) -> Chain:
+    """From the numbers of a `Chain` in core.h."""
+    calls = chain[1 : 1 + 2 * chain[0]]
+    return tuple(zip(calls[::2], calls[1::2], strict=True))
 
 
 class Core:
@@ -138,7 +158,7 @@ class Core:
         self._callbacks: list[object] = []
         self._planned: list[tuple[int, int, Callable[[], None]]] = []
         self._order = itertools.count()
-        self._interrupted = False
+        self._interrupted, self._interrupt_at = False, 0
         # While a debugger holds the board, no time passes.
         self.is_held = False
         self._failure: Exception | None = None
@@ -213,6 +233,11 @@ class Core:
         """End the present `run` early."""
         self._interrupted = True
         self.c.machine_stop()
+
+    def interrupt_in(self, seconds: float) -> None:
+        """As `interrupt`, unless it is called again before then."""
+        self._interrupt_at = at = self.cycle_in(seconds)
+        self.after(seconds, lambda: self.interrupt() if self._interrupt_at == at else None)
 
     def run(self, until: int, linger: float = 0) -> bool:
         """Run up to that cycle; False if something interrupted the run.

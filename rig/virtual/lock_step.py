@@ -34,7 +34,8 @@ class LockStep:
                 BoardEvent(self._time_at(event.cycle), *event[1:])
                 for event in self._machine.take_events()
             ]
-        if is_needed or events:
+        # A heartbeat LED is no reason for short steps.
+        if is_needed or any(event.kind != "pin" for event in events):
             self._quiet_since = self._core.cycles
         rings = {s.bridge.port: s.rings[1].size for s in self._machine.chip.sockets if s.bridge}
         sides = {

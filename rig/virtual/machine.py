@@ -16,6 +16,7 @@ from rig.virtual.network.chip import Chip
 from rig.virtual.network.lan import Lan
 from rig.virtual.quirks import ClockWrap, Quirks
 from rig.virtual.reports import CPU_HZ, Endpoint, Signs, SocketStatus, Violation
+from rig.virtual.resources import ResourceMeter
 
 _RELEASED, _FEWEST_POLLS = -1, 3
 _TICK_CYCLES = 64 * 256
@@ -41,6 +42,7 @@ class Machine:
         self.terminal = Terminal(self.core, self._quirks)
         self.outputs = Outputs(self.core, model)
         self._analog = AnalogInputs(self.core, self._quirks)
+        self._meter = ResourceMeter(self.core, self.chip)
         self._is_locked_up = False
         self.power_cycle()
 
@@ -73,6 +75,7 @@ class Machine:
         core.c.machine_skip_bootloader()
         core["machine_is_watched"], core["uart_host_baud"] = True, 0
         core["program_end"] = len(self.firmware())
+        core["resources_resets"] = 0
         core["idle_skips"] = not self._quirks.get("no-skipping")
         times = [*(time for time, _ in typed), *(change.time for change in pins)]
         core["last_input_at"] = core.cycle_in(max(times, default=0))
@@ -203,6 +206,7 @@ class Machine:
     def watch_stack(self, symbols: Symbols) -> None:
         self.core["stack_floor"] = symbols.data_end
         self.core["heap_end_address"] = symbols.heap_end_address
+        self._meter.use(symbols, self._flash)
 
     def peak_stack(self) -> int:
         return int(self.core.c.watch_peak_stack())

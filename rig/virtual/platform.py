@@ -16,6 +16,7 @@ from rig.server import Plan
 from rig.server.lock_step import Stepper
 from rig.server.running import Server
 from rig.symbols.debug_info import debug_info
+from rig.symbols.overruns import find_overrun
 from rig.symbols.places import describe_place
 from rig.virtual.board import VirtualBoard
 from rig.virtual.card.fat.audit import audit
@@ -132,6 +133,7 @@ class SimulatedBoard(ConnectedBoard):
         )
 
     def note_failure(self) -> None:
+        self._inspection.note_failure()
         # A board that has stopped has its own error on the way.
         with contextlib.suppress(BenchError):
             self._noted = self.simulator.socket_states(), self.simulator.channel.call("whereabouts")
@@ -160,11 +162,13 @@ class SimulatedBoard(ConnectedBoard):
         info = (
             debug_info(firmware.elf, firmware.project.folder) if firmware and firmware.elf else None
         )
+        overrun = find_overrun(info, whereabouts.writes) if info else None
+        lines = [str(overrun)] if overrun else []
         if whereabouts.mishap:
-            return [describe_place(info, whereabouts.mishap, [whereabouts.chain])]
-        if whereabouts.samples and outcome != "crash":
-            return [describe_place(info, "spends its time", whereabouts.samples)]
-        return []
+            lines.append(describe_place(info, whereabouts.mishap, [whereabouts.chain]))
+        elif whereabouts.samples and outcome != "crash":
+            lines.append(describe_place(info, "spends its time", whereabouts.samples))
+        return lines
 
     @contextlib.contextmanager
     def with_quirks(self, quirks: Sequence[str]) -> Iterator[None]:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
+from rig.symbols.overruns import Write
+
 # Their times are cycles of this clock.
 CPU_HZ = 16_000_000
 
@@ -35,6 +37,7 @@ class Whereabouts:
     chain: tuple[tuple[int, int], ...]
     # From the last four seconds of board time.
     samples: list[tuple[tuple[int, int], ...]]
+    writes: tuple[Write, ...] = ()
 
 
 @dataclass(frozen=True)

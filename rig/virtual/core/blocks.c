@@ -21,6 +21,7 @@ static bool is_recent[FLASH_WORDS * EDGES_PER_WORD];
 static struct {
   uint8_t cycles;
   uint8_t kind;
+  bool is_store;
   Delay delay;
 } blocks[FLASH_WORDS];
 static uint8_t decoded_flash[2 * FLASH_WORDS];
@@ -51,7 +52,9 @@ static void decode(void) {
     unsigned next = word + ((opcode & 0xFC0F) == 0x9000 ? 2 : 1);
     blocks[word].kind = kind_of(opcode);
     blocks[word].delay = clock_find_delay(2 * word);
-    bool goes_on = blocks[word].kind == STRAIGHT && next < avr->reset_pc / 2;
+    blocks[word].is_store = is_pointer_store(opcode);
+    bool goes_on =
+        blocks[word].kind == STRAIGHT && next < avr->reset_pc / 2 && !blocks[next].is_store;
     blocks[word].cycles =
         goes_on ? earlier(least_cycles(opcode) + blocks[next].cycles, LONGEST_BLOCK) : 1;
   }
@@ -89,6 +92,8 @@ unsigned block_cycles(avr_flashaddr_t pc) {
 }
 
 bool is_jump(avr_flashaddr_t pc) { return blocks[pc / 2 % FLASH_WORDS].kind != STRAIGHT; }
+
+bool starts_with_store(avr_flashaddr_t pc) { return blocks[pc / 2 % FLASH_WORDS].is_store; }
 
 Delay delay_at(avr_flashaddr_t pc) { return blocks[pc / 2 % FLASH_WORDS].delay; }
 

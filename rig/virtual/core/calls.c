@@ -4,39 +4,35 @@
 
 #include "core.h"
 
-enum { MOST_CALLS = 4096, SAMPLED_CALLS = 48, SAMPLES = 256, TRANSFERS = 128, ERASED = 0xFFFF };
+enum { MOST_CALLS = 4096, SAMPLES = 256, TRANSFERS = 128, ERASED = 0xFFFF };
 // About 16 ms, and no multiple of a timer's period.
 enum { SAMPLE_CYCLES = 250007, KEPT = 16 };
 // As a target: the chain was interrupted here. As a call: it only makes room on the stack.
 enum { INTERRUPT = -1, CALL_OF_NEXT = 0xD000 };
-
-// Outermost first. A chain ends with the place reached, whose target is 0.
-typedef struct {
-  int32_t site, target;
-} Call;
 
 // The first thing that went wrong since `calls_forget`, if its length is not 0.
 Call calls_mishap[MOST_CALLS + 1];
 unsigned calls_mishap_length;
 const char* calls_mishap_text;
 // A ring of the latest chains.
-Call calls_samples[SAMPLES][SAMPLED_CALLS + 1];
+Call calls_samples[SAMPLES][CHAIN_CALLS + 1];
 unsigned calls_sample_lengths[SAMPLES], calls_sample_count;
 
 // Each chain that has moved bytes to or from the network chip. Offsets count from the last change
 // of direction, so those of a read lie in the reply. `stops` counts the replies that it read last.
 struct {
   int32_t kind, first, last, stops, length;
-  Call chain[SAMPLED_CALLS + 1];
+  Call chain[CHAIN_CALLS + 1];
 } calls_transfers[TRANSFERS];
 unsigned calls_transfer_count;
 
-static Call kept[KEPT][SAMPLED_CALLS + 1];
-static unsigned kept_lengths[KEPT], kept_count;
+static Call kept[KEPT][CHAIN_CALLS + 1];
+static unsigned kept_lengths[KEPT];
 static Call calls[MOST_CALLS];
 static struct {
-  uint16_t pointer;
+  uint16_t pointer, frame;
   avr_flashaddr_t address;
+  uint64_t digest;
 } returns[MOST_CALLS];
 static unsigned depth, depth_before_move;
 static avr_flashaddr_t moved_at;
@@ -58,6 +54,8 @@ static void enter(uint16_t pointer, int32_t target, unsigned size) {
   if (depth == MOST_CALLS) return;
   calls[depth] = (Call){avr->pc, target};
   returns[depth].pointer = pointer;
+  returns[depth].frame = word_at(avr->data + R_YL);
+  returns[depth].digest = calls_digest() * 1000003 + avr->pc;
   returns[depth++].address = avr->pc + size;
 }
 
@@ -86,6 +84,7 @@ static void follow_return(uint16_t pointer) {
   if (2 * word != returns[--depth].address) {
     calls_note_mishap("found its return address overwritten", avr->pc);
   }
+  resources_follow_return();
 }
 
 void calls_follow_stack(uint16_t pointer) {
@@ -105,7 +104,7 @@ void calls_follow_stack(uint16_t pointer) {
 }
 
 static unsigned copy_chain(Call* chain) {
-  unsigned callers = earlier(depth, SAMPLED_CALLS);
+  unsigned callers = earlier(depth, CHAIN_CALLS);
   memcpy(chain, calls, callers * sizeof *calls);
   chain[callers] = (Call){callers < depth ? calls[callers].site : (int)avr->pc, 0};
   return callers + 1;
@@ -122,17 +121,36 @@ void calls_sample(void) {
 
 unsigned calls_depth(void) { return depth; }
 
-uint64_t calls_digest(void) {
-  uint64_t digest = 0;
-  for (unsigned i = 0; i < depth; i++) digest = digest * 1000003 + calls[i].site;
-  return digest;
+uint64_t calls_digest(void) { return depth ? returns[depth - 1].digest : 0; }
+
+void calls_copy(Chain* chain) { chain->length = copy_chain(chain->calls); }
+
+void calls_copy_frames(int32_t* frames) {
+  for (unsigned i = 0; i <= earlier(depth, CHAIN_CALLS); i++) {
+    frames[i] = i < depth ? returns[i].frame : word_at(avr->data + R_YL);
+  }
 }
 
-// Reservoir sampling, with a hash for chance.
-void calls_keep(unsigned step) {
-  unsigned slot = step < KEPT ? step : (step * 2654435761u >> 8) % (step + 1);
-  kept_count = earlier(step + 1, KEPT);
-  if (slot < KEPT) kept_lengths[slot] = copy_chain(kept[slot]);
+bool calls_holds_return_address(uint16_t address) {
+  for (unsigned i = depth; i-- && returns[i].pointer < address;) {
+    if (address - returns[i].pointer <= avr->address_size) return true;
+  }
+  return false;
+}
+
+// Another task's callers are not known.
+void calls_switch_stack(uint16_t pointer) {
+  depth = 0;
+  last_pointer = pointer;
+}
+
+// Reservoir sampling by time, with a hash for chance.
+void calls_keep(uint64_t cycles, uint64_t total) {
+  uint64_t chance = total * 0x9E3779B97F4A7C15 >> 16;
+  for (unsigned i = earlier((KEPT * cycles + chance % total) / total, KEPT); i--;) {
+    unsigned slot = ((chance >> 40) + i) % KEPT;
+    kept_lengths[slot] = copy_chain(kept[slot]);
+  }
 }
 
 static unsigned samples_due(void) {
@@ -144,7 +162,7 @@ static unsigned samples_due(void) {
 
 void calls_repeat_kept(void) {
   for (unsigned due = samples_due(); due--;) {
-    unsigned from = calls_sample_count % kept_count, slot = calls_sample_count++ % SAMPLES;
+    unsigned from = calls_sample_count % KEPT, slot = calls_sample_count++ % SAMPLES;
     calls_sample_lengths[slot] = kept_lengths[from];
     memcpy(calls_samples[slot], kept[from], kept_lengths[from] * sizeof *calls);
   }
@@ -166,7 +184,7 @@ static bool is_present_chain(unsigned slot, int kind, unsigned callers) {
 void calls_note_transfer(Transfer kind) {
   static unsigned previous;
   static int offset;
-  unsigned callers = earlier(depth, SAMPLED_CALLS), slot = previous;
+  unsigned callers = earlier(depth, CHAIN_CALLS), slot = previous;
   if (slot >= calls_transfer_count || !is_present_chain(slot, kind, callers)) {
     for (slot = 0; slot < calls_transfer_count && !is_present_chain(slot, kind, callers);) slot++;
   }

@@ -35,6 +35,7 @@ static unsigned position;
 static uint64_t last_byte_at;
 
 static uint8_t access_register(int block, uint8_t offset, bool write, uint8_t in) {
+  if (block) resources_follow_socket(block - 1, offset, write, in);
   if (write) {
     idle_forget();
     hooks.chip_write(block, offset, in);

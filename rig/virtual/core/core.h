@@ -16,6 +16,8 @@
 #define MOST_PINS 70
 #define IO_END 0x200
 
+enum { WDTCSR = 0x60, WATCHDOG_RESETS = 0x08, WATCHDOG_INTERRUPTS = 0x40 };
+
 typedef struct {
   void (*violation)(const char* text, bool is_forgiven);
   void (*event)(const char* kind, const char* data);
@@ -31,6 +33,7 @@ typedef struct {
   void (*pin_pulse)(int number);
   void (*expander_write)(int address, int latch);
   void (*chip_other_driver)(bool has_block_frames);
+  void (*resources)(bool found_no_socket);
 } Hooks;
 
 // A pin's port register, whose DDR lies one address lower and whose PIN two.
@@ -43,6 +46,17 @@ typedef struct {
 typedef struct {
   uint8_t start, left;
 } Delay;
+
+// Outermost first. A chain ends with the place reached, whose target is 0.
+typedef struct {
+  int32_t site, target;
+} Call;
+
+enum { CHAIN_CALLS = 48 };
+typedef struct {
+  int32_t length;
+  Call calls[CHAIN_CALLS + 1];
+} Chain;
 
 extern Hooks hooks;
 extern avr_t* avr;
@@ -85,12 +99,14 @@ void watch_halt(void);
 // The program is in a loop that shows nothing, and that only an input could end.
 void watch_endless_loop(void);
 extern bool is_entering_interrupt;
+extern uint16_t watch_task_floor;
 
 extern bool counting;
 void blocks_reset(void);
 // A budget of cycles with which simavr stops at the next jump, or before it.
 unsigned block_cycles(avr_flashaddr_t pc);
 bool is_jump(avr_flashaddr_t pc);
+bool starts_with_store(avr_flashaddr_t pc);
 Delay delay_at(avr_flashaddr_t pc);
 void count_block(avr_flashaddr_t first, avr_flashaddr_t last, avr_flashaddr_t next);
 void count_clear(void);
@@ -98,16 +114,29 @@ void count_clear(void);
 void calls_reset(void);
 void calls_follow_stack(uint16_t pointer);
 void calls_sample(void);
+void calls_switch_stack(uint16_t pointer);
+void calls_copy(Chain* chain);
+void calls_copy_frames(int32_t* frames);
+bool calls_holds_return_address(uint16_t address);
 unsigned calls_depth(void);
 uint64_t calls_digest(void);
-// Keeps a few of the chains of a loop, from its step 0 on, to stand for the time that is skipped.
-void calls_keep(unsigned step);
+// Keeps a few of the chains of a loop, to stand for the time that is skipped.
+void calls_keep(uint64_t cycles, uint64_t total);
 void calls_repeat_kept(void);
 void calls_repeat_present(void);
 typedef enum { TCP_SEND, TCP_READ, UDP_SEND, UDP_READ } Transfer;
 void calls_note_transfer(Transfer kind);
 // The text is a literal that completes "the board ...".
 void calls_note_mishap(const char* text, avr_flashaddr_t at);
+
+void resources_reset(void);
+void resources_follow_jump(void);
+void resources_follow_return(void);
+void resources_follow_socket(unsigned socket, uint8_t offset, bool write, uint8_t value);
+
+bool is_pointer_store(uint16_t opcode);
+void writes_follow_store(void);
+void writes_forget(void);
 
 typedef enum { SPI_BYTE, SELECTS, SERIAL_OUT, SERIAL_IN } Wires;
 void trace(Wires wires, uint64_t cycle, unsigned bit_cycles, uint8_t first, uint8_t second);
@@ -120,6 +149,8 @@ void idle_attach(void);
 void idle_reset(void);
 // Something has happened that the processor's state does not show, or that is an event.
 void idle_forget(void);
+// The same, if the present step need not end for it.
+void idle_start_over(void);
 void idle_resume(void);
 void idle_follow_interrupt(void);
 void idle_follow_jump(void);

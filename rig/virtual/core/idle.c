@@ -74,9 +74,13 @@ static void end_recording(bool has_skipped) {
   forget_snapshot();
 }
 
-void idle_forget(void) {
+void idle_start_over(void) {
   end_recording(false);
   forget_snapshot();
+}
+
+void idle_forget(void) {
+  idle_start_over();
   machine_note_activity();
 }
 

@@ -451,6 +451,7 @@ void loops_note_delay(Delay delay, uint64_t cycles) {
     note(FIXED, delay.left + i, NO, NO, NO, delay.left + i, delay.start + i, DELAY_NOW + i);
   }
   round_.delayed += cycles;
+  calls_keep(cycles, round_.steps + round_.delayed + 1);
 }
 
 void loops_note_tick(void) {
@@ -630,7 +631,8 @@ Progress loops_record(bool is_in_delay) {
     if (calls_depth() < round_.depth) loops_start();
     if (is_at_start_again() && skip_rounds()) return SKIPPED;
   }
-  calls_keep(round_.steps++);
+  round_.steps++;
+  calls_keep(1, round_.steps + round_.delayed);
   if (avr->sreg[S_I]) round_.has_fresh_clock = false;
   if (!note_division()) note_instruction(word_at(avr->flash + avr->pc));
   bool is_too_long = round_.length > MOST_OPERATIONS - 32 || loops_work > MOST_WORK;

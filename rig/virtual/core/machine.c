@@ -39,6 +39,7 @@ static void discard_log(avr_t* cpu, const int level, const char* format, va_list
 static void reset_peripherals(void) {
   watch_reset();
   idle_reset();
+  resources_reset();
   blocks_reset();
   calls_reset();
   pins_reset();
@@ -82,12 +83,15 @@ uint8_t* machine_create(const char* processor, uint32_t bootloader_start) {
   spi_attach();
   clock_attach();
   loops_attach();
+  writes_forget();
   return avr->flash;
 }
 
 void machine_skip_bootloader(void) { avr->pc = avr->data[MCUSR] = 0; }
 
 unsigned machine_flash_size(void) { return avr->flashend + 1; }
+
+unsigned machine_ram_end(void) { return avr->ramend; }
 
 uint64_t machine_cycles(void) { return avr->cycle; }
 
@@ -134,12 +138,16 @@ static void run_blocks(uint64_t until) {
     }
     bool is_stepwise = profiling || debugging || idle_is_recording;
     avr_flashaddr_t first = avr->pc;
+    if (machine_is_watched && starts_with_store(first)) writes_follow_store();
     uint64_t start = avr->cycle;
     avr_flashaddr_t last = run_instructions(earlier(block_cycles(first), is_stepwise ? 1 : left));
     if (counting) count_block(first, last, avr->pc);
     if (machine_is_watched) watch_jump(last);
     bool goes_on = !stopping && !reset_requested && avr->state == cpu_Running;
-    if (machine_is_watched && goes_on && is_jump(last)) idle_follow_jump();
+    if (machine_is_watched && goes_on && is_jump(last)) {
+      resources_follow_jump();
+      idle_follow_jump();
+    }
     if (profiling) profile_cycles[first / 2 % FLASH_WORDS] += avr->cycle - start;
     if (!goes_on) return;
   } while (!avr->interrupt_state && (left = cycles_left(until)));
@@ -178,9 +186,13 @@ static void enter_interrupts(void) {
   if (avr->sreg[S_I]) uart_raise_interrupts();
   if (!avr->interrupt_state) return;
   avr_flashaddr_t pc = avr->pc;
+  uint8_t watchdog = avr->data[WDTCSR];
   is_entering_interrupt = true;
   avr_service_interrupts(avr);
   is_entering_interrupt = false;
+  // simavr turns the watchdog's interrupt off on entry. A chip does so only if a reset is to
+  // follow.
+  if (!(watchdog & WATCHDOG_RESETS)) avr->data[WDTCSR] |= watchdog & WATCHDOG_INTERRUPTS;
   if (avr->pc == pc) return;
   // simavr enters an interrupt for free.
   avr->cycle += 2 + avr->address_size;

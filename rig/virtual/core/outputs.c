@@ -66,7 +66,7 @@ static void change(unsigned number, double share) {
   output->share = share;
   output->since = avr->cycle;
   // Time that is skipped at one level would change the duty.
-  idle_forget();
+  idle_start_over();
   if (was_pulse && output_pulses_wanted[number]) hooks.pin_pulse(number);
 }
 

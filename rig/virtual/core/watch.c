@@ -3,18 +3,20 @@
 
 #include "core.h"
 
-enum { WDTCSR = 0x60, WATCHDOG_RESETS = 0x08, MOST_REPORTS = 64 };
+enum { MOST_REPORTS = 64 };
 
 // From the firmware's file, or 0: the end of its static data, and the address of malloc's __brkval.
 uint16_t stack_floor, heap_end_address;
 uint32_t program_end;
 // The cycle of the last input that is planned.
 uint64_t last_input_at;
+// While the stack pointer is in a task's stack, in the heap or the static data: where that begins.
+uint16_t watch_task_floor;
 bool is_entering_interrupt;
 unsigned reported_count;
 
 static const char* reported[MOST_REPORTS];
-static uint16_t stack_lowest, heap_end;
+static uint16_t stack_lowest, heap_end, last_pointer;
 static bool stack_pointer_half_written, has_collided, has_halted;
 
 // Some would come with every SPI byte, which is too often for Python.
@@ -31,12 +33,48 @@ void violation(const char* text) { report(text, false); }
 void forgiven_violation(const char* text) { report(text, true); }
 
 static void crash(const char* text, avr_flashaddr_t at) {
-  char located[160];
-  snprintf(located, sizeof located, "%s, at 0x%X", text, at);
+  char located[200];
+  unsigned length = snprintf(located, sizeof located, "%s, at 0x%X", text, at);
+  if (stack_floor > avr->ioend) {
+    unsigned used = stack_floor - avr->ioend - 1, size = avr->ramend - avr->ioend;
+    snprintf(located + length, sizeof located - length,
+             "; static data takes %u of the %u bytes of RAM (%u%%)", used, size, 100 * used / size);
+  }
   calls_note_mishap("crashed", at);
   debug_stop_at_crash();
   violation(text);
   hooks.event("crash", located);
+}
+
+// The heap's block that holds this address; for static data, the start of RAM; else 0.
+static uint16_t task_floor(uint16_t pointer) {
+  if (pointer < stack_floor) return avr->ioend + 1;
+  unsigned end = heap_end_address ? earlier(word_at(avr->data + heap_end_address), avr->ramend) : 0;
+  for (unsigned block = stack_floor, next; block < end; block = next) {
+    next = block + 2 + word_at(avr->data + block);
+    if (pointer < next) return block + 2;
+  }
+  return 0;
+}
+
+// The compiler moves the stack pointer from where it was, high byte first. A scheduler loads it.
+static bool is_task_switch(avr_io_addr_t last_written, uint16_t pointer) {
+  enum { IN_SPL = 0xB60D, OUT = 0xB800, LONGEST_PROLOGUE = 64 };
+  if (is_entering_interrupt || (word_at(avr->flash + avr->pc) & 0xF800) != OUT) return false;
+  if (last_written == R_SPH) return true;
+  for (unsigned back = 2; back <= earlier(avr->pc, LONGEST_PROLOGUE); back += 2) {
+    if ((word_at(avr->flash + avr->pc - back) & 0xFE0F) == IN_SPL) return false;
+  }
+  // An epilogue does not read it, but only raises it. Nor does longjmp(), which is no switch.
+  bool is_below_stack = pointer + 1 < (heap_end ? heap_end : stack_floor);
+  if (!watch_task_floor) return is_below_stack && !has_collided;
+  return !is_below_stack || pointer < last_pointer || task_floor(pointer) != watch_task_floor;
+}
+
+static void check_task_stack(uint16_t pointer) {
+  if (has_collided || pointer + 1 >= watch_task_floor) return;
+  has_collided = true;
+  crash("stack overflow: a task has outgrown its stack", avr->pc);
 }
 
 static void check_stack(uint16_t pointer) {
@@ -60,8 +98,14 @@ static void write_stack_pointer(avr_t* cpu, avr_io_addr_t address, uint8_t value
   stack_pointer_half_written = !stack_pointer_half_written;
   if (stack_pointer_half_written || cpu->pc >= cpu->reset_pc) return;
   uint16_t pointer = word_at(cpu->data + R_SPL);
-  if (pointer < stack_lowest) stack_lowest = pointer;
+  if (is_task_switch(address, pointer)) {
+    watch_task_floor = task_floor(pointer);
+    calls_switch_stack(pointer);
+  }
+  last_pointer = pointer;
   calls_follow_stack(pointer);
+  if (watch_task_floor) return check_task_stack(pointer);
+  if (pointer < stack_lowest) stack_lowest = pointer;
   check_stack(pointer);
 }
 
@@ -70,6 +114,8 @@ void watch_jump(avr_flashaddr_t from) {
   if (avr->state == cpu_Crashed) return;
   if (avr->pc == 0 || avr->pc == avr->reset_pc) {
     calls_note_mishap("restarted itself", from);
+    heap_end = watch_task_floor = 0;
+    resources_reset();
     hooks.event("reset", "restart");
   } else {
     avr->state = cpu_Crashed;
@@ -129,7 +175,7 @@ unsigned watch_peak_stack(void) { return avr->ramend - stack_lowest; }
 void watch_reset(void) {
   stack_pointer_half_written = has_collided = has_halted = false;
   stack_lowest = avr->ramend;
-  heap_end = 0;
+  heap_end = watch_task_floor = 0;
 }
 
 void watch_attach(void) {

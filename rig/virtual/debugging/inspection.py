@@ -36,7 +36,10 @@ class Inspection:
         self._elf: Path | None = None
         self._folder = Path()
         self._has_checked = self._is_trace_kept = False
+        # The one to be written, the last download's, and that of the last one that has failed.
         self._trace: Trace | None = None
+        self._last_trace: Trace | None = None
+        self._failed_trace: Trace | None = None
         self._cycles: Counter[int] = Counter()
         self._asleep = 0
 
@@ -65,7 +68,6 @@ class Inspection:
     @contextlib.contextmanager
     def download(self, is_check: bool) -> Iterator[None]:
         wanted = self._wanted
-        is_traced = wanted.trace and not self._is_trace_kept and (is_check or not self._has_checked)
         if is_check and self.awaits_check:
             target = f"target remote 127.0.0.1:{self._call('hold_for_gdb')}"
             command = shlex.join(["avr-gdb", str(self._elf), "-ex", target])
@@ -74,17 +76,22 @@ class Inspection:
         if wanted.gdb:
             self._call("heed_breakpoints", is_check)
         with contextlib.ExitStack() as afterwards:
-            if is_traced:
+            if wanted.trace and not self._is_trace_kept:
                 self._call("start_trace")
-                afterwards.callback(self._stop_trace)
+                afterwards.callback(self._stop_trace, is_check or not self._has_checked)
             if wanted.profile and is_check:
                 self._call("start_profile")
                 afterwards.callback(self._stop_profile)
             yield
 
+    def note_failure(self) -> None:
+        """The last download may have failed, be it a check or a control run."""
+        self._failed_trace = self._last_trace
+
     def keep_trace(self) -> None:
-        """The last download has failed, so no later one replaces its trace."""
-        self._is_trace_kept = True
+        """The download that was noted has failed, so no later one replaces its trace."""
+        if not self._is_trace_kept:
+            self._trace, self._is_trace_kept = self._failed_trace, True
 
     def finish(self) -> None:
         wanted = self._wanted
@@ -103,8 +110,10 @@ class Inspection:
             if wanted.coverage and self._elf:
                 add_coverage(wanted.coverage, self._board.take_counts(), self._folder)
 
-    def _stop_trace(self) -> None:
-        self._trace = self._call("stop_trace")
+    def _stop_trace(self, is_wanted: bool) -> None:
+        self._last_trace = self._call("stop_trace")
+        if is_wanted:
+            self._trace = self._last_trace
 
     def _stop_profile(self) -> None:
         by_word, asleep = self._call("stop_profile")

@@ -4,11 +4,15 @@ import ctypes
 import itertools
 from typing import Any
 
+from rig.symbols.overruns import Write
 from rig.symbols.places import Transfer
+from rig.virtual.core import read_chain
 from rig.virtual.machine import Machine
 from rig.virtual.reports import Trace, Whereabouts
 
 _EDGES_PER_WORD = 4
+# Where the chain begins in an entry of core/writes.c.
+_WRITE_CHAIN = 3 + 49
 # As `Transfer` in core.h.
 _TRANSFER_KINDS = ("send", "read", "udp-send", "udp-read")
 
@@ -36,6 +40,14 @@ class Probes:
             for kind, first, last, stops, length, *calls in slots
         )
 
+    def writes(self) -> tuple[Write, ...]:
+        entries = self._core["writes"][: self._core["writes_count"].value]
+        chains = [read_chain(entry[_WRITE_CHAIN:]) for entry in entries]
+        return tuple(
+            Write(entry[0], entry[1], entry[2], chain, tuple(entry[3 : 3 + len(chain)]))
+            for entry, chain in zip(entries, chains, strict=True)
+        )
+
     def take_counts(self) -> tuple[list[int], list[int]] | None:
         """By word address, how often each instruction ran, and how often it branched."""
         if not self._core["counting"].value:
@@ -53,7 +65,7 @@ class Probes:
         # A frozen processor is the bench's doing, and its place says nothing.
         count = 0 if core["machine_frozen"].value else core["calls_sample_count"].value
         samples = zip(core["calls_samples"][:count], core["calls_sample_lengths"], strict=False)
-        return Whereabouts(text, mishap, [_chain(*sample) for sample in samples])
+        return Whereabouts(text, mishap, [_chain(*sample) for sample in samples], self.writes())
 
     def start_trace(self) -> None:
         self._core["tracing"], self._core["trace_length"] = True, 0

@@ -245,7 +245,7 @@ class ChipSocket(SocketRegisters):
         self._end_send(len(data))
         if self.bridge.sent or self._chip.lan.takes_first_bytes(self._peer, data):
             self.bridge.send(data)
-            self._chip.lan.tell_server()
+            self._chip.lan.tell_server_soon(len(data))
         else:
             self._attempt = str(self._peer).encode()
             self._close(DISCONNECTED)

@@ -18,6 +18,7 @@ _LOOPBACK, _BEHIND_GATEWAY = IPv4Network("127.0.0.0/8"), IPv4Network("127.1.0.0/
 _PREFIXES = {IPv4Network((0, prefix)).netmask: prefix for prefix in range(8, 31)}
 # Reserved for documentation, so that they name no real host.
 _SKETCH_NETWORK, _ANY_HOST = IPv4Network("192.0.2.0/24"), IPv4Address("198.51.100.1")
+_SERVER_LATENCY, _MOST_UNTOLD = 0.002, 1024
 
 
 class Datagram(NamedTuple):
@@ -54,6 +55,7 @@ class Lan:
         # Set for a sketch: every connection leads there, whatever address it was meant for.
         self.server: Endpoint | None = None
         # The connections of the present lock step; None outside one.
+        self._untold = 0
         self.bridges: list[Bridge] | None = None
 
     def start_sketch(self, server: Endpoint) -> None:
@@ -152,8 +154,17 @@ class Lan:
         self._on_connect()
         return bridge
 
+    def tell_server_soon(self, size: int) -> None:
+        """A sketch sends an F() string byte by byte, and a turn for each would be slow."""
+        self._untold += size
+        if self.server and self._untold < _MOST_UNTOLD:
+            self._core.interrupt_in(_SERVER_LATENCY)
+        else:
+            self.tell_server()
+
     def tell_server(self) -> None:
         """In lock step, the server has its turn before the board goes on."""
+        self._untold = 0
         if self.bridges is not None:
             self._core.interrupt()
 
