@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.stack import deepest_chain, depth
 from rig.bench import Bench
-from rig.board.device import Device, Job, Observation
+from rig.drivers.base import Device, Job, Observation
 from rig.build.firmware import build
 from rig.build.project import open_project
 from rig.case import Case

@@ -16,19 +16,19 @@ from rig.board.base import (
     with_quirks,
 )
 from rig.board.connected import UPLOAD_TIME
-from rig.board.device import Device, Observation
+from rig.drivers.base import Device, Observation
 from rig.board.protocol import ProtocolClient
-from rig.board.protocol_device import REVIVE_TIME, ProtocolDevice
+from rig.drivers.protocol_firmware import REVIVE_TIME, ProtocolDevice
 from rig.board.requests import Reply, Target
 from rig.build.firmware import BUILD_TIMEOUT
 from rig.case import MAX_BEFORE, Case
-from rig.check.blame import on_sound_hardware
-from rig.check.connecting import take_board, virtual_model
-from rig.check.devices import Setup, host_address, set_up_device
+from rig.drivers.blame import on_sound_hardware
+from rig.drivers.connecting import take_board, virtual_model
+from rig.drivers.setup import Setup, host_address, set_up_device
 from rig.check.expectations import CannotJudge, WrongOutput
 from rig.check.judge import Judge
 from rig.check.lead_up import with_lead_up
-from rig.check.protocol_judge import ProtocolJudge
+from rig.drivers.protocol import ProtocolJudge
 from rig.check.replay import replay_command
 from rig.check.story import story_of
 from rig.check.violations import Violations

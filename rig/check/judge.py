@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Literal
 
-from rig.board.device import Observation
+from rig.drivers.base import Observation
 from rig.case import Case
 from rig.pages import SavedPage
 from rig.server import Plan, parse_fault

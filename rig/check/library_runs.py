@@ -3,11 +3,11 @@
 import time
 
 from rig.board.base import HardwareFaults, sparing_quirks, struck_quirks
-from rig.board.device import Job, Observation
-from rig.board.protocol_device import ProtocolDevice
+from rig.drivers.base import Job, Observation
+from rig.drivers.protocol_firmware import ProtocolDevice
 from rig.board.statuses import GOOD
 from rig.case import Case
-from rig.check.protocol_judge import LINK_TIME
+from rig.drivers.protocol import LINK_TIME
 from rig.errors import BenchError, FirmwareError, RigError
 from rig.server import Plan, allowed_outcomes
 from rig.server.running import Server

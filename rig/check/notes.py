@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rig.board.device import Timeline
+from rig.drivers.base import Timeline
 from rig.board.requests import Reply
 from rig.server import Exchange
 

@@ -5,22 +5,22 @@ from dataclasses import replace
 from functools import lru_cache
 
 from rig.board.base import CardAccess, HardwareFaults, sparing_quirks, struck_quirks
-from rig.board.device import Job, Observation
-from rig.board.endings import Endings
-from rig.board.prints import OwnWords
+from rig.drivers.base import Job, Observation
+from rig.check.claims import Endings
+from rig.outputs.lines import OwnWords
 from rig.board.requests import CardFile, Reply
-from rig.board.sketch_device import SketchDevice
+from rig.drivers.sketch import SketchDevice
 from rig.case import Case
 from rig.check.card_watch import CardWatch
 from rig.check.expectations import CannotJudge, make_expectation
 from rig.check.expectations.base import Context
-from rig.check.expectations.byte_diff import quoted
+from rig.outputs.differences import quoted
 from rig.check.expectations.clean import CleanRun
 from rig.check.judge import Judge, Passing, delayed, is_skipped
-from rig.check.learning import echo_of, has_failed, learn_endings
+from rig.check.reference import echo_of, has_failed, learn_endings
 from rig.check.request_rules import unsafe_resumes
 from rig.check.sketch_output import SketchRun
-from rig.check.sketch_rules import SketchRules, check_alive, last_word
+from rig.check.verdict import SketchRules, check_alive, last_word
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
 from rig.pages import SavedPage

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from rig.board.prints import OwnWords, is_progress
-from rig.board.sketch_watch import SketchWatch
+from rig.outputs.lines import OwnWords, is_progress
+from rig.drivers.watch import SketchWatch
 
 
 @dataclass(frozen=True)

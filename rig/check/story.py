@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from rig.board.device import Observation
-from rig.check.expectations.byte_diff import quoted
+from rig.drivers.base import Observation
+from rig.outputs.differences import quoted
 from rig.server import Exchange
 
 _LAST_PRINTS, _FIRST_LINES, _LAST_LINES = 5, 6, 14

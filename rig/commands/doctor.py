@@ -9,11 +9,11 @@ from pathlib import Path
 from rig.bench import Bench
 from rig.board import ports
 from rig.board.base import Board, Inspectable
-from rig.board.protocol_device import ProtocolDevice
+from rig.drivers.protocol_firmware import ProtocolDevice
 from rig.case import Case
-from rig.check.connecting import build_firmware
-from rig.check.devices import configure, protocol_device
-from rig.check.protocol_judge import ProtocolJudge
+from rig.drivers.connecting import build_firmware
+from rig.drivers.setup import configure, protocol_device
+from rig.drivers.protocol import ProtocolJudge
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError
 from rig.pages import load_page

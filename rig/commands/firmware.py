@@ -8,8 +8,8 @@ import click
 from rig import options
 from rig.bench import Bench
 from rig.build.sketch import aim_macros
-from rig.check.connecting import build_firmware
-from rig.check.devices import protocol_device
+from rig.drivers.connecting import build_firmware
+from rig.drivers.setup import protocol_device
 from rig.commands.parameters import shared
 from rig.console import Console
 from rig.errors import UsageError

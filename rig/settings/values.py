@@ -10,7 +10,7 @@ from typing import Any
 from rig import options
 from rig.artifacts import writable_folder
 from rig.board.inputs import pin_levels, typed_lines
-from rig.board.protocol_device import PROMISES
+from rig.drivers.protocol_firmware import PROMISES
 from rig.build.models import MODELS, SHIELDS
 from rig.errors import UsageError
 from rig.server import Policy, parse_fault, parse_rate

@@ -14,7 +14,7 @@ import serial
 from rig.board import network, sketch_device
 from rig.build.sketch import VIRTUAL_AIM, build_sketch
 from rig.case import Case
-from rig.check.devices import host_address
+from rig.drivers.setup import host_address
 from rig.errors import BenchError
 from rig.search.survey_plans import PLANS
 from rig.server.sample_page import sample_page

@@ -11,7 +11,7 @@ from rig.board import network
 from rig.board.connected import ConnectedBoard, WrongBaud, sketch_server
 from rig.board.inputs import Inputs
 from rig.build.sketch import VIRTUAL_AIM, aim_macros, build_sketch
-from rig.check.connecting import take_board
+from rig.drivers.connecting import take_board
 from rig.server import make_plan
 from rig.server.running import Server
 from rig.settings import Settings

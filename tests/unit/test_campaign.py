@@ -7,7 +7,7 @@ import pytest
 
 from rig.board.statuses import status_error
 from rig.case import Case
-from rig.check.devices import OtherChip
+from rig.drivers.setup import OtherChip
 from rig.errors import FirmwareError
 from rig.pages import page_from_bytes
 from rig.search import fuzz as campaign

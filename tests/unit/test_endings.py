@@ -2,8 +2,8 @@
 
 import pytest
 
-from rig.board.endings import Endings
-from rig.board.prints import OwnWords
+from rig.check.claims import Endings
+from rig.outputs.lines import OwnWords
 
 ENDINGS = Endings(OwnWords(b"done\0not done\0undone\0"), done_shape=b"done")
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from rig.board.device import Observation
+from rig.drivers.base import Observation
 from rig.board.requests import CardFile, Placement, Reply
 from rig.case import Case
 from rig.check.expectations import Context, make_expectation
-from rig.check.protocol_rules import Contract, Rules
+from rig.check.promises import Contract, Rules
 from rig.errors import BenchError, FirmwareError
 from rig.pages import page_from_bytes
 from rig.server import Exchange, parse_fault

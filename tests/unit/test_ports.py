@@ -13,7 +13,7 @@ from serial.tools.list_ports_common import ListPortInfo
 from rig.board import ports
 from rig.board.connected import ConnectedBoard
 from rig.board.link import Link
-from rig.check.connecting import take_board
+from rig.drivers.connecting import take_board
 from rig.errors import BenchError, UsageError
 from rig.settings import Settings
 from tests.system.standin import started

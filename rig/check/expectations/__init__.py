@@ -12,7 +12,7 @@ from rig.check.expectations.base import (
     delivery_of,
 )
 from rig.check.expectations.clean import CleanRun
-from rig.check.expectations.codes import TagCodes
+from rig.outputs.expectations import TagCodes
 from rig.check.expectations.copy import Copy
 from rig.check.expectations.function import OwnFunction
 from rig.check.expectations.reply import WholeReply

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from rig.board.prints import MARK, OwnWords, is_progress, numbers_in, shape_of
+from rig.outputs.lines import MARK, OwnWords, is_progress, numbers_in, shape_of
 from rig.causes import UNKNOWN, Cause, likely_cause
 from rig.check.expectations.base import CannotJudge, Context, Delivery, Expectation, WrongOutput
-from rig.check.expectations.byte_diff import describe_difference, quoted, without_ignored
+from rig.outputs.differences import describe_difference, quoted, without_ignored
 from rig.check.expectations.serial_output import without_messages
-from rig.check.page_variants import variants_of
+from rig.case.variants import variants_of
 from rig.errors import FirmwareError, UsageError
 from rig.pages import SavedPage
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rig.causes import UNKNOWN, Cause, likely_cause
 from rig.check.expectations.base import Delivery, Expectation, WrongOutput
-from rig.check.expectations.byte_diff import describe_difference, without_ignored
+from rig.outputs.differences import describe_difference, without_ignored
 from rig.check.expectations.serial_output import without_messages
 
 

@@ -2,7 +2,7 @@
 
 from rig.causes import Cause, cause_in_reply
 from rig.check.expectations.base import Delivery, WrongOutput
-from rig.check.expectations.byte_diff import without_ignored
+from rig.outputs.differences import without_ignored
 from rig.check.expectations.exact import Exact
 
 # The largest receive buffer of an Ethernet chip.

@@ -2,7 +2,7 @@
 
 import re
 
-from rig.board.prints import OwnWords, is_progress
+from rig.outputs.lines import OwnWords, is_progress
 from rig.causes.models import common_prefix
 
 # A shorter text stands in any image by chance.

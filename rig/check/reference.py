@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import replace
 
-from rig.board.endings import Endings, sounds_like_failure
-from rig.board.prints import shape_of
-from rig.board.sketch_watch import Message, SketchWatch
+from rig.check.claims import Endings, sounds_like_failure
+from rig.outputs.lines import shape_of
+from rig.drivers.watch import Message, SketchWatch
 from rig.check.sketch_output import SketchRun
 
 # What comes later than this after the last sign of the download is the sketch's other business.

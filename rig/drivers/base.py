@@ -7,7 +7,7 @@ from typing import Any
 
 from rig.board.base import Board
 from rig.board.requests import CardFile, Placement, Reply
-from rig.board.sketch_watch import SketchWatch
+from rig.drivers.watch import SketchWatch
 from rig.build.firmware import Firmware
 from rig.build.images import flash_contents
 from rig.server import Exchange, Plan, Policy

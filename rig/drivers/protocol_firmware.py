@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 
 from rig.board.base import Board, Inspectable, note_running, server_clock, take_violations
 from rig.board.connected import POWER_CYCLE_TIME
-from rig.board.device import Device, Job, Observation
+from rig.drivers.base import Device, Job, Observation
 from rig.board.network import mac_address
 from rig.board.patience import Patience
 from rig.board.ports import is_pseudo_terminal

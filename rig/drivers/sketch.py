@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 
 from rig.board.base import Board, BoardTime, Inspectable, note_running
-from rig.board.device import Device, Job, Observation
-from rig.board.endings import Endings
+from rig.drivers.base import Device, Job, Observation
+from rig.check.claims import Endings
 from rig.board.inputs import Inputs
-from rig.board.prints import OwnWords
+from rig.outputs.lines import OwnWords
 from rig.board.protocol import wall_limit
-from rig.board.sketch_watch import SketchWatch
+from rig.drivers.watch import SketchWatch
 from rig.build.firmware import Firmware
 from rig.console import Console
 from rig.errors import BenchError

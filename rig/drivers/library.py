@@ -11,18 +11,18 @@ from dataclasses import replace
 from functools import lru_cache
 
 from rig.board.base import struck_quirks
-from rig.board.device import Observation
-from rig.board.protocol_device import ProtocolDevice
+from rig.drivers.base import Observation
+from rig.drivers.protocol_firmware import ProtocolDevice
 from rig.case import Case
 from rig.check.card_watch import CardWatch
 from rig.check.expectations import CannotJudge, Expectation, make_expectation
 from rig.check.expectations.base import Context
-from rig.check.expectations.byte_diff import quoted
+from rig.outputs.differences import quoted
 from rig.check.expectations.clean import CleanRun
 from rig.check.judge import Judge, Passing, delayed, is_skipped
 from rig.check.library_runs import LibraryRuns
-from rig.check.page_variants import variants_of
-from rig.check.protocol_rules import Contract, Rules
+from rig.case.variants import variants_of
+from rig.check.promises import Contract, Rules
 from rig.check.request_rules import unsafe_resumes
 from rig.codes import expected_codes
 from rig.console import Console

@@ -10,19 +10,19 @@ from functools import lru_cache
 from ipaddress import IPv4Address
 
 from rig.board.base import CardAccess, HardwareFaults, sparing_quirks, struck_quirks, wall_clock
-from rig.board.device import Job, Observation
-from rig.board.protocol_device import ProtocolDevice
+from rig.drivers.base import Job, Observation
+from rig.drivers.protocol_firmware import ProtocolDevice
 from rig.board.requests import CardFile, Placement, Target, resolve
 from rig.board.statuses import GOOD, status_error
 from rig.case import Case, policy_of
 from rig.check import notes
-from rig.check.blame import excuses, ordinary_quirks_met
+from rig.drivers.blame import excuses, ordinary_quirks_met
 from rig.check.card_watch import CardWatch
 from rig.check.expectations import CannotJudge, make_expectation
 from rig.check.expectations.base import Context
 from rig.check.expectations.clean import CleanRun
 from rig.check.judge import Judge, Passing, delayed, is_skipped
-from rig.check.protocol_rules import Contract, Rules, check_fresh
+from rig.check.promises import Contract, Rules, check_fresh
 from rig.check.request_rules import broken_on_a_calm_line, broken_rules, unsafe_resumes
 from rig.console import Console
 from rig.errors import BenchError, FirmwareError, RigError, UsageError

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 
 from rig.board.base import Board, BoardTime
-from rig.board.device import Device
+from rig.drivers.base import Device
 from rig.board.inputs import Inputs, pin_levels, typed_lines
 from rig.board.link import BAUD
 from rig.board.network import address_fields
 from rig.board.protocol import START_TIME
-from rig.board.protocol_device import ProtocolDevice
-from rig.board.sketch_device import SketchDevice
+from rig.drivers.protocol_firmware import ProtocolDevice
+from rig.drivers.sketch import SketchDevice
 from rig.build.firmware import Firmware
 from rig.build.images import flash_contents
 from rig.build.sketch import VIRTUAL_AIM, aim_macros, serial_speed
-from rig.check.connecting import build_firmware
+from rig.drivers.connecting import build_firmware
 from rig.check.judge import Judge
 from rig.check.library_judge import LibraryJudge
-from rig.check.protocol_judge import LINK_TIME, ProtocolJudge
+from rig.drivers.protocol import LINK_TIME, ProtocolJudge
 from rig.check.sketch_judge import SketchJudge
 from rig.console import Console
 from rig.errors import BenchError, UsageError

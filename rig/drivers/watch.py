@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from rig.board.endings import Endings
+from rig.check.claims import Endings
 from rig.server import Exchange
 from rig.server.lock_step import BoardEvent
 

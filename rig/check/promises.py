@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from rig.board.device import Observation
+from rig.drivers.base import Observation
 from rig.board.requests import CardFile, Placement, Reply
 from rig.board.statuses import GOOD, status_error
 from rig.case import Case

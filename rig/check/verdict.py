@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from rig.board.endings import Endings
-from rig.board.sketch_watch import Message, SketchWatch
+from rig.check.claims import Endings
+from rig.drivers.watch import Message, SketchWatch
 from rig.case import Case
 from rig.check.deliveries import circumstances, delivered_bodies, excuse_unseen_reset
 from rig.check.expectations import CannotJudge, Delivery, Expectation, WrongOutput, delivery_of
-from rig.check.expectations.byte_diff import quoted
+from rig.outputs.differences import quoted
 from rig.check.judge import Passing
 from rig.check.sketch_output import SketchRun
 from rig.errors import FirmwareError

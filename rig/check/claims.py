@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from rig.board.prints import MARK, OwnWords, numbers_in, shape_of
+from rig.outputs.lines import MARK, OwnWords, numbers_in, shape_of
 
 _COMPLAINT = re.compile(
     rb"fail|\berr\b|error|time[ds]?[ _-]?out|abort|g[ia]v(?:e|ing)[ _-]?up|incomplete|invalid"
