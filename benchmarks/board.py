@@ -15,18 +15,19 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from benchmarks.stack import deepest_chain, depth
 from rig.bench import Bench
-from rig.drivers.base import Device, Job, Observation
 from rig.build.firmware import build
 from rig.build.project import open_project
 from rig.case import Case
-from rig.check.judge import Judge
+from rig.drivers.base import Driver
+from rig.drivers.protocol import ReportingDriver
+from rig.drivers.run import Run
 from rig.errors import RigError
 from rig.pages import SavedPage, find_pages, load_page, page_from_bytes
 from rig.result import Result
-from rig.server.running import Server
 from rig.settings import Settings
 
 BENCHMARK_PAGES = (
@@ -108,24 +109,26 @@ class MeasuringBench(Bench):
         self._downloads = None
         return downloads
 
-    def use(self, device: Device, judge: Judge) -> None:
-        super().use(device, judge)
-        download = device.download
+    def use(self, driver: Driver) -> None:
+        super().use(driver)
+        assert isinstance(driver, ReportingDriver)
+        download = driver.device.download
 
-        def measured(server: Server, job: Job, seen: Observation) -> None:
+        def measured(*job: Any) -> Run:
             assert self.virtual
             if self._downloads and self._profiling:
                 with self.virtual.profile() as cycles:
-                    download(server, job, seen)
+                    run = download(*job)
                 self._downloads.cycles.update(demangled(cycles))
-                return
+                return run
             wall, cpu = time.perf_counter(), cpu_clock()
-            download(server, job, seen)
+            run = download(*job)
             if self._downloads:
                 self._downloads.wall_time += time.perf_counter() - wall
                 self._downloads.cpu_time += cpu_clock() - cpu
+            return run
 
-        device.download = measured  # type: ignore[method-assign]
+        vars(driver.device)["download"] = measured
 
 
 def cpu_clock() -> float:

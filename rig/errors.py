@@ -19,6 +19,12 @@ class RigError(Exception):
     exit_status = 3
     # The board's own name for it, if the board reported it.
     board_status: str | None = None
+    # What is wrong, as an identifier that stays the same when the message is reworded.
+    problem: str | None = None
+
+    def about(self, problem: str | None) -> Self:
+        self.problem = problem
+        return self
 
 
 class FirmwareError(RigError):
@@ -28,9 +34,9 @@ class FirmwareError(RigError):
     # What a survey calls it: wrong, hang, crash or gave-up.
     outcome = "wrong"
 
-    def named(self, outcome: str) -> Self:
+    def named(self, outcome: str, problem: str | None = None) -> Self:
         self.outcome = outcome
-        return self
+        return self.about(problem)
 
 
 class UsageError(RigError, ValueError):

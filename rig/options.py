@@ -45,14 +45,15 @@ BENCH = (
     Option("bootloader", None, "Flash the virtual board through its bootloader, as a real one."),
 )
 JUDGING = (
-    Option("output", "WHERE", "Where the firmware puts what it downloads: card:NAME or serial."),
-    Option("expect", "WHAT", "clean, copy, reply, codes or MODULE:FUNCTION."),
+    Option("output", "WHERE", "Compare only card:NAME, serial, pin:N, lcd or request.", many=True),
+    Option("expect", "WHAT", "clean, copy, append, reply, codes or MODULE:FUNCTION."),
     Option("ignore", "REGEX", "Lines of the output that do not count.", many=True),
     Option("must-succeed", None, "Giving up fails."),
     Option("without", "PROMISE", "The firmware lacks: atomic, redirects or progress.", many=True),
     Option("done", "TEXT", "What the sketch prints when it has succeeded."),
     Option("gave-up", "TEXT", "What the sketch prints when it has given up."),
     Option("patience", "TIME", "How long the sketch may take after the server (100s)."),
+    Option("rounds", "N", "Judge this many rounds; with 1, a sketch need not repeat."),
     Option("route", "PATH=FILE", "Serve this file at this path; others get the page.", many=True),
     Option("send", "TEXT[@TIME]", "A line to type to the sketch.", many=True),
     Option("pin", "PIN=LEVEL[@TIME]", "An input: 2=low, A0=2.5V or 2=press@3s.", many=True),
@@ -63,6 +64,11 @@ SEED = Option("seed", "N", "The seed of all that is random in a plan (0).")
 FAULTS = (
     Option("fault", "FAULT", "A planned fault, such as stall@2048:6s. Repeatable.", many=True),
     SEED,
+)
+ALTERATIONS = (
+    Option("size", "BYTES", "Learn from the page, then serve it grown to this size."),
+    Option("every-byte", None, "Learn from the page, then serve one with every byte value."),
+    Option("second-start", None, "Start the sketch on the card that a clean run has left."),
 )
 NETWORK = Option("network", "NAME", "A rate with its faults, such as slow-3g or bad-wifi.")
 RETRIES = (
@@ -89,6 +95,7 @@ ALL = (
     *JUDGING,
     RATE,
     *FAULTS,
+    *ALTERATIONS,
     NETWORK,
     *RETRIES,
     *INSPECTION,

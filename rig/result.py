@@ -1,17 +1,20 @@
 """The result of one check: the one record behind every output."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from rig.board.requests import Reply
 from rig.case import Case
-from rig.errors import BenchError, FirmwareError
+from rig.drivers.run import Run
+from rig.errors import BenchError, FirmwareError, UsageError
+from rig.server import Request
 
 VERSION = 1
-Verdict = Literal["passed", "failed", "error"]
-_NOT_IN_JSON = ("codes", "timeline", "serial_log", "prints", "case")
+Verdict = Literal["passed", "failed", "unclear", "error"]
+_NOT_IN_JSON = ("codes", "timeline", "serial_log", "prints", "case", "run")
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,12 @@ class Result(Reply, _Check):
     prints: bytes = field(default=b"", repr=False)
     # What `replay` runs.
     case: Case | None = field(default=None, repr=False)
+    run: Run | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def requests(self) -> list[Request]:
+        """What the firmware asked of the server, as aiohttp parsed it."""
+        return [each.parsed for each in (self.run.exchanges if self.run else ()) if each.parsed]
 
     @property
     def output(self) -> bytes | None:
@@ -75,8 +84,8 @@ class Result(Reply, _Check):
 
     @property
     def exit_status(self) -> int:
-        statuses = {"failed": FirmwareError.exit_status, "error": BenchError.exit_status}
-        return statuses.get(self.verdict, 0)
+        kinds = {"failed": FirmwareError, "unclear": UsageError, "error": BenchError}
+        return kinds[self.verdict].exit_status if self.verdict in kinds else 0
 
     def to_json(self) -> dict[str, Any]:
         """All but the output, the timeline, the serial log and the prints."""
@@ -95,3 +104,10 @@ class Result(Reply, _Check):
                 (folder / name).unlink(missing_ok=True)
             else:
                 (folder / name).write_bytes(content)
+
+
+def exit_status(results: Iterable[Result]) -> int:
+    """A broken bench outranks a failure, and a failure outranks a verdict that needs an option."""
+    statuses = {result.exit_status for result in results}
+    ranked = (BenchError.exit_status, FirmwareError.exit_status, UsageError.exit_status)
+    return next((status for status in ranked if status in statuses), 0)

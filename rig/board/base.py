@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from rig.board.inputs import Inputs
 from rig.board.link import Link
@@ -165,6 +165,18 @@ class Inspectable(Protocol):
 
     def take_violations(self) -> list[BrokenRule]: ...
 
+    def why_no_request(self) -> tuple[str, str, str]:
+        """What the sketch is waiting for: an identifier, a sentence, and the place in its code."""
+
+    def reads_analog_inputs(self) -> bool:
+        """Whether the sketch has read one that the user does not hold, since it started."""
+
+    def take_branches(self) -> dict[int, int]:
+        """How often each edge was taken since the last call, if the board records them."""
+
+    def take_transfers(self) -> tuple[Any, ...]:
+        """The chains of calls that have used the network since the last call, likewise."""
+
     def note_failure(self) -> None:
         """The download has failed, and what is done next may change the board's state."""
 
@@ -178,6 +190,9 @@ class HardwareFaults(Protocol):
 
     def with_quirks(self, quirks: Sequence[str]) -> AbstractContextManager[None]:
         """Inside, the hardware has these faults too."""
+
+    def only_quirks(self, quirks: Sequence[str]) -> AbstractContextManager[None]:
+        """Inside, the hardware has these faults and no others."""
 
     def sparing_quirks(self) -> AbstractContextManager[None]:
         """For the rig's own downloads, which must not use up a quirk that occurs once."""

@@ -25,6 +25,8 @@ START_TIME = 70.0
 _ENQUIRY_TIME = 1.0
 
 Progress = Callable[[int], None]
+# What the protocol expects of firmware unless it, or the user, says otherwise.
+PROMISES = ("atomic", "redirects", "progress")
 
 
 class BoardLost(FirmwareError):

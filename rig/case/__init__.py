@@ -7,6 +7,7 @@ from rig.case.collecting import (
     open_page,
     page_sources,
     policy_of,
+    routes_of,
 )
 from rig.case.loading import load_case
 from rig.case.model import MAX_BEFORE, Case, folder_name
@@ -23,5 +24,6 @@ __all__ = [
     "open_page",
     "page_sources",
     "policy_of",
+    "routes_of",
     "update_codes",
 ]

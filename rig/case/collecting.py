@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rig.case.loading import load_case
-from rig.case.model import Case
+from rig.case.model import SKETCH_KEYS, Case
 from rig.errors import UsageError
 from rig.pages import (
     CASE_SUFFIX,
@@ -28,6 +28,10 @@ _SLOW_RATE, _SMALL_PAGE = 300.0, 2_000
 
 def policy_of(settings: Settings) -> Policy:
     return Policy(idle=settings.idle, attempts=settings.attempts)
+
+
+def routes_of(settings: Settings) -> tuple[tuple[str, SavedPage], ...]:
+    return tuple((path, load_file(file)) for path, file in settings.route)
 
 
 def page_sources(settings: Settings) -> Sequence[Path]:
@@ -62,8 +66,9 @@ def load_pages(settings: Settings) -> list[SavedPage]:
 def collect_cases(settings: Settings) -> list[Case]:
     """Every page at each rate, then the saved cases among the pages."""
     pages, saved = _find(settings)
+    for_sketches = {key: getattr(settings, key) for key in SKETCH_KEYS}
     return [
-        Case(page, rate, settings.fault, settings.seed, policy_of(settings))
+        Case(page, rate, settings.fault, settings.seed, policy_of(settings), **for_sketches)
         for page in (open_page(path, settings) for path in pages)
         for rate in settings.rate or _default_rates(page)
     ] + [load_case(path) for path in saved]

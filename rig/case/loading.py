@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rig.case.model import Case
+from rig.case.model import SKETCH_KEYS, Case
 from rig.case.recordings import recording_from_json
 from rig.codes import parse_codes
 from rig.errors import UsageError
@@ -14,7 +14,7 @@ from rig.pages import MAX_PAGE_SIZE, served_page
 from rig.server import Policy, parse_fault, parse_rate
 from rig.virtual.quirks import Quirks
 
-_VERSIONS = (1, 2)
+_VERSIONS = (1, 2, 3)
 # JSON may spend six characters on a byte of the page.
 _MAX_SIZE = 7 * MAX_PAGE_SIZE
 _KINDS: dict[str, type | tuple[type, ...]] = {
@@ -31,6 +31,10 @@ _OPTIONAL_KINDS = {
     "codes": list,
     "before": list,
     "recording": list,
+    "rounds": int,
+    "size": int,
+    "every_byte": bool,
+    "second_start": bool,
 }
 
 
@@ -42,7 +46,7 @@ def load_case(path: Path) -> Case:
         if not isinstance(record, dict):
             raise ValueError("it is not a JSON object")
         if record["version"] not in _VERSIONS:
-            raise ValueError(f"it has version {record['version']!r}; this tagrig reads 1 and 2")
+            raise ValueError(f"it has version {record['version']!r}; this tagrig reads 1 to 3")
         return replace(_case_of(record), saved_as=path)
     except KeyError as error:
         raise UsageError(f"{path} is not a saved case: it has no {error}") from error
@@ -78,4 +82,5 @@ def _case_of(record: dict[str, Any]) -> Case:
         quirks=quirks,
         before=tuple(map(_case_of, record.get("before", ()))),
         recording=recording,
+        **{key: record[key] for key in SKETCH_KEYS if key in record},
     )

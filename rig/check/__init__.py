@@ -1,1 +1,1 @@
-"""Expectations, the verdict on one download, its explanation and its replay."""
+"""The judge: control runs give a `Reference`, and by it a `Run` gets its `Verdict`."""

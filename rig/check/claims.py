@@ -1,66 +1,262 @@
-"""How a sketch says that it is done, or has given up: by given texts, or as a clean run showed."""
+"""What a sketch says of a download: that it succeeded, that it failed, or nothing.
+
+The control runs decide which message is which. Words only ever add a second reading.
+"""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
-from rig.outputs.lines import MARK, OwnWords, numbers_in, shape_of
+from rig.drivers.rounds import Round, is_whole
+from rig.outputs.base import Controls, Match, Output
+from rig.outputs.differences import quoted
+from rig.outputs.lines import SLOT, Key, Line, tokens_of
+from rig.outputs.template import BAD_STATUS, LENGTH, STATUS
 
-_COMPLAINT = re.compile(
-    rb"fail|\berr\b|error|time[ds]?[ _-]?out|abort|g[ia]v(?:e|ing)[ _-]?up|incomplete|invalid"
-    rb"|unable|can(?:no|'?)t\b|could(?: no|n'?)t|refused|\bbad\b|unexpected|(?:un|not )supported"
-    rb"|\blost\b|too (?:short|long|large|big|many)|truncated|malformed|retry|trying again",
-    re.IGNORECASE,
+Claim = Literal["success", "failure", "nothing"]
+
+_SUCCESS = re.compile(
+    r"succe|saved|stored|uploaded|updated|\bok\b|erfolg|gespeichert|[eé]xito|guardad|salv[ao]"
+    r"|r[eé]ussi|enregistr|sucesso|успе|сохран|gelukt|opgeslagen|berhasil|sukces|zapisan|成功"
 )
+_FAILURE = re.compile(
+    r"fail|\berr|timeout|timed out|invalid|unable|cannot|can't|problem|\bbad\b|\bnot\b|fehl|nicht"
+    r"|fall[aoói]|falh|[eé]chec|[eé]chou|ошиб|misluk|\bfout|gagal|b[lł][aą]d|失败|失敗"
+)
+# Of the way to the server, and not of the download.
+_ABOUT_THE_LINK = re.compile(r"con+e[ckx]|verbind|dhcp|init|подкл")
+_WORD = re.compile(rb"[A-Za-z\x80-\xff]{2}")
+_STATE = re.compile(r"\b(on|off|high|low|open|closed|true|false|an|aus|ein)\W*$")
+# The start of a message may pass for the end of an echo that broke off.
+_SWALLOWED = 3
 
 
-@dataclass(frozen=True)
-class Endings:
-    own_words: OwnWords
-    # As the user gave them.
-    done_text: bytes = b""
-    gave_up_text: bytes = b""
-    # From a clean run: its last message, all its messages, and its first; None before there is one.
-    done_shape: bytes | None = None
-    usual: frozenset[bytes] | None = None
-    banner: bytes | None = None
-    closes_connection: bool = False
+class Said(NamedTuple):
+    """Of two `readings`, the first is the likelier."""
+
+    readings: tuple[Claim, ...]
+    line: Line | None = None
+
+
+class GivenTexts(NamedTuple):
+    done: bytes = b""
+    gave_up: bytes = b""
+
+
+def sounds_like_failure(line: Line) -> bool:
+    return bool(_FAILURE.search(_words(line)))
+
+
+class Claims:
+    """`good` are the rounds of the control runs that went well."""
+
+    def __init__(
+        self,
+        sources: Sequence[Output],
+        controls: Controls,
+        good: Sequence[Round],
+        given: GivenTexts,
+        error_is_taken_for_a_page: bool,
+        is_upload: bool,
+    ) -> None:
+        self._sources, self._given = sources, given
+        clean, failed = (
+            [line for round in rounds for line in self._lines(round)]
+            for rounds in (good, (*controls.refused, *controls.closed))
+        )
+        # A number belongs to a message only if it tells failure from success, as a result does.
+        self._coded = {e.shape for e in clean if LENGTH not in e.values} & {e.shape for e in failed}
+        self._usual = {self._key(line): line for line in clean}
+        self._usual_shapes = {line.shape: line for line in clean}
+        erred = [line for round in controls.error for line in self._lines(round)]
+        self.failures = self._new(failed) | self._new(line for line in erred if line.is_own)
+        self._when_refused = self._new(e for round in controls.refused for e in self._lines(round))
+        either_way = {self._key(line) for line in failed}
+        complaints = [e for e in self._new(erred).values() if e.is_own and not _logs_status(e)]
+        # If an error goes by like a page and only silence is noticed, the status is not checked.
+        is_unchecked = bool(controls.closed and self._new(failed) and not complaints) and (
+            error_is_taken_for_a_page
+            or (is_upload and not any(map(_logs_status, erred)) and not _echoes(sources))
+        )
+        after_error = {self._key(line) for line in erred}
+        early = {self._key(line) for line in self._before_the_page(controls, good, is_upload)}
+        excluded = either_way | early | (set() if is_unchecked else after_error)
+        lasts = (self._last_word(round, excluded) for round in good)
+        self.successes = {} if given.done else {self._key(e): e for e in lasts if e}
+        # It may be "Stored", or only "Got an answer".
+        self._doubtful = {
+            key
+            for key, line in self.successes.items()
+            if key in after_error and not self._is_counterpart(line, controls)
+        }
+        first = next((e for e in self._lines(good[0]) if e.time <= good[0].start), None)
+        again = (line.text for line in clean if line.time > good[0].start)
+        self._banner = first.text if first and first.text not in again else None
 
     @property
-    def knows_done(self) -> bool:
-        return bool(self.done_text or self.done_shape)
+    def knows_success(self) -> bool:
+        return bool(self.successes or self._given.done)
 
-    def is_done(self, line: bytes, page: bytes) -> bool:
-        if self.done_text or not (done := self.done_shape):
-            return bool(self.done_text) and self.done_text in line
-        if (shape := shape_of(line)) == done:
-            return True
-        # Output that breaks off inside a line leaves the message on that line.
-        is_behind_output = shape.endswith(done) and not self._is_said(shape[: -len(done)], done)
-        return is_behind_output and MARK not in done and done.lower() not in page.lower()
+    def last_message(self, round: Round) -> Line | None:
+        own = (line for line in reversed(self._lines(round)) if line.time > round.start)
+        return next((line for line in own if line.is_own), None)
 
-    def _is_said(self, start: bytes, done: bytes) -> bool:
-        """Whether `start` belongs to the message, as in "not done" and "undone"."""
-        is_joined = start[-1:].isalpha()
-        return self.own_words.make_up(start + done if is_joined else start)
+    def keys(self, round: Round) -> set[Key]:
+        return {self._key(line) for line in self._lines(round) if line.is_own}
 
-    def is_giving_up(self, line: bytes) -> bool:
-        return bool(self.gave_up_text and self.gave_up_text in line)
+    def shows_restart(self, round: Round) -> bool:
+        """From outside, a reset shows by the first line coming again."""
+        return any(e.text == self._banner and e.time > round.start for e in self._lines(round))
 
-    def is_unusual(self, line: bytes) -> bool:
-        """A message that the clean run did not have."""
-        is_new = self.usual is not None and shape_of(line) not in self.usual
-        return is_new and self.own_words.make_up(line)
+    def read(self, round: Round, match: Match, values_claim: bool = True) -> Said:
+        """Without `values_claim`, showing a value of the page is no claim of success."""
+        lines = self._lines(round)
+        after = [line for line in lines if line.time > round.start]
+        for line in reversed(after):
+            if self._is_success(line) and (values_claim or not line.is_value):
+                is_doubtful = self._key(line) in self._doubtful
+                return Said(("success", "nothing") if is_doubtful else ("success",), line)
+        said = self._complaint(round, lines, match)
+        since = said.line.time if said.line else round.start
+        hopeful = (line for line in after if line.time > since and self._sounds_like_success(line))
+        if not self._given.done and (hope := next(hopeful, None)):
+            return Said((*said.readings, "success"), hope)
+        return said
 
-    def is_complaint(self, line: bytes, http_status: int | None) -> bool:
-        """In words, or by a bad status or an error code. A given text makes guessing needless."""
-        if self.gave_up_text or self.usual is None:
-            return False
-        if _COMPLAINT.search(line) and self.is_unusual(line):
-            return True
-        is_bad = http_status is not None and http_status >= 300
-        numbers = [number[0] for number in numbers_in(line)]
-        return is_bad and b"%d" % (http_status or 0) in numbers and self.own_words.make_up(line)
+    def describe(self) -> str:
+        done, gave_up = self._given
+        success = done or next((line.text for line in self.successes.values()), b"")
+        failure = gave_up or next((e.text for e in reversed(self.failures.values())), b"")
+        others = "" if gave_up else " or any other new message" if failure else "any new message"
+        return (
+            f"success is {quoted(success, 40) if success else 'not announced'} (--done); "
+            f"failure is {quoted(failure, 40) * bool(failure)}{others} (--gave-up)"
+        )
+
+    def _complaint(self, round: Round, lines: list[Line], match: Match) -> Said:
+        gave_up, doubt = self._given.gave_up, Said(("nothing",))
+        is_cut = not round.replies or not all(map(is_whole, round.replies.values()))
+        for line in reversed(lines):
+            key = self._key(line)
+            if gave_up and gave_up in line.text:
+                return Said(("failure",), line)
+            if (
+                key in self._usual
+                or (line.is_value and line.is_own)
+                or (_logs_status(line) and match == "other" and self._is_usual_shape(line))
+            ):
+                continue
+            if key in self.failures or any(_is_joined(line, e) for e in self.failures.values()):
+                is_state = key not in self._when_refused and self._is_other_state(line)
+                if not is_state or gave_up:
+                    return Said(("failure",), line)
+                doubt = Said(("failure", "nothing"), line)
+            elif gave_up or not self._may_complain(line):
+                continue
+            elif line.may_be_value:
+                doubt = Said(("nothing", "failure"), line)
+            elif match != "expected" and (self.knows_success or is_cut or match == "untouched"):
+                return Said(("failure",), line)
+            elif match == "other":
+                doubt = Said(("nothing", "failure"), line)
+            elif self.knows_success and line.time > round.start:
+                return Said(("failure",), line)
+        return doubt
+
+    def _may_complain(self, line: Line) -> bool:
+        usual = self._usual_shapes.get(line.shape)
+        if usual is None:
+            return line.is_own or line.shape in {shape for shape, _ in self.failures}
+        # Another number in a usual line is a failure if it is a result code, not if it is a count.
+        changes = [
+            pair for pair in zip(usual.values, line.values, strict=True) if pair[0] != pair[1]
+        ]
+        return any(was in (b"0", b"1", STATUS) or now.startswith(b"-") for was, now in changes)
+
+    def _is_usual_shape(self, line: Line) -> bool:
+        return line.shape in self._usual_shapes
+
+    def _is_success(self, line: Line) -> bool:
+        if self._given.done:
+            return self._given.done in line.text
+        known = self.successes
+        return self._key(line) in known or any(_is_joined(line, each) for each in known.values())
+
+    def _sounds_like_success(self, line: Line) -> bool:
+        words = _words(line)
+        is_hopeful = _SUCCESS.search(words) and not _FAILURE.search(words)
+        return (
+            bool(is_hopeful)
+            and self._key(line) in self._usual
+            and not _ABOUT_THE_LINK.search(words)
+        )
+
+    def _is_other_state(self, line: Line) -> bool:
+        """As "Lamp off" for "Lamp on"."""
+        return line.may_be_value and bool(_STATE.search(_words(line)))
+
+    def _is_counterpart(self, line: Line, controls: Controls) -> bool:
+        """Whether the sketch says it in the place of its one report of failure."""
+        closed = self._new(each for round in controls.closed for each in self._lines(round))
+        first_word = tokens_of(line.shape)[:1]
+        return any(
+            key in self._when_refused or tokens_of(each.shape)[:1] == first_word
+            for key, each in closed.items()
+        )
+
+    def _before_the_page(
+        self, controls: Controls, good: Sequence[Round], is_upload: bool
+    ) -> Iterable[Line]:
+        """What is said before the reply, or before a page that is needed, claims nothing."""
+        for round in good:
+            writes = [write for each in round.replies.values() for write in each.writes]
+            if round is controls.paused and not is_upload:
+                writes = [write for write in writes if write.offset]
+            if writes and writes[0].time > round.start + 0.1:
+                yield from (e for e in self._lines(round) if round.start < e.time < writes[0].time)
+
+    def _last_word(self, round: Round, excluded: set[Key]) -> Line | None:
+        lines = [line for line in self._lines(round) if line.time > round.start]
+        counts = Counter(line.shape for line in lines)
+        for line in reversed(lines):
+            is_message = line.is_own or not (line.is_value or SLOT in line.shape.strip(SLOT))
+            if is_message and counts[line.shape] == 1 and self._key(line) not in excluded:
+                return line
+        return None
+
+    def _new(self, lines: Iterable[Line]) -> dict[Key, Line]:
+        keyed = ((self._key(line), line) for line in lines if not line.is_value)
+        return {key: line for key, line in keyed if key not in self._usual}
+
+    def _key(self, line: Line) -> Key:
+        kept = (STATUS, BAD_STATUS)
+        is_coded = line.shape in self._coded
+        return line.shape, tuple(v if is_coded or v in kept else b"" for v in line.values)
+
+    def _lines(self, round: Round) -> list[Line]:
+        lines = (line for source in self._sources for line in source.messages(round))
+        return sorted(lines, key=lambda line: line.time)
 
 
-def sounds_like_failure(line: bytes) -> bool:
-    return bool(_COMPLAINT.search(line))
+def _words(line: Line) -> str:
+    return line.text.decode(errors="replace").lower()
+
+
+def _is_joined(line: Line, message: Line) -> bool:
+    """Output that breaks off inside a line leaves the next message on that line."""
+    if not message.is_own or line.text == message.text:
+        return False
+    if line.text.endswith(message.text):
+        # Unless it is another message, as "not done" is.
+        return not (line.is_own and _WORD.search(line.text.removesuffix(message.text)))
+    swallowed = len(message.text) - len(line.text)
+    return swallowed <= _SWALLOWED < len(line.text) and message.text.endswith(line.text)
+
+
+def _logs_status(line: Line) -> bool:
+    return BAD_STATUS in line.values
+
+
+def _echoes(sources: Sequence[Output]) -> bool:
+    return any(source.passes_on for source in sources)

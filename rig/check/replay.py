@@ -34,13 +34,16 @@ def replay_command(
         words = [page, "--rate", format_rate(case.rate)]
         for fault in case.faults:
             words += ["--fault", str(fault)]
-        words += ["--seed", str(case.seed)]
+        words += [*case.sketch_options, "--seed", str(case.seed)]
         for key in ("idle", "attempts"):
             if (value := getattr(case.policy, key)) != getattr(Policy, key) or key in keys_in_file:
                 words += [f"--{key}", f"{value:.12g}"]
         words += ["--network", NO_NETWORK] * ("network" in keys_in_file)
         quirks = (*quirks, *case.quirks)
     quirks = quirks or [NO_QUIRK] * ("quirk" in keys_in_file)
+    if case.rounds and "--rounds" in bench_options:
+        at = list(bench_options).index("--rounds")
+        bench_options = [*bench_options[:at], *bench_options[at + 2 :]]
     options = [*bench_options, *(f"--quirk={quirk}" for quirk in quirks)]
     return shell_line(["tagrig", "check", *words, *options])
 
@@ -75,7 +78,11 @@ def _holds_what_came_before(path: Path, case: Case) -> bool:
 
 def _sample_name(page: SavedPage) -> str | None:
     is_whole = page.name == f"sample:{len(page.body)}"
-    return page.name if is_whole and sample_named(page.name) == page else None
+    return (
+        page.name
+        if (is_whole or not page.name[7:].isdigit()) and sample_named(page.name) == page
+        else None
+    )
 
 
 def _short(path: Path) -> str:

@@ -1,113 +1,328 @@
-"""The outcome of one run of a sketch, from what it said, stored and was sent."""
+"""One pure function from a run to its verdict, for every kind of firmware and board."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
-from rig.check.claims import Endings
-from rig.drivers.watch import Message, SketchWatch
 from rig.case import Case
-from rig.check.deliveries import circumstances, delivered_bodies, excuse_unseen_reset
-from rig.check.expectations import CannotJudge, Delivery, Expectation, WrongOutput, delivery_of
+from rig.check.long_run import (
+    OF_THE_CLOCK_OR_INPUTS,
+    failures_between,
+    is_upset_by_its_start,
+    reset_loop,
+)
+from rig.check.promises import Promises
+from rig.check.reference import Reference
+from rig.check.request_rules import unsafe_resumes
+from rig.check.rounds import Judged, circumstances, judge_rounds
+from rig.codes import Mismatch
+from rig.drivers.hardware import blamed
+from rig.drivers.rounds import bodies_of, is_cut_unseen, split
+from rig.drivers.run import Run
+from rig.errors import FirmwareError, RigError
+from rig.outputs.base import Delivery
 from rig.outputs.differences import quoted
-from rig.check.judge import Passing
-from rig.check.sketch_output import SketchRun
-from rig.errors import FirmwareError
+from rig.server import Fault
+
+# Below this rate, or with pauses that add up to more, a download is no longer an everyday one.
+_ORDINARY_RATE, _ORDINARY_WAIT = 20_000, 1.0
 
 
 @dataclass(frozen=True)
-class SketchRules:
-    endings: Endings
-    expectation: Expectation
-    # The output's file on the card; None for the serial line.
-    output_name: str | None
+class Verdict:
+    kind: Literal["passed", "failed", "unclear", "error"]
+    # right, gave-up, skipped, wrong, hang, crash or unclear; None after an error of the bench.
+    outcome: str | None
+    problem: str | None = None
+    message: str = ""
+    mismatch: Mismatch | None = None
+    warnings: tuple[str, ...] = ()
+    # The round that it rests on.
+    judged: Judged | None = field(default=None, repr=False, compare=False)
 
-    def outcome(self, case: Case, run: SketchRun) -> Passing:
-        """`wrong`, `hang` and `crash` are raised."""
-        watch, endings = run.watch, self.endings
-        check_alive(watch)
-        if watch.gave_up:
-            return "gave-up"
-        # A text that the user has named is a claim of success, whatever else was said.
-        has_complained = watch.complaint and not (watch.done and endings.done_text)
-        has_let_go = watch.has_closed or not endings.closes_connection
-        has_ended = watch.done or (watch.has_closed if endings.knows_done else has_let_go)
-        if has_ended and (watch.done or not endings.done_text) and self._is_right(case, run):
-            return "right"
-        if has_complained or (not watch.done and self._has_excused_itself(watch)):
-            return "gave-up"
-        has_stored = run.has_stored(self.output_name, endings.own_words)
-        if not watch.done and not has_stored and (has_ended or watch.stop == "retries"):
-            return "gave-up"
-        if watch.done or (has_ended and not endings.knows_done):
-            raise self._wrong(case, run)
-        raise FirmwareError(self._no_end(run)).named("hang")
+    @classmethod
+    def of_error(cls, error: RigError) -> "Verdict":
+        problem = error.problem or error.board_status
+        if isinstance(error, FirmwareError):
+            return cls("failed", error.outcome, problem or error.outcome, str(error))
+        if error.exit_status == 2:
+            return cls("unclear", "unclear", problem or "unclear", str(error))
+        return cls("error", None, problem or "bench", str(error))
 
-    def _is_right(self, case: Case, run: SketchRun) -> bool:
-        try:
-            return any(
-                self.expectation.accepts(delivery, output)
-                for delivery in _deliveries(case, run)
-                for output in run.outputs(self.output_name)
+
+def judge(run: Run, reference: Reference) -> Verdict:
+    if error := blamed(run.error or next(_fatal(run), None), run.hardware):
+        return Verdict.of_error(error)
+    if reference.flaw:
+        outcome, problem, message = reference.flaw
+        return Verdict("unclear" if outcome == "unclear" else "failed", outcome, problem, message)
+    verdict = _judge_report(run, reference) if run.report else _judge_sketch(run, reference)
+    if not (run.report and run.report.contract.retries):
+        verdict = replace(verdict, warnings=(*verdict.warnings, *unsafe_resumes(run.exchanges)))
+    if verdict.kind == "passed" and verdict.outcome == "right":
+        return _unless_it_proves_nothing(verdict, run, reference)
+    return verdict
+
+
+def is_ordinary(run: Run, reference: Reference) -> bool:
+    """Whether healthy servers and networks do this every day, so that giving up is a failure."""
+    case = run.case
+    if case.is_altered or case.recording or run.hardware.faults - OF_THE_CLOCK_OR_INPUTS:
+        return False
+    if case.second_start and not run.exchanges:
+        # It may rightly see that it has the page already.
+        return False
+    for fault in _applied_faults(run):
+        if not fault.is_ordinary or (fault.name == "status" and not reference.is_upload):
+            return False
+    plan = case.plan()
+    for reply in (each.response for each in run.exchanges[:1] if each.response):
+        waits = sum(step.wait for step in plan.steps(reply) if step.event != "done")
+        if waits > _ORDINARY_WAIT + len(reply.body) / _ORDINARY_RATE:
+            return False
+    return True
+
+
+def _fatal(run: Run) -> Iterator[FirmwareError]:
+    """What is a failure whatever the firmware has said or stored."""
+    for event in run.events:
+        text = event.data.decode(errors="replace") if event.kind in ("mistake", "crash") else ""
+        if event.kind == "mistake":
+            yield FirmwareError(text).named("wrong", event.name)
+        elif event.kind == "crash":
+            yield FirmwareError(f"it crashed after {event.time:.2f} s: {text}").named("crash")
+    # A reset or a pulled cable may have cut a sound request short.
+    for exchange in (
+        ()
+        if run.report or run.hardware.met & run.hardware.faults - OF_THE_CLOCK_OR_INPUTS
+        else run.exchanges
+    ):
+        for mistake in exchange.mistakes:
+            request = quoted(exchange.request.partition(b"\r")[0])
+            yield FirmwareError(f"in its request {request}, {mistake.sentence}").named(
+                "wrong", mistake.id
             )
-        except CannotJudge:
-            # Only a claim of success needs the right output to be known.
-            if run.watch.done:
-                raise
-            return False
-
-    def _has_excused_itself(self, watch: SketchWatch) -> bool:
-        """Its last word is one that a clean run does not have, and it has not gone on waiting."""
-        if self.endings.gave_up_text or not watch.messages:
-            return False
-        is_waiting = not watch.has_closed and (watch.sees_inside or _is_open(watch))
-        return self.endings.is_unusual(watch.messages[-1].text) and not is_waiting
-
-    def _wrong(self, case: Case, run: SketchRun) -> Exception:
-        watch = run.watch
-        excuse_unseen_reset(watch.exchanges)
-        claim = f"it printed {quoted(watch.done.text)}" if watch.done else "it ended as usual"
-        claim += circumstances(watch.exchanges)
-        try:
-            self.expectation.check(_deliveries(case, run)[0], run.outputs(self.output_name)[-1])
-        except WrongOutput as wrong:
-            joint = ":\n" if wrong.mismatch else ", but "
-            return WrongOutput(f"{claim}{joint}{wrong}", wrong.mismatch)
-        raise AssertionError("an expectation must reject what it does not accept")
-
-    def _no_end(self, run: SketchRun) -> str:
-        watch = run.watch
-        if watch.stop == "retries":
-            return f"it never ends: it was still asking after {len(watch.exchanges)} requests"
-        if watch.stop == "halt":
-            return "it stopped for good with a part of the output, and without a word"
-        text = f"it never ends: {watch.stuck:.0f} s after the server's last act"
-        if watch.sees_inside and not watch.has_closed:
-            return f"{text} it still holds the connection, and has not said how it fared"
-        advice = "" if self.endings.gave_up_text else "; if it has given up, make it say so"
-        return f"{text} it has not said how it fared{advice}"
+    yield from filter(None, [reset_loop(run)])
+    if run.stop == "flood":
+        writes = any(event.kind == "card-write" for event in run.events[-20:])
+        yield FirmwareError(
+            f"its output has no end: {run.waited:.0f} s after the server's last act it is still "
+            + ("writing to the card" if writes else "printing")
+        ).named("hang", "endless-output")
 
 
-def check_alive(watch: SketchWatch) -> None:
-    """Raise what is a failure whatever the sketch has said or stored."""
-    if watch.crash:
-        raise FirmwareError(f"it crashed after {watch.now:.2f} s: {watch.crash}").named("crash")
-    if watch.is_flooding:
-        writes = any(event.kind == "card-write" for event in watch.events[-20:])
-        doing = "writing to the card" if writes else "printing"
-        raise FirmwareError(
-            f"its output has no end: {watch.stuck:.0f} s after the server's last act "
-            f"it is still {doing}"
-        ).named("hang")
+def _judge_report(run: Run, reference: Reference) -> Verdict:
+    promises = Promises(run)
+    for error in promises.broken_by_the_ending():
+        return Verdict.of_error(error)
+    if reference.is_broken:
+        text = f"it gave up on {run.case.page.name} without any fault"
+        return Verdict("failed", "gave-up", "gave-up", text)
+    delivery = Delivery(run.case, reference.clean_rounds, promises.bodies)
+    [judged] = judge_rounds(split(run, reference.rhythm), run, reference, delivery)
+    may_give_up = bool(promises.errors) and bool(run.report and run.report.contract.succeeds)
+    verdict = _of_round(judged, run, reference, not may_give_up and is_ordinary(run, reference))
+    if verdict.outcome == "wrong":
+        notes = "".join(f"\n  note: {note}" for note in promises.notes_on_wrong_output())
+        return replace(verdict, message=verdict.message + notes)
+
+    def matches(body: bytes) -> bool:
+        only = replace(delivery, allowed=[body])
+        return all(e.compare(judged.round, only).match == "expected" for e in reference.outputs)
+
+    matching = list(filter(matches, promises.bodies)) if judged.is_right else []
+    return next(map(Verdict.of_error, promises.broken_otherwise(matching)), verdict)
 
 
-def last_word(watch: SketchWatch) -> Message | None:
-    return watch.gave_up or watch.complaint or watch.done
+def _judge_sketch(run: Run, reference: Reference) -> Verdict:
+    attempts = split(run, reference.rhythm)
+    if is_upset_by_its_start(run, attempts, reference):
+        return _skipped(run.case, "its rounds need a clock that starts at 0, so no wrap was tried")
+    judged = list(
+        judge_rounds(attempts, run, reference, Delivery(run.case, reference.clean_rounds))
+    )
+    must_get_it = is_ordinary(run, reference)
+    verdicts = [_of_round(each, run, reference, must_get_it) for each in judged]
+    if stuck := _stuck(judged[-1], run, reference):
+        verdicts[-1] = replace(Verdict.of_error(stuck), judged=judged[-1])
+    between = (
+        replace(Verdict.of_error(error), judged=judged[-1])
+        for error in failures_between(judged, attempts, run, reference)
+    )
+    failed = [each for each in verdicts if each.kind == "failed"]
+    # Sending again and again, or never again, says more than that it gave up.
+    worst = next((each for each in failed if each.outcome != "gave-up"), None) or next(
+        between, None
+    )
+    unclear = (each for each in verdicts if each.kind == "unclear")
+    not_right = (each for each in verdicts if each.outcome != "right")
+    hit = (each for each in verdicts if each.judged and _was_hit(each.judged, run.case))
+    return worst or next(iter([*failed, *unclear, *not_right, *hit]), verdicts[0])
 
 
-def _deliveries(case: Case, run: SketchRun) -> list[Delivery]:
-    exchanges = run.watch.exchanges
-    bodies = delivered_bodies(exchanges) or [case.page.body]
-    return [delivery_of(case, body, exchanges) for body in bodies]
+def _of_round(judged: Judged, run: Run, reference: Reference, must_get_it: bool) -> Verdict:
+    number = judged.round.number
+    readings = [
+        _of_reading(judged, claim, outcome, run, reference, must_get_it)
+        for claim, outcome in zip(judged.said.readings, judged.outcomes, strict=True)
+    ]
+    verdict = readings[0]
+    if len({each.kind for each in readings}) > 1:
+        verdict = _two_readings(judged, readings)
+    elif (
+        verdict.outcome == "right"
+        and judged.missing
+        and _is_as_in_the_controls(judged, run, reference)
+    ):
+        verdict = Verdict(
+            "unclear",
+            "unclear",
+            "missing-line",
+            f"its output is right, but lacks {quoted(judged.missing)}, which every clean run "
+            "has. If that line matters, this is a bug; if it may vary, give --ignore with its text",
+        )
+    elif (
+        judged.has_restarted
+        and not judged.is_right
+        and (crash := _unmeant_reset(judged, must_get_it))
+    ):
+        verdict = Verdict.of_error(crash)
+    prefix = f"in round {number}, " * (number > 1 and bool(verdict.message))
+    return replace(verdict, message=prefix + verdict.message, judged=judged)
 
 
-def _is_open(watch: SketchWatch) -> bool:
-    return bool(watch.exchanges) and watch.exchanges[-1].ending in (None, "hang")
+def _of_reading(
+    judged: Judged, claim: str, outcome: str, run: Run, reference: Reference, must_get_it: bool
+) -> Verdict:
+    line, round = judged.said.line, judged.round
+    if outcome == "right":
+        return Verdict("passed", outcome)
+    if outcome == "gave-up":
+        said = f", saying {quoted(line.text)}" if line and claim == "failure" else ""
+        if error := run.reported_error():
+            said = f": {error}"
+        elif not said and judged.comparison and round.exchanges:
+            said = f" without a word: {judged.comparison.explain().text}"
+        if must_get_it:
+            return Verdict(
+                "failed", outcome, "gave-up", f"it gave up on an ordinary download{said}"
+            )
+        if reference.options.must_succeed:
+            text = f"it gave up, and --must-succeed is set{said.replace(' without a word', '')}"
+            return Verdict("failed", outcome, "must-succeed", text)
+        return Verdict("passed", outcome)
+    if excuse := _why_it_cannot_be_judged(judged, run, reference):
+        return _skipped(run.case, excuse)
+    when = circumstances(round) if round.exchanges or not run.report else ""
+    if judged.shown == "expected" or not judged.comparison or not (round.exchanges or run.report):
+        difference, mismatch = "", None
+    else:
+        difference, mismatch = judged.comparison.explain()
+    if mismatch and run.report and run.report.after:
+        mismatch = replace(mismatch, actual_length=run.report.after.size)
+        difference = str(mismatch)
+    if run.report and run.report.contract.succeeds and not when:
+        return Verdict("failed", outcome, "wrong-output", difference, mismatch)
+    did = {
+        "success": f"it printed {quoted(line.text)}" if line else "it claimed success",
+        "failure": "it reported a failure",
+        "nothing": "it went on as usual",
+    }[claim]
+    joint = ":\n" if mismatch else ", but " * bool(difference)
+    problem = "false-success" if when else "wrong-output"
+    return Verdict("failed", outcome, problem, f"{did}{when}{joint}{difference}", mismatch)
+
+
+def _two_readings(judged: Judged, readings: Sequence[Verdict]) -> Verdict:
+    line, claims = judged.said.line, judged.said.readings
+    assert line
+    bad, fine = (next(e for e in readings if (e.kind == "passed") == ok) for ok in (False, True))
+    text, ending = (
+        quoted(line.text),
+        "it has given up" if fine.outcome == "gave-up" else "all is well",
+    )
+    if "success" in claims:
+        problem = "unclear-claim"
+        message = (
+            f"it printed {text}{circumstances(judged.round)}, as it does after a good download. "
+            f"If that claims success, it is wrong: give --done {text}. If it does not, {ending}: "
+            f"give --ignore {text}"
+        )
+    else:
+        problem = "unclear-complaint"
+        message = (
+            f"it printed {text}{circumstances(judged.round)}. If that reports a failure, {ending}: "
+            f"give --gave-up {text}. If it does not, give --gave-up with the text that does, for "
+            f"then {bad.message}"
+        )
+    return Verdict("unclear", "unclear", problem, message)
+
+
+def _why_it_cannot_be_judged(judged: Judged, run: Run, reference: Reference) -> str | None:
+    has_retry_rules = run.report and run.report.contract.succeeds
+    if not has_retry_rules and any(map(is_cut_unseen, judged.round.replies.values())):
+        return "the stock library cannot tell a reset from the end of such a reply"
+    is_known = reference.ignores_padding or (judged.output and judged.output.is_exact)
+    if run.case.size and not is_known:
+        return "nothing says what a page of this size should give, so only hangs and crashes count"
+    return None
+
+
+def _unless_it_proves_nothing(verdict: Verdict, run: Run, reference: Reference) -> Verdict:
+    case = run.case
+    if case.faults and not _applied_faults(run):
+        return replace(verdict, outcome="skipped")
+    is_clean = not (case.faults or case.rate or case.rounds or case.is_altered or case.recording)
+    is_verified = any(each.is_verified for each in reference.outputs)
+    if is_clean and not is_verified and not run.hardware.met:
+        excuse = "its output follows the page, but can only be compared with itself; see --expect"
+        return replace(_skipped(case, excuse), judged=verdict.judged)
+    return verdict
+
+
+def _skipped(case: Case, reason: str) -> Verdict:
+    return Verdict("passed", "skipped", warnings=(f"{case.id} is not judged: {reason}",))
+
+
+def _stuck(last: Judged, run: Run, reference: Reference) -> FirmwareError | None:
+    """It has neither said how it fared nor let go of the server."""
+    assert reference.claims
+    if run.stop != "patience" or not run.holds_connection or last.said.readings[0] != "nothing":
+        return None
+    if not (reference.closes_connection or reference.claims.knows_success or reference.rhythm.gaps):
+        return None
+    number = last.round.number
+    return FirmwareError(
+        f"in round {number}, "
+        * (number > 1)
+        + f"it never ends: {run.waited:.0f} s after the server's last act it still holds the "
+        "connection, and has not said how it fared"
+    ).named("hang")
+
+
+def _unmeant_reset(judged: Judged, is_undisturbed: bool) -> FirmwareError | None:
+    """A watchdog that rescues a stuck sketch is recovery, and so is a restart after a complaint."""
+    causes = [event.data.decode() for event in judged.round.of("reset")]
+    if judged.said.line or (not is_undisturbed and set(causes) <= {"watchdog"}):
+        return None
+    cause = f" ({causes[0]})" if causes and causes[0] else ""
+    return FirmwareError(f"the board reset by itself{cause}").named("crash", "reset")
+
+
+def _is_as_in_the_controls(judged: Judged, run: Run, reference: Reference) -> bool:
+    """Other bytes, or other hardware, may rightly change what a sketch says on the side."""
+    assert reference.runs
+    learned = reference.runs.clean.case
+    pages = {learned.page.body, *(page.body for _, page in learned.routes)}
+    bodies = {body for each in judged.round.replies.values() for body in bodies_of(each)}
+    is_usual = not (run.hardware.faults or run.case.second_start or "analog" in run.hardware.met)
+    return is_usual and judged.round.is_delivered and bodies <= pages
+
+
+def _was_hit(judged: Judged, case: Case) -> bool:
+    return any(f.is_on(each.attempt) for f in case.faults for each in judged.round.exchanges)
+
+
+def _applied_faults(run: Run) -> list[Fault]:
+    skipped = {fault for exchange in run.exchanges for fault in exchange.skipped}
+    return [fault for fault in run.case.faults if fault not in skipped]

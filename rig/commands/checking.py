@@ -31,6 +31,7 @@ _settings = shared(
     *options.JUDGING,
     options.RATE,
     *options.FAULTS,
+    *options.ALTERATIONS,
     options.NETWORK,
     *options.RETRIES,
     *options.INSPECTION,

@@ -20,9 +20,9 @@ from rig.board.statuses import GOOD
 from rig.build.firmware import Firmware
 from rig.build.models import VIRTUAL_SERVER
 from rig.case import Case
+from rig.console import Console
 from rig.drivers.connecting import build_firmware, take_board, virtual_model
 from rig.drivers.setup import host_address
-from rig.console import Console
 from rig.errors import BenchError
 from rig.pages import load_page
 from rig.paths import bundled, cache_folder

@@ -9,12 +9,12 @@ from pathlib import Path
 from rig.bench import Bench
 from rig.board import ports
 from rig.board.base import Board, Inspectable
-from rig.drivers.protocol_firmware import ProtocolDevice
 from rig.case import Case
-from rig.drivers.connecting import build_firmware
-from rig.drivers.setup import configure, protocol_device
-from rig.drivers.protocol import ProtocolJudge
 from rig.console import Console
+from rig.drivers.connecting import build_firmware
+from rig.drivers.protocol import ProtocolDriver
+from rig.drivers.protocol_firmware import ProtocolDevice
+from rig.drivers.setup import configure, protocol_device
 from rig.errors import BenchError, FirmwareError
 from rig.pages import load_page
 from rig.paths import bundled
@@ -42,7 +42,7 @@ def examine(settings: Settings, console: Console) -> Generator[str, None, None]:
     """What was found at each of `STEPS`. The first that is wrong raises how to mend it."""
     # The bench is tried with firmware that can tell of its card and shield.
     settings = replace(settings, sketch=None, env=None) if settings.sketch else settings
-    settings = replace(settings, output=None, expect=settings.expect if settings.project else None)
+    settings = replace(settings, output=(), expect=settings.expect if settings.project else None)
     yield _toolchain(settings, console)
     with contextlib.closing(Bench(settings, console)) as bench:
         with _blaming_port_thieves(settings):
@@ -66,7 +66,7 @@ def examine(settings: Settings, console: Console) -> Generator[str, None, None]:
         else:
             yield "this firmware does not tell"
         yield from _network(device, settings)
-        bench.use(device, ProtocolJudge(device, settings, console))
+        bench.use(ProtocolDriver(setup, device))
         yield _download(bench)
 
 

@@ -8,10 +8,10 @@ import click
 from rig import options
 from rig.bench import Bench
 from rig.build.sketch import aim_macros
-from rig.drivers.connecting import build_firmware
-from rig.drivers.setup import protocol_device
 from rig.commands.parameters import shared
 from rig.console import Console
+from rig.drivers.connecting import build_firmware
+from rig.drivers.setup import protocol_device
 from rig.errors import UsageError
 from rig.settings import load_settings
 

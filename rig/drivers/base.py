@@ -1,88 +1,97 @@
-"""The Device seam: firmware under test, which can be made to download and to show its output."""
+"""The Driver seam: how does this kind of firmware start a download, and when is it over?"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
 
-from rig.board.base import Board
-from rig.board.requests import CardFile, Placement, Reply
-from rig.drivers.watch import SketchWatch
+from rig.board.base import Board, Inspectable
 from rig.build.firmware import Firmware
-from rig.build.images import flash_contents
-from rig.server import Exchange, Plan, Policy
+from rig.case import Case
+from rig.console import Console
+from rig.drivers.hardware import HardwareLog
+from rig.drivers.run import Run
 from rig.server.running import Server
-
-Timeline = list[dict[str, Any]]
-
-
-@dataclass
-class Observation:
-    """What one download showed. It is filled as the download goes, so an error leaves the rest."""
-
-    placement: Placement = field(default_factory=lambda: Placement(0, 0))
-    # The output that was there before, if it matters, and the output afterwards.
-    before: CardFile | None = None
-    reply: Reply | None = None
-    after: CardFile | None = None
-    timeline: Timeline = field(default_factory=list)
-    exchanges: list[Exchange] | None = None
-    # What the firmware printed outside the protocol, and when, on the timeline's clock.
-    prints: list[tuple[float, bytes]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    # What the board was doing when a failed download was over, as far as that can be seen.
-    final_state: list[str] = field(default_factory=list)
-    # For a sketch, all that it did.
-    watch: SketchWatch | None = None
+from rig.settings import Settings
 
 
 @dataclass(frozen=True)
-class Job:
-    """One download. Past `time_limit` seconds of the board's own time it counts as a hang.
+class Setup:
+    """`allow` is told, before each long step, how many seconds it may take at most.
 
-    With `patience`, so does a silence of that many seconds after the server's last act.
+    `serve` gives the bench's server, which it starts for a board at the given address.
     """
 
-    name: str
-    plan: Plan
-    policy: Policy
-    time_limit: float
-    patience: float | None = None
+    settings: Settings
+    board: Board
+    console: Console
+    allow: Callable[[float], None]
+    serve: Callable[[str | None], Server]
+    hardware: HardwareLog
 
 
-class Device(ABC):
-    """`allow` is told, before each long step, how many seconds it may take at most."""
+@dataclass(frozen=True)
+class Waiting:
+    """How long to watch a sketch, which cannot say that it is done. Times are seconds."""
 
-    def __init__(self, board: Board, allow: Callable[[float], None]) -> None:
-        self.board, self._allow = board, allow
-        self.firmware: Firmware | None = None
-        # The board's own address and its Ethernet chip, as far as they are known.
-        self.address: str | None = None
-        self.chip: str | None = None
+    # The rounds that must come, and those after which the run ends.
+    rounds: int = 1
+    most_rounds: int = 1
+    # The target that opens a round; with None, the first that comes again.
+    opener: str | None = None
+    first_request: float = 0.0
+    period: float = 0.0
+    # How long its work goes on after it has the page.
+    linger: float = 0.0
+    closes_connection: bool = True
+    # Whether a retry is awaited for the whole patience.
+    awaits_retry: bool = False
+    until: float | None = None
 
-    @abstractmethod
-    def install(self, firmware: Firmware | None, through_bootloader: bool = False) -> None:
-        """Make the board run this firmware; with None, the one that it has."""
 
-    @abstractmethod
-    def restart(self) -> None:
-        """Reset the board, and set it up for downloads."""
-
-    @abstractmethod
-    def revive(self) -> None:
-        """Bring back a board that the last download left in an unknown state."""
-
-    @abstractmethod
-    def download(self, server: Server, job: Job, seen: Observation) -> None:
-        """Have the plan served, start the download, and wait for its end."""
+class Driver(ABC):
+    # Whether each run begins with a reset and a fresh card, and the firmware reports no result.
+    starts_afresh = False
+    # The file that firmware with the protocol gives.
+    file_name: str | None = None
+    # Whether that file holds tag codes, unless --expect says otherwise.
+    gives_codes = False
+    # Whether that may be taken from the virtual card's image, which is quicker than asking.
+    may_read_image = False
+    # Whether runs note the branches that they take.
+    notes_branches = False
+    firmware: Firmware | None = None
+    _board: Board
 
     @property
     def build_id(self) -> str | None:
         return self.firmware.build_id if self.firmware else None
 
-    def image(self) -> bytes:
-        """What the firmware has in flash, if that is known."""
-        return flash_contents(self.firmware.image) if self.firmware else b""
+    @property
+    def chip(self) -> str | None:
+        return None
+
+    @abstractmethod
+    def run(self, case: Case, waiting: Waiting, is_control: bool = False) -> Run:
+        """A control run is the rig's own: it meets no fault of the hardware, and uses none up."""
+
+    def _with_branches(self, run: Run) -> Run:
+        """Those taken since the last call."""
+        if not (self.notes_branches and isinstance(self._board, Inspectable)):
+            return run
+        branches, transfers = self._board.take_branches(), self._board.take_transfers()
+        return replace(run, branches=branches, transfers=transfers)
+
+    def prepare(self, first: Case | None) -> Run | None:
+        """Get ready for a run. The result is a download of the driver's own that has failed."""
+        return None
+
+    def restart(self) -> None:
+        """Reset the board, and set it up for downloads."""
+        return
+
+    def start_over(self) -> None:
+        """Forget the downloads so far: board and card are as new."""
+        return
 
     def take_retries(self) -> tuple[str, ...]:
         """The serial requests that had to be repeated since the last call."""

@@ -30,6 +30,13 @@ def build_firmware(settings: Settings, say: Say, macros: Mapping[str, str] = {})
     )
 
 
+def first_build(settings: Settings, say: Say) -> Firmware | None:
+    """A sketch is built even with --no-flash: its image tells its own words from the page's."""
+    if settings.sketch:
+        return build_firmware(settings, say, VIRTUAL_AIM)
+    return None if settings.no_flash else build_firmware(settings, say)
+
+
 def virtual_model(settings: Settings, say: Say) -> str | None:
     """The model that the firmware needs, if a virtual board may be taken. A sketch is built."""
     own = next((choice for choice in settings.boards if choice.is_virtual), None)

@@ -1,225 +1,185 @@
-"""Checking a sketch with the TagRig library: as any sketch, but it tells how each download ends.
+"""A sketch with the TagRig library: it reports how each download ends, and runs on to the next.
 
-It cannot stamp its file. So after each download it gets a small page, the filler: then no old
+It cannot stamp its file. So after each download it gets a small page, the spacer: then no old
 output can pass for the next one, and a sketch that the download has left in a bad state shows it.
 """
 
-import contextlib
-import secrets
-from collections.abc import Iterator
+import time
 from dataclasses import replace
-from functools import lru_cache
 
-from rig.board.base import struck_quirks
-from rig.drivers.base import Observation
-from rig.drivers.protocol_firmware import ProtocolDevice
+from rig.board.base import sparing_quirks
+from rig.board.requests import Placement
+from rig.board.statuses import GOOD
 from rig.case import Case
-from rig.check.card_watch import CardWatch
-from rig.check.expectations import CannotJudge, Expectation, make_expectation
-from rig.check.expectations.base import Context
-from rig.outputs.differences import quoted
-from rig.check.expectations.clean import CleanRun
-from rig.check.judge import Judge, Passing, delayed, is_skipped
-from rig.check.library_runs import LibraryRuns
 from rig.case.variants import variants_of
-from rig.check.promises import Contract, Rules
-from rig.check.request_rules import unsafe_resumes
-from rig.codes import expected_codes
-from rig.console import Console
-from rig.errors import BenchError, FirmwareError, UsageError
-from rig.pages import SavedPage, page_from_bytes
-from rig.server import Plan
-from rig.server.running import Server
+from rig.drivers.base import Setup
+from rig.drivers.protocol import LINK_TIME, ReportingDriver, tiny_page
+from rig.drivers.protocol_firmware import Job, ProtocolDevice
+from rig.drivers.run import Contract, Run
+from rig.errors import BenchError, FirmwareError, RigError
+from rig.server import allowed_outcomes
 from rig.server.sample_page import sample_page
-from rig.settings import Settings
 
-_CHOICES = {
-    "copy": "it stores the page as it is, so its output must equal each page",
-    "codes": "it stores tag codes, so its output must equal each page's",
-    "reply": "it stores the headers too, so its output must contain each whole reply",
-    "clean": "its output must match that of a clean run",
-}
+# A few of the libraries' timeouts in a row, beyond the time that the plan itself takes.
+_PATIENCES_A_RUN = 4
+_PAUSE_FOR_LINK = 0.5
 
 
-class LibraryJudge(Judge):
-    def __init__(self, device: ProtocolDevice, settings: Settings, console: Console) -> None:
-        if settings.output == "serial":
-            raise UsageError("a sketch with the TagRig library gives its own output: omit --output")
-        self._device, self._settings, self._console = device, settings, console
-        self.output_name = (settings.output or "").removeprefix("card:") or "output"
-        self._contract = Contract(
-            retries=False,
-            stamps=False,
-            atomic=device.promises("atomic"),
-            redirects=False,
-            succeeds=False,
-            file_name="output file",
-        )
-        clean_run = lru_cache(maxsize=16)(self._run_cleanly)
-        self._context = Context(clean_run, console.announce, False, settings.ignore, device.image())
-        self._expectation: Expectation | None = None
-        self._filler: tuple[Case, bytes] | None = None
-        self._holds_filler = False
-        self._card = CardWatch(device.board, [self.output_name.lstrip("/")])
-        if settings.expect:
-            # A wrong name should not have to wait for the clean run.
-            make_expectation(settings.expect, self._context, settings.folder)
-
-    @property
-    def knows_any_page(self) -> bool:
-        return self._expectation is not None and not isinstance(self._expectation, CleanRun)
+class LibraryDriver(ReportingDriver):
+    def __init__(self, setup: Setup, device: ProtocolDevice) -> None:
+        atomic = device.promises("atomic")
+        contract = Contract(False, False, atomic, False, "output file", succeeds=False)
+        super().__init__(setup, device, contract)
+        named = (name.removeprefix("card:") for name in setup.settings.output)
+        self.file_name = next(named, "output")
+        setup.hardware.own([self.file_name])
+        self._spacer: Case | None = None
+        # The spacer's output, while the file holds it.
+        self._held: bytes | None = None
+        self._linked_at_restart: int | None = None
 
     def start_over(self) -> None:
-        self._holds_filler = False
+        self._held = None
 
-    def prepare(self, server: Server, first: Case | None, seen: Observation) -> None:
-        if self._card.mend():
-            self._device.restart()
-            self._holds_filler = False
-        if first and not self._expectation:
-            self._runs = LibraryRuns(self._device, server, self._settings.patience)
-            with self._card.watching([]):
-                self._expectation = self._learn(first.page, seen)
-
-    def check(self, server: Server, case: Case, plan: Plan, seen: Observation) -> Passing:
-        starting = self._starting_afresh() if case.quirks else contextlib.nullcontext()
-        with self._card.watching(seen.warnings), starting:
-            has_succeeded = self._check(case, plan, seen)
-        return "skipped" if is_skipped(case, seen) else "right" if has_succeeded else "gave-up"
-
-    def _check(self, case: Case, plan: Plan, seen: Observation) -> bool:
-        assert self._expectation
-        self._fill()
-        if self._contract.atomic:
-            seen.before = self._device.present_output()
-        self._holds_filler = False
-        output = self._runs.run(case, plan, seen)
-        if output is None and self._contract.atomic:
-            seen.after = self._device.present_output()
-        _add_servers_counts(seen)
-        seen.warnings += unsafe_resumes(seen.exchanges or [])
-        # Before the rules, whose clean runs would meet it.
-        after_effect = self._after_effect(output)
-        rules = Rules(case, plan, self._contract, self._expectation, seen.exchanges)
-        rules.check_reply(seen)
-        rules.check_card(seen)
-        if after_effect:
-            raise after_effect
-        return output is not None
-
-    def _learn(self, first: SavedPage, seen: Observation) -> Expectation:
-        tiny = _tiny_page()
-        echo = self._echo(tiny, seen)
-        pages = (sample_page(), first) if echo else (first, sample_page())
-        page, output = self._first_success(pages, seen)
-        self._filler = self._find_filler(tiny, page, output)
-        name = self._settings.expect or echo or "clean"
-        expectation = make_expectation(name, self._context, self._settings.folder)
-        if isinstance(expectation, CleanRun):
-            expectation.holds_page = page.body in output
-            expectation.vouch_for(page)
-        if not self._settings.expect:
-            say = self._console.announce
-            say(f"a clean run of {page.name} gave {len(output)} bytes: {quoted(output)}")
-            say(f"{_CHOICES[name]}; --expect overrides that")
-        return expectation
-
-    def _echo(self, tiny: SavedPage, seen: Observation) -> str | None:
-        """The expectation that a page too small for most bugs bears out, if any."""
-        before = self._runs.run_quietly(Case(_tiny_page()), seen) or b""
-        if not (output := self._runs.run_quietly(Case(tiny), seen)) or not seen.exchanges:
+    def prepare(self, first: Case | None) -> Run | None:
+        self.device.revive()
+        self._setup.serve(self.device.address)
+        if self._setup.hardware.repair_card():
+            self.device.restart()
+            self._held = None
+        if self._spacer or not first:
             return None
-        # One that appends to its file has a bug, which a clean run would share.
-        output = output.removeprefix(before)
-        if bytes(seen.exchanges[-1].sent) in output:
-            return "reply"
-        return {tiny.body: "copy", expected_codes(tiny.text): "codes"}.get(output)
+        self._setup.hardware.begin()
+        # A parser may take no page but one like the user's.
+        page = Case(first.page)
+        for spacer in (Case(tiny_page()), *variants_of(page), Case(sample_page()), page):
+            run = self._run_quietly(spacer)
+            if run.error:
+                return self._closed(run)
+            if (output := _output_of(run)) is not None:
+                self._spacer, self._held = spacer, output
+                run = self._closed(run)
+                return run if run.hardware.damage or run.hardware.broken_rules else None
+        error = FirmwareError("it gave up without any fault; if it needs another page, give one")
+        return self._closed(replace(run, error=error.named("gave-up")))
 
-    def _first_success(
-        self, pages: tuple[SavedPage, ...], seen: Observation
-    ) -> tuple[SavedPage, bytes]:
-        failure = FirmwareError(
-            "it gave up without any fault; if it needs a page that it understands, give one"
-        ).named("gave-up")
-        for page in pages:
-            try:
-                if (output := self._runs.run_quietly(Case(page), seen)) is not None:
-                    return page, output
-            except FirmwareError as error:
-                failure = error
-        raise failure
-
-    def _find_filler(self, tiny: SavedPage, page: SavedPage, output: bytes) -> tuple[Case, bytes]:
-        for filler in map(Case, (tiny, *variants_of(page))):
-            if (other := self._runs.run_quietly(filler)) is not None and other != output:
-                self._holds_filler = True
-                return filler, other
-        raise FirmwareError(
-            f"it claims success, but its output ({len(output)} bytes: {quoted(output)}) does not "
-            "depend on the page. Does it replace and close its file, and read that same file? If "
-            "it needs a page that it understands, give one"
-        )
-
-    def _fill(self) -> bytes:
-        """The filler's output. Where a download without faults fails, the board gets a reset."""
-        assert self._filler
-        filler, output = self._filler
-        if self._holds_filler and not self._device.is_lost:
-            return output
-        if (fresh := self._runs.run_quietly(filler)) is None:
-            self._device.is_lost = True
-            if struck := struck_quirks(self._device.board):
-                raise BenchError(f"the sketch cannot work with {', '.join(sorted(struck))}")
-            raise FirmwareError("it gave up on a small page without faults").named("gave-up")
-        self._holds_filler = True
-        return fresh
-
-    def _after_effect(self, output: bytes | None) -> FirmwareError | None:
-        """How the next download fails, if it does so only until the board is reset."""
-        assert self._filler
+    def _run(self, case: Case) -> Run:
+        if case.quirks:
+            # They may swap the card, and a sketch's libraries mount it only at the start.
+            self._held = None
+            self.device.restart()
         try:
-            if self._fill() != output or output == self._filler[1]:
+            return self._run_between_spacers(case)
+        finally:
+            if case.quirks:
+                self.device.is_lost, self._held = True, None
+
+    def _run_between_spacers(self, case: Case) -> Run:
+        old, atomic = self._space(), self._contract.atomic
+        before = self.device.present_output() if atomic else None
+        self._held = None
+        run = self._download_and_read(case)
+        assert run.report
+        if run.error:
+            return run
+        after, output = run.report.after, _output_of(run)
+        if output is None and atomic:
+            after = self.device.present_output()
+        if output and old and output != old and output.startswith(old):
+            added = FirmwareError("it claimed success, but added the page to its old output")
+            return replace(run, error=added.named("wrong", "appends"))
+        run = self._with_files(_with_servers_counts(run), before, after)
+        assert run.report
+        return replace(run, report=replace(run.report, aftermath=self._aftermath(output, old)))
+
+    def _space(self) -> bytes:
+        """The spacer's output. Where a download without faults fails, the board gets a reset."""
+        assert self._spacer
+        if self._held is not None and not self.device.is_lost:
+            return self._held
+        run = self._run_quietly(self._spacer)
+        if run.error:
+            raise run.error
+        if (output := _output_of(run)) is None:
+            self.device.is_lost = True
+            hardware = self._setup.hardware.look()
+            if met := hardware.met & hardware.faults:
+                raise BenchError(f"the sketch cannot work with {', '.join(sorted(met))}")
+            raise FirmwareError("it gave up on a small page without faults").named("gave-up")
+        self._held = output
+        return output
+
+    def _aftermath(self, output: bytes | None, spacers: bytes) -> RigError | None:
+        """How the next download fails, if it does so only until the board is reset."""
+        try:
+            if self._space() != output or output == spacers:
                 return None
             trouble = FirmwareError("it claimed success and left the old output")
         except FirmwareError as error:
             trouble = error
-        self._device.is_lost, self._holds_filler = True, False
-        self._fill()
+        self.device.is_lost, self._held = True, None
+        self._space()
         text = f"this download leaves the sketch broken until a reset. In the next one, {trouble}"
-        return FirmwareError(text).named(trouble.outcome.replace("gave-up", "wrong"))
+        return FirmwareError(text).named(trouble.outcome.replace("gave-up", "wrong"), "no-recovery")
 
-    def _run_cleanly(self, page: SavedPage, delay: float) -> bytes:
-        try:
-            self._fill()
-            self._holds_filler = False
-            output = self._runs.run_quietly(delayed(page, delay))
-        except FirmwareError as error:
-            raise CannotJudge(f"the clean run of {page.name} failed: {error}") from error
-        if output is None:
-            raise CannotJudge(f"the clean run of {page.name} does not succeed")
-        return output
+    def _download_and_read(self, case: Case) -> Run:
+        plan, patience = case.plan(), self._settings.patience
+        limit = allowed_outcomes(plan, case.policy).time_limit + _PATIENCES_A_RUN * patience
+        job = Job(case.page.name, plan, case.policy, limit, patience)
+        run = self._download(case, job, Placement(0, 0))
+        assert run.report
+        if run.error or not run.report.reply or run.report.reply.status not in GOOD:
+            return run
+        # More than any sensible output, so that a file of a wild size is not read for hours.
+        after = self.device.read_output(16 * len(plan.body) + 65536)
+        return replace(run, report=replace(run.report, after=after))
 
-    @contextlib.contextmanager
-    def _starting_afresh(self) -> Iterator[None]:
-        """Quirks may swap the card, and a sketch's libraries mount it only at the start."""
-        self._holds_filler = False
-        self._device.restart()
-        try:
-            yield
-        finally:
-            self._device.is_lost, self._holds_filler = True, False
+    def _run_quietly(self, case: Case) -> Run:
+        """A download of the driver's own. After a reset, it is repeated until the link is up."""
+        self.device.revive()
+        deadline = self._board.now() + LINK_TIME
+        while True:
+            with sparing_quirks(self._board):
+                run = self._download_and_read(case)
+            if run.exchanges:
+                self._linked_at_restart = self.device.restarts
+            is_linked = self._linked_at_restart == self.device.restarts
+            if run.error or is_linked or _output_of(run) is not None:
+                return run
+            hardware = self._setup.hardware.look()
+            may_come = not hardware.is_known or "late-link" in hardware.met
+            if self._board.now() > deadline or not may_come:
+                return replace(run, error=self._no_request())
+            time.sleep(_PAUSE_FOR_LINK)
+
+    def _no_request(self) -> RigError:
+        problem = "the sketch gave up, and no request of it reached the server"
+        hardware = self._setup.hardware.look()
+        if met := ", ".join(sorted(hardware.met & hardware.faults)):
+            return BenchError(f"{problem}; the likely cause is the quirk {met}").about("quirk")
+        advice = "Its download function must connect to url.ip or url.host, and url.port"
+        if hardware.is_known:
+            return FirmwareError(f"{problem}. {advice}").named("gave-up", "no-request")
+        return BenchError(
+            f"{problem} on {self._setup.serve(None).host}. {advice}. Check also the cable, the "
+            "board's own address, and the firewall: --http-port fixes the port to open"
+        ).about("no-request")
 
 
-def _tiny_page() -> SavedPage:
-    return page_from_bytes(f"<html><body><p>{secrets.token_hex(8)}</p></body></html>\n".encode())
+def _output_of(run: Run) -> bytes | None:
+    """None if the sketch gave up."""
+    report = run.report
+    if not (report and report.reply and report.reply.status in GOOD):
+        return None
+    return report.after.codes if report.after else b""
 
 
-def _add_servers_counts(seen: Observation) -> None:
+def _with_servers_counts(run: Run) -> Run:
     """The library cannot see into the download."""
-    if seen.reply and seen.exchanges:
-        last = seen.exchanges[-1]
-        seen.reply = replace(seen.reply, http_status=last.status, attempts=last.attempt)
-        if seen.after and seen.reply.status == "ok":
-            seen.reply = replace(
-                seen.reply, body_bytes=len(last.page), transfer_time=seen.reply.board_time
-            )
+    if not (run.report and (reply := run.report.reply) and run.exchanges):
+        return run
+    last = run.exchanges[-1]
+    reply = replace(reply, http_status=last.status, attempts=last.attempt)
+    if reply.status == "ok":
+        reply = replace(reply, body_bytes=len(last.page), transfer_time=reply.board_time)
+    return replace(run, report=replace(run.report, reply=reply))

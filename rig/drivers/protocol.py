@@ -1,169 +1,204 @@
-"""Checking firmware that speaks the serial protocol."""
+"""Firmware that speaks the serial protocol: it is told to download, and reports how it fared."""
 
 import contextlib
 import hashlib
 import secrets
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from ipaddress import IPv4Address
 
-from rig.board.base import CardAccess, HardwareFaults, sparing_quirks, struck_quirks, wall_clock
-from rig.drivers.base import Job, Observation
-from rig.drivers.protocol_firmware import ProtocolDevice
-from rig.board.requests import CardFile, Placement, Target, resolve
+from rig.board.base import CardAccess, HardwareFaults, sparing_quirks, wall_clock, with_quirks
+from rig.board.requests import CardFile, Placement, Target
 from rig.board.statuses import GOOD, status_error
 from rig.case import Case, policy_of
-from rig.check import notes
-from rig.drivers.blame import excuses, ordinary_quirks_met
-from rig.check.card_watch import CardWatch
-from rig.check.expectations import CannotJudge, make_expectation
-from rig.check.expectations.base import Context
-from rig.check.expectations.clean import CleanRun
-from rig.check.judge import Judge, Passing, delayed, is_skipped
-from rig.check.promises import Contract, Rules, check_fresh
-from rig.check.request_rules import broken_on_a_calm_line, broken_rules, unsafe_resumes
-from rig.console import Console
+from rig.drivers.base import Driver, Setup, Waiting
+from rig.drivers.hardware import ordinary_quirks_met
+from rig.drivers.protocol_firmware import Job, ProtocolDevice
+from rig.drivers.run import Contract, Report, Run
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
 from rig.pages import SavedPage, page_from_bytes
 from rig.server import Plan, Policy, allowed_outcomes, make_plan, parse_fault
-from rig.server.running import Server
-from rig.settings import Settings
+from rig.server.lock_step import BoardEvent
 
 # Short, so that a bench without a network says so within seconds. A link may come 2 s late.
 _TRIAL_POLICY = Policy(idle=3.0, attempts=3)
 # After a reset, a switch with spanning tree blocks the board's port for 30 s.
 LINK_TIME = 35.0
 _ANY_SIZE = 2**31 - 1
-# They delay a connection, or hide it from the server.
-_UNCALM_FAULTS = ("refuse", "latency", "loss")
 _SPOILED_CARD = ("bad_filesystem", "bad_partitions", "bad_file")
 
 
-class ProtocolJudge(Judge):
-    def __init__(self, device: ProtocolDevice, settings: Settings, console: Console) -> None:
-        self._device, self._board = device, device.board
-        self._settings, self._console = settings, console
-        if settings.output == "serial":
-            raise UsageError("--output serial is for a --sketch; other firmware gives its file")
-        greeting = device.client.greeting
-        self.output_name = name = (
-            (settings.output or "").removeprefix("card:")
-            or (greeting and greeting.file_name)
-            or Contract.file_name
-        )
-        can, promises = device.client.can, device.promises
-        self._contract = Contract(
+class ReportingDriver(Driver):
+    """What the drivers of the protocol and of the TagRig library share."""
+
+    def __init__(self, setup: Setup, device: ProtocolDevice, contract: Contract) -> None:
+        self._setup, self._board, self._settings = setup, setup.board, setup.settings
+        self.device, self._contract, self.firmware = device, contract, device.firmware
+        if any(not name.startswith("card:") for name in self._settings.output):
+            raise UsageError(
+                "firmware with the serial protocol or the TagRig library gives its own file, so "
+                "--output can only be card:NAME"
+            )
+
+    @property
+    def build_id(self) -> str | None:
+        return self.device.build_id
+
+    @property
+    def chip(self) -> str | None:
+        return self.device.chip
+
+    def restart(self) -> None:
+        self.device.restart()
+
+    def take_retries(self) -> tuple[str, ...]:
+        return self.device.take_retries()
+
+    def run(self, case: Case, waiting: Waiting, is_control: bool = False) -> Run:
+        hardware = self._setup.hardware
+        with contextlib.ExitStack() as quirks:
+            quirks.enter_context(with_quirks(self._board, case.quirks))
+            if is_control:
+                self.device.revive()
+                quirks.enter_context(sparing_quirks(self._board))
+            hardware.begin()
+            self._with_branches(Run(case))
+            try:
+                run = self._run(case)
+            except (FirmwareError, BenchError) as error:
+                run = Run(case, report=Report(self._contract), error=error)
+            return self._closed(self._with_branches(run))
+
+    @abstractmethod
+    def _run(self, case: Case) -> Run: ...
+
+    def _closed(self, run: Run) -> Run:
+        """With what the hardware has to tell."""
+        hardware = self._setup.hardware
+        is_tidy = self._contract.atomic and self._contract.succeeds
+        damage = hardware.audit_card(run.error is None, is_tidy)
+        seen = replace(hardware.look(), damage=damage)
+        return replace(run, hardware=seen, warnings=(*run.warnings, *hardware.take_warnings()))
+
+    def _download(self, case: Case, job: Job, placement: Placement) -> Run:
+        server = self._setup.serve(self.device.address)
+        return self.device.download(server, case, job, Report(self._contract, placement=placement))
+
+    def _with_files(self, run: Run, before: CardFile | None, after: CardFile | None) -> Run:
+        """A file that the firmware has stored is an event, as a sketch's is."""
+        assert run.report and self.file_name
+        events = run.events
+        if after and run.report.reply and run.report.reply.status in GOOD:
+            events += (BoardEvent(run.end + 1e-6, "file", after.codes, self.file_name),)
+        return replace(run, events=events, report=replace(run.report, before=before, after=after))
+
+
+class ProtocolDriver(ReportingDriver):
+    gives_codes = True
+
+    def __init__(self, setup: Setup, device: ProtocolDevice) -> None:
+        greeting, can, promises = device.client.greeting, device.client.can, device.promises
+        named = (name.removeprefix("card:") for name in setup.settings.output)
+        name = next(named, None) or (greeting and greeting.file_name) or "PAGE.TAG"
+        contract = Contract(
             can("RESUME"), can("STAMP"), promises("atomic"), promises("redirects"), name
         )
-        self._clean_run = lru_cache(maxsize=8)(self._run_cleanly)
-        context = Context(self._clean_run, console.announce, False, settings.ignore, device.image())
-        self._expectation = make_expectation(settings.expect or "codes", context, settings.folder)
-        self._server: Server | None = None
+        super().__init__(setup, device, contract)
+        self.file_name = name
+        setup.hardware.own([name])
+        self._is_tried = False
         self._restarts_seen = device.restarts
         self._repeats: Counter[bytes] = Counter()
-        self._is_clean_run_checked = False
-        self._card = CardWatch(self._board, [name.lstrip("/")], self._contract.atomic)
         # Whether the card's image shows the file that the firmware gives; None until it is tried.
         self._image_agrees: bool | None = None
 
-    @property
-    def knows_any_page(self) -> bool:
-        return not isinstance(self._expectation, CleanRun)
-
     def start_over(self) -> None:
-        self._server = None
+        self._is_tried = False
         self._repeats.clear()
 
-    def prepare(self, server: Server, first: Case | None, seen: Observation) -> None:
-        if self._card.mend():
-            self._device.restart()
-        if self._server is None:
-            self._server = server
-            with self._card.watching(seen.warnings):
-                self._try_download(server, seen)
-        elif self._settings.board_ip and self._restarts_seen != self._device.restarts:
+    def prepare(self, first: Case | None) -> Run | None:
+        self.device.revive()
+        self._setup.serve(self.device.address)
+        if self._setup.hardware.repair_card():
+            self.device.restart()
+        has_restarted, self._restarts_seen = (
+            self._restarts_seen != self.device.restarts,
+            self.device.restarts,
+        )
+        if not self._is_tried:
+            self._is_tried = True
+            self._setup.hardware.begin()
+            trial = self._closed(self._await_link(tiny_page()))
+            if isinstance(trial.error, FirmwareError):
+                return replace(trial, error=self._blame(trial.error, trial))
+            is_bad = trial.error or trial.hardware.damage or trial.hardware.broken_rules
+            return trial if is_bad else None
+        if self._settings.board_ip and has_restarted:
             # An answer of 404 shows the link, and leaves the card as it is.
-            with contextlib.suppress(FirmwareError):
-                self._await_link(make_plan(b"", faults=[parse_fault("status:404")]), Observation())
-        self._restarts_seen = self._device.restarts
-        if first and isinstance(self._expectation, CleanRun) and not self._is_clean_run_checked:
-            self._expectation.vouch_for(first.page)
-            self._is_clean_run_checked = True
-
-    def check(self, server: Server, case: Case, plan: Plan, seen: Observation) -> Passing:
-        with self._card.watching(seen.warnings), self._blaming_for_a_spoiled_card():
-            return self._check(server, case, plan, seen)
-
-    def _check(self, server: Server, case: Case, plan: Plan, seen: Observation) -> Passing:
-        device, contract = self._device, self._contract
-        reads_image = self.may_read_image and self._does_image_agree()
-        rules = Rules(case, plan, contract, self._expectation)
-        seen.placement = self._placement(plan)
-        if not contract.stamps:
-            self._download_tiny_page(Observation())
-        if rules.may_fail and contract.atomic:
-            seen.before = self._file_in_image() if reads_image else device.present_output()
-        device.download(server, Job(case.page.name, plan, case.policy, rules.time_limit), seen)
-        assert seen.reply
-        rules = Rules(case, plan, contract, self._expectation, seen.exchanges)
-        rules.check_reply(seen)
-        # Any other expectation may need a clean run to tell its size, and that replaces the file.
-        is_exact = self._settings.expects_codes and case.own_codes() is None
-        limit = rules.read_limit(seen) if is_exact else _limit(plan, seen)
-        seen.after = self._file_in_image() if reads_image else device.read_output(limit)
-        rules.check_card(seen)
-        self._check_requests(server, case, seen)
-        if is_skipped(case, seen):
-            return "skipped"
-        return "right" if seen.reply.status in GOOD else "gave-up"
+            self._await_link(tiny_page(), "status:404")
+        return None
 
     def fetch(self, target: Target) -> bytes:
         """Let the board download from any server, and return its file."""
-        placement = Placement.fresh()
+        placement, say = Placement.fresh(), self._setup.console.say
         job = Job("download", make_plan(b""), policy_of(self._settings), float("inf"))
         with wall_clock(self._board):
-            reply = self._device.get(target, placement, job)
+            reply = self.device.get(target, placement, job)
         if reply.status not in GOOD:
             raise status_error(str(reply.status), reply.http_status)
         if reply.status == "unverified":
-            self._console.say("complete but unverified: the response gave no length")
-        file = self._device.read_output(reply.file_size or _ANY_SIZE)
-        for note in (*reply.warnings, *self._device.take_retries()):
-            self._console.say(note)
-        return check_fresh(file, reply, placement, self._contract).codes
+            say("complete but unverified: the response gave no length")
+        file = self.device.read_output(reply.file_size or _ANY_SIZE)
+        for note in (*reply.warnings, *self.take_retries()):
+            say(note)
+        if error := Report(self._contract, reply, placement, after=file).uncommitted():
+            raise error
+        assert file
+        return file.codes
 
-    def _check_requests(self, server: Server, case: Case, seen: Observation) -> None:
-        exchanges = seen.exchanges or []
-        if not self._contract.retries:
-            seen.warnings += unsafe_resumes(exchanges)
-            return
-        host = resolve(f"http://{server.host}:{server.port}").host
-        found = [*broken_rules(exchanges, host, case.policy)]
-        is_calm = isinstance(self._board, HardwareFaults) and not struck_quirks(self._board)
-        if is_calm and not any(fault.name in _UNCALM_FAULTS for fault in case.faults):
-            found += broken_on_a_calm_line(exchanges, case.policy)
-        if found:
-            raise FirmwareError(f"the download ended as it should, but {found[0]}")
-
-    @contextlib.contextmanager
-    def _blaming_for_a_spoiled_card(self) -> Iterator[None]:
-        """A real card cannot be audited, but the first download has shown it to be sound."""
+    def _run(self, case: Case) -> Run:
+        device, contract, plan = self.device, self._contract, case.plan()
+        if "gateway" in case.quirks and isinstance(self._board, HardwareFaults):
+            # Firmware learns of a gateway when it starts.
+            device.restart()
+        reads_image = self.may_read_image and self._does_image_agree()
+        allowed, placement, before = (
+            allowed_outcomes(plan, case.policy),
+            self._placement(plan),
+            None,
+        )
+        if not contract.stamps and (other := self._download_quietly(tiny_page())).error:
+            return replace(other, case=case)
+        if contract.atomic and (allowed.errors or not (contract.retries and contract.redirects)):
+            before = self._file_in_image() if reads_image else device.present_output()
+        job = Job(case.page.name, plan, case.policy, allowed.time_limit)
+        run = self._download(case, job, placement)
         try:
-            yield
-        except BenchError as error:
-            if error.board_status not in _SPOILED_CARD or isinstance(self._board, CardAccess):
-                raise
-            raise FirmwareError(
-                f"the board reports {error.board_status}, but the card was sound when this run "
-                "began, so the firmware has damaged it"
-            ) from error
+            if run.error:
+                raise run.error
+            # More than any sensible output, so that a file of a wild size is not read for hours.
+            factor = 4 if self._settings.expects_codes else 16
+            limit = max(factor * (len(plan.body) + 1024 * factor), before.size if before else 0)
+            limit = max(limit, 2 * len(case.own_codes() or b""))
+            after = self._file_in_image() if reads_image else device.read_output(limit)
+        except (FirmwareError, BenchError) as error:
+            return replace(run, error=self._for_a_spoiled_card(error))
+        return self._with_files(run, before, after)
+
+    def _for_a_spoiled_card(self, error: RigError) -> RigError:
+        """A real card cannot be audited, but the first download has shown it to be sound."""
+        if error.board_status not in _SPOILED_CARD or isinstance(self._board, CardAccess):
+            return error
+        return FirmwareError(
+            f"the board reports {error.board_status}, but the card was sound when this run "
+            "began, so the firmware has damaged it"
+        ).named("wrong", "card-damage")
 
     def _does_image_agree(self) -> bool:
         """Firmware may keep its file elsewhere, or give it in another form."""
         if self._image_agrees is None and (in_image := self._file_in_image()):
-            given = self._device.present_output()
+            given = self.device.present_output()
             self._image_agrees = given is not None and given.codes == in_image.codes
             self._image_agrees &= not self._contract.stamps or given == in_image
         return bool(self._image_agrees)
@@ -184,42 +219,23 @@ class ProtocolJudge(Judge):
         start = int.from_bytes(digest[:4]) + self._repeats[digest] * 0x9E3779B1
         return replace(placement, start=start % 2**31)
 
-    def _run_cleanly(self, page: SavedPage, delay: float) -> bytes:
-        seen = Observation()
-        try:
-            self._device.revive()
-            if not self._contract.stamps:
-                self._download_tiny_page(Observation())
-            self._download_quietly(delayed(page, delay).plan(), Policy(), seen)
-            assert seen.reply
-            file = self._device.read_output(_limit(make_plan(page.body), seen))
-            return check_fresh(file, seen.reply, seen.placement, self._contract).codes
-        except FirmwareError as error:
-            raise CannotJudge(f"the clean run of {page.name} failed: {error}") from error
-
-    def _try_download(self, server: Server, seen: Observation) -> None:
-        try:
-            self._await_link(_tiny_plan(), seen)
-        except FirmwareError as error:
-            raise self._blame(error, server.host) from error
-
-    def _await_link(self, plan: Plan, seen: Observation) -> None:
+    def _await_link(self, page: SavedPage, *faults: str) -> Run:
         # An answer to DHCP has shown the link already.
         deadline = self._board.now() + (LINK_TIME if self._settings.board_ip else 0)
         while True:
-            try:
-                return self._download_quietly(plan, _TRIAL_POLICY, seen)
-            except FirmwareError as error:
-                if error.board_status != "unreachable" or self._board.now() >= deadline:
-                    raise
+            run = self._download_quietly(page, *faults)
+            is_down = run.error and run.error.board_status == "unreachable"
+            if not is_down or self._board.now() >= deadline:
+                return run
 
-    def _blame(self, error: FirmwareError, host: str) -> RigError:
+    def _blame(self, error: FirmwareError, trial: Run) -> RigError:
         problem, board_ip = f"a first tiny download failed: {error}", self._settings.board_ip
-        if struck := struck_quirks(self._board) & excuses(self._board):
-            cause = f"The likely cause is the hardware's quirk: {', '.join(sorted(struck))}."
-        elif isinstance(self._board, HardwareFaults) or self._device.is_lost:
-            cause = f"The likely cause is the firmware.{ordinary_quirks_met(self._board)}"
-            return FirmwareError(f"{problem}\n{cause}").named(error.outcome)
+        host, hardware = self._setup.serve(None).host, trial.hardware
+        if met := hardware.met & hardware.faults:
+            cause = f"The likely cause is the hardware's quirk: {', '.join(sorted(met))}."
+        elif hardware.is_known or self.device.is_lost:
+            cause = f"The likely cause is the firmware.{ordinary_quirks_met(hardware)}"
+            return FirmwareError(f"{problem}\n{cause}").named(error.outcome, error.problem)
         elif board_ip and IPv4Address(host) not in board_ip.network and not self._settings.gateway:
             cause = (
                 f"The server is on {host}, outside the board's subnet {board_ip.network}: "
@@ -227,33 +243,22 @@ class ProtocolJudge(Judge):
             )
         else:
             cause = (
-                f"The board ({self._device.address}) must reach the server on {host}. Check the "
+                f"The board ({self.device.address}) must reach the server on {host}. Check the "
                 "cable, and that a firewall lets it in: --http-port fixes the port to open."
             )
-        return BenchError(f"{problem}\n{cause}")
+        return BenchError(f"{problem}\n{cause}").about("no-network")
 
-    def _download_tiny_page(self, seen: Observation) -> None:
-        self._download_quietly(_tiny_plan(), _TRIAL_POLICY, seen)
-
-    def _download_quietly(self, plan: Plan, policy: Policy, seen: Observation) -> None:
-        """A download of the rig's own. Its output is for checks to judge."""
-        assert self._server
-        seen.placement = Placement.fresh()
-        job = Job("download", plan, policy, allowed_outcomes(plan, policy).time_limit)
+    def _download_quietly(self, page: SavedPage, *faults: str) -> Run:
+        """A download of the driver's own, which must succeed. Its output is for checks to judge."""
+        case = Case(page, faults=tuple(map(parse_fault, faults)), policy=_TRIAL_POLICY)
+        plan = case.plan()
+        job = Job("download", plan, case.policy, allowed_outcomes(plan, case.policy).time_limit)
         with sparing_quirks(self._board):
-            self._device.download(self._server, job, seen)
-        assert seen.reply
-        if seen.reply.status not in GOOD:
-            note = notes.on_error(seen.reply, seen.exchanges or [])
-            raise status_error(str(seen.reply.status), seen.reply.http_status, note)
+            run = self._download(case, job, Placement.fresh())
+        return replace(run, error=run.error or run.reported_error())
 
 
-def _tiny_plan() -> Plan:
+def tiny_page() -> SavedPage:
     """It leaves a file that no check expects. Some parsers wait for the body's tags."""
     page = f"<html><body><p>{secrets.token_hex(8)}</p></body></html>\n"
-    return make_plan(page_from_bytes(page.encode()).body)
-
-
-def _limit(plan: Plan, seen: Observation) -> int:
-    """More than any sensible output, so that a file of a wild size is not read for hours."""
-    return max(16 * len(plan.body) + 65536, seen.before.size if seen.before else 0)
+    return page_from_bytes(page.encode(), "the first download")

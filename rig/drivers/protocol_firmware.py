@@ -2,18 +2,18 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from rig.board.base import Board, Inspectable, note_running, server_clock, take_violations
 from rig.board.connected import POWER_CYCLE_TIME
-from rig.drivers.base import Device, Job, Observation
 from rig.board.network import mac_address
-from rig.board.patience import Patience
 from rig.board.ports import is_pseudo_terminal
 from rig.board.protocol import (
     GREETING_TIME,
     SET_UP_TIME,
     START_TIME,
     VERSION,
+    BoardLost,
     Greeting,
     ProtocolClient,
     Silent,
@@ -22,17 +22,32 @@ from rig.board.protocol import (
 )
 from rig.board.requests import CardFile, Placement, Reply, Target, get_fields, resolve
 from rig.build.firmware import Firmware
+from rig.case import Case
 from rig.console import Console
-from rig.errors import BenchError, RigError
-from rig.server import Policy
-from rig.server.running import Server
+from rig.drivers.run import Report, Run
+from rig.errors import BenchError, FirmwareError, RigError
+from rig.server import Plan, Policy
+from rig.server.lock_step import BoardEvent
+from rig.server.running import Server, Serving
 
 REVIVE_TIME = POWER_CYCLE_TIME + 2 * (2 * GREETING_TIME + START_TIME + SET_UP_TIME)
-# What the protocol expects of firmware unless it, or the user, says otherwise.
-PROMISES = ("atomic", "redirects", "progress")
 
 
-class ProtocolDevice(Device):
+@dataclass(frozen=True)
+class Job:
+    """One download. Past `time_limit` seconds of the board's own time it counts as a hang.
+
+    With `patience`, so does a silence of that many seconds after the server's last act.
+    """
+
+    name: str
+    plan: Plan
+    policy: Policy
+    time_limit: float
+    patience: float | None = None
+
+
+class ProtocolDevice:
     """`addresses` are the fields of SET, and `without` the `PROMISES` that the user waives."""
 
     def __init__(
@@ -43,7 +58,9 @@ class ProtocolDevice(Device):
         addresses: Mapping[str, object],
         without: Collection[str] = (),
     ) -> None:
-        super().__init__(board, allow)
+        self.board, self._allow = board, allow
+        self.firmware: Firmware | None = None
+        self.chip: str | None = None
         self.client = ProtocolClient(board.link)
         self.address = str(addresses["IP"]) if addresses else None
         self.is_lost, self.restarts = False, 0
@@ -57,7 +74,8 @@ class ProtocolDevice(Device):
     @property
     def build_id(self) -> str | None:
         greeting = self.client.greeting
-        return super().build_id or (greeting.build_id if greeting else None)
+        known = self.firmware or greeting
+        return known.build_id if known else None
 
     def promises(self, promise: str) -> bool:
         waived = self.client.greeting.without if self.client.greeting else ()
@@ -147,28 +165,44 @@ class ProtocolDevice(Device):
         self._given_up = failure
         raise failure
 
-    def download(self, server: Server, job: Job, seen: Observation) -> None:
+    def download(self, server: Server, case: Case, job: Job, report: Report) -> Run:
+        """Have the plan served, start the download, and wait for its end."""
+        prints: list[tuple[float, bytes]] = []
+        error: RigError | None = None
         with contextlib.ExitStack() as running:
             stepper = running.enter_context(server_clock(self.board))
             # Before the server, which keeps a virtual board waiting for the request.
             started = self.board.now()
             playing = running.enter_context(server.play(job.plan, stepper))
-            seen.timeline, seen.exchanges = playing.timeline, playing.exchanges
 
             def clock() -> float:
                 return self.board.now() - started
 
             def may_wait() -> bool:
-                # A fault can keep firmware inside a library's time-out, where it says nothing.
-                has_struck = bool(job.plan.faults and playing.timeline)
-                return (has_struck or not self.promises("progress")) and clock() < job.time_limit
+                # A fault can keep firmware inside a library's timeout, where it says nothing.
+                is_disturbed = bool(job.plan.faults and playing.timeline)
+                return (is_disturbed or not self.promises("progress")) and clock() < job.time_limit
 
-            waiting = Patience(playing, clock, job.patience).wait_on if job.patience else may_wait
+            waiting = _Patience(playing, clock, job.patience).wait_on if job.patience else may_wait
+            report = replace(report, host=(target := resolve(playing.url)).host)
             try:
-                with self.board.link.keeping_prints(seen.prints, clock):
-                    seen.reply = self.get(resolve(playing.url), seen.placement, job, waiting)
-            finally:
-                seen.warnings += playing.warnings
+                with self.board.link.keeping_prints(prints, clock):
+                    report = replace(report, reply=self.get(target, report.placement, job, waiting))
+            except (FirmwareError, BenchError) as failure:
+                error = failure
+        events = tuple(BoardEvent(time, "serial", text) for time, text in prints)
+        run = Run(
+            case,
+            tuple(playing.exchanges),
+            events,
+            end=max([0.0, *(time for time, _ in prints[-1:])]),
+            report=report,
+            warnings=tuple(playing.warnings),
+            timeline=playing.timeline,
+        )
+        # What the firmware says of its hardware leaves no download to judge.
+        reported = run.reported_error()
+        return replace(run, error=error or (reported if isinstance(reported, BenchError) else None))
 
     def get(
         self,
@@ -227,7 +261,7 @@ class ProtocolDevice(Device):
     def _reason_to_flash(self, firmware: Firmware) -> str | None:
         if isinstance(self.board, Inspectable):
             return "is to go through its bootloader"
-        greeting = self._first_greeting()
+        greeting = self._first_greeting(self.start_time)
         if self.board.has_half_an_image():
             return "had its last upload broken off"
         if greeting is None:
@@ -263,6 +297,31 @@ class ProtocolDevice(Device):
     def _restart_by_power(self) -> None:
         self.board.cycle_power()
         self.restart()
+
+
+class _Patience:
+    """`seconds` count on the board's `clock`, from the server's last act."""
+
+    def __init__(self, serving: Serving, clock: Callable[[], float], seconds: float) -> None:
+        self._serving, self._clock, self._seconds = serving, clock, seconds
+        self._state, self._last_act = self._server_state(), clock()
+
+    def wait_on(self) -> bool:
+        """True, or else the board hangs."""
+        state, now, exchanges = self._server_state(), self._clock(), self._serving.exchanges
+        if state != self._state or self._serving.is_busy:
+            self._state, self._last_act = state, now
+        if exchanges and exchanges[-1].attempt > Policy.total:
+            raise BoardLost(f"it never ends: it was still asking after {Policy.total} attempts")
+        if now - self._last_act > self._seconds:
+            raise BoardLost(
+                f"it never ends: {self._seconds:g} s after the server's last act (--patience) its "
+                "download function has not returned"
+            )
+        return True
+
+    def _server_state(self) -> list[tuple[int, int, str | None]]:
+        return [(len(e.sent), e.acknowledged, e.ending) for e in list(self._serving.exchanges)]
 
 
 def _retry_fields(policy: Policy) -> dict[str, object]:

@@ -1,30 +1,24 @@
-"""Setting up each kind of firmware on a board: its device, and the judge that goes with it."""
+"""Putting each kind of firmware on a board, and choosing its driver."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from ipaddress import IPv4Address
 
-from rig.board.base import Board, BoardTime
-from rig.drivers.base import Device
-from rig.board.inputs import Inputs, pin_levels, typed_lines
+from rig.board.base import Board, BoardTime, Inspectable, note_running
 from rig.board.link import BAUD
 from rig.board.network import address_fields
 from rig.board.protocol import START_TIME
-from rig.drivers.protocol_firmware import ProtocolDevice
-from rig.drivers.sketch import SketchDevice
 from rig.build.firmware import Firmware
 from rig.build.images import flash_contents
-from rig.build.sketch import VIRTUAL_AIM, aim_macros, serial_speed
+from rig.build.sketch import aim_macros
+from rig.drivers.base import Driver, Setup
 from rig.drivers.connecting import build_firmware
-from rig.check.judge import Judge
-from rig.check.library_judge import LibraryJudge
-from rig.drivers.protocol import LINK_TIME, ProtocolJudge
-from rig.check.sketch_judge import SketchJudge
-from rig.console import Console
+from rig.drivers.library import LibraryDriver
+from rig.drivers.protocol import LINK_TIME, ProtocolDriver
+from rig.drivers.protocol_firmware import ProtocolDevice
+from rig.drivers.sketch import SketchDriver
 from rig.errors import BenchError, UsageError
-from rig.server.running import Server
 from rig.settings import Settings
+from rig.virtual.preview import tune_to
 
 _FOR_SKETCHES = ("done", "gave_up", "send", "pin", "card_file")
 
@@ -33,25 +27,14 @@ class OtherChip(BenchError):
     """The firmware names another Ethernet chip than the settings do."""
 
 
-@dataclass(frozen=True)
-class Setup:
-    """`serve` gives the bench's server, which it starts for a board at the given address."""
-
-    settings: Settings
-    board: Board
-    console: Console
-    allow: Callable[[float], None]
-    serve: Callable[[str | None], Server]
-
-
-def set_up_device(setup: Setup) -> tuple[Device, Judge]:
+def set_up_driver(setup: Setup, firmware: Firmware | None) -> Driver:
+    """Only its image tells whether a sketch has the library, and so whether it must be aimed."""
     settings = setup.settings
-    if not settings.sketch:
-        firmware = None if settings.no_flash else build_firmware(settings, setup.console.say)
+    if not (settings.sketch and firmware):
         return _protocol_firmware(setup, firmware)
-    # Only its image tells whether a sketch has the library, and so whether it must be aimed.
-    firmware = build_firmware(settings, setup.console.say, VIRTUAL_AIM)
-    _follow_sketchs_baud(setup, firmware)
+    is_given = "--baud" in settings.bench_options or "baud" in settings.keys_in_file
+    baud = settings.baud if is_given or settings.baud != BAUD else None
+    tune_to(setup.board, firmware, baud, settings.shield, setup.console.say)
     return (_protocol_firmware if firmware.has_tagrig_library else _sketch)(setup, firmware)
 
 
@@ -87,7 +70,7 @@ def host_address(settings: Settings, board: Board, board_address: str | None) ->
         time.sleep(0.25)
 
 
-def _protocol_firmware(setup: Setup, firmware: Firmware | None) -> tuple[Device, Judge]:
+def _protocol_firmware(setup: Setup, firmware: Firmware | None) -> Driver:
     settings = setup.settings
     if given := [key.replace("_", "-") for key in _FOR_SKETCHES if getattr(settings, key)]:
         raise UsageError(f"--{given[0]} is for a --sketch without the TagRig library")
@@ -104,27 +87,29 @@ def _protocol_firmware(setup: Setup, firmware: Firmware | None) -> tuple[Device,
             setup.console.announce(
                 f"the board has build {greeting.build_id}, and the sketch is {firmware.build_id}"
             )
-    judge = LibraryJudge if greeting and greeting.library else ProtocolJudge
-    return device, judge(device, settings, setup.console)
+    return (LibraryDriver if greeting and greeting.library else ProtocolDriver)(setup, device)
 
 
-def _sketch(setup: Setup, firmware: Firmware) -> tuple[Device, Judge]:
-    settings, board = setup.settings, setup.board
+def _sketch(setup: Setup, firmware: Firmware) -> Driver:
+    settings, board, say = setup.settings, setup.board, setup.console.say
     for file in settings.card_file:
         if not file.is_file():
             raise UsageError(f"there is no card file {file}")
     if not isinstance(board, BoardTime):
         _check_for_real_board(settings, board)
         firmware = _aimed(setup, firmware)
-    pins = tuple(level for text in settings.pin for level in pin_levels(text))
-    inputs = Inputs(tuple(typed_lines(settings.send)), pins, settings.card_file)
-    device = SketchDevice(
-        board, setup.allow, setup.console, inputs, settings.patience, settings.must_succeed
-    )
-    device.install(None if settings.no_flash else firmware, settings.bootloader)
-    # Also with --no-flash: the image tells the sketch's own words from the page's.
-    device.firmware = firmware
-    return device, SketchJudge(device, settings, setup.console)
+    if settings.no_flash:
+        note_running(board, None)
+        return SketchDriver(setup, firmware)
+    if isinstance(board, Inspectable) and not settings.bootloader:
+        board.load_directly(firmware)
+    elif board.holds(firmware):
+        say(f"the board has build {firmware.build_id}: flashing skipped")
+    else:
+        say(f"flashing build {firmware.build_id}")
+        board.upload(firmware)
+    note_running(board, firmware)
+    return SketchDriver(setup, firmware)
 
 
 def _aimed(setup: Setup, unaimed: Firmware) -> Firmware:
@@ -142,21 +127,12 @@ def _aimed(setup: Setup, unaimed: Firmware) -> Firmware:
     return firmware
 
 
-def _follow_sketchs_baud(setup: Setup, firmware: Firmware) -> None:
-    settings = setup.settings
-    is_given = "--baud" in settings.bench_options or "baud" in settings.keys_in_file
-    if settings.baud == BAUD and not is_given and (baud := serial_speed(firmware.project)):
-        if baud != BAUD and not isinstance(setup.board, BoardTime):
-            setup.console.say(f"listening at the sketch's {baud} baud; --baud overrides that")
-        setup.board.link.baud = baud
-
-
 def _check_for_real_board(settings: Settings, board: Board) -> None:
     if settings.pin or settings.card_file:
         raise UsageError("--pin and --card-file need the virtual board")
-    if (settings.output or "serial") != "serial":
+    if not set(settings.output) <= {"serial", "request"}:
         raise UsageError(
-            "the rig cannot read a connected board's card through an unmodified sketch: use "
+            "the rig cannot read a connected board's card, pins or display: use "
             "--output serial, or add the TagRig library (`tagrig init --library DIR`)"
         )
     if not board.link.can_reset:

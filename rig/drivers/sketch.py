@@ -1,86 +1,138 @@
-"""Any sketch, unmodified: each download starts it afresh, and watches what it does."""
+"""Any sketch, unmodified: each run starts it afresh, and watches what it does."""
 
+import contextlib
 import time
-from collections.abc import Callable
+from dataclasses import replace
 
-from rig.board.base import Board, BoardTime, Inspectable, note_running
-from rig.drivers.base import Device, Job, Observation
-from rig.check.claims import Endings
-from rig.board.inputs import Inputs
-from rig.outputs.lines import OwnWords
+from rig.board.base import BoardTime, CardAccess, HardwareFaults, Inspectable, with_quirks
+from rig.board.inputs import Inputs, pin_levels, typed_lines
 from rig.board.protocol import wall_limit
-from rig.drivers.watch import SketchWatch
 from rig.build.firmware import Firmware
-from rig.console import Console
-from rig.errors import BenchError
-from rig.server.running import Server
+from rig.build.images import flash_contents
+from rig.case import Case
+from rig.drivers.base import Driver, Setup, Waiting
+from rig.drivers.run import Run
+from rig.drivers.watch import SketchWatch
+from rig.errors import BenchError, FirmwareError, RigError, UsageError
+from rig.server import allowed_outcomes
+from rig.virtual.quirks import Quirks, describes_the_hardware
 
 # After each reset the stock library takes the same source port, and the server's port is fixed.
 TIME_WAIT = 62.0
 
 
-class SketchDevice(Device):
-    def __init__(
-        self,
-        board: Board,
-        allow: Callable[[float], None],
-        console: Console,
-        inputs: Inputs,
-        patience: float,
-        waits_for_retry: bool,
-    ) -> None:
-        super().__init__(board, allow)
-        self.endings, self.patience = Endings(OwnWords(b"")), patience
-        self._console, self._inputs, self._waits_for_retry = console, inputs, waits_for_retry
+class SketchDriver(Driver):
+    starts_afresh = True
+
+    def __init__(self, setup: Setup, firmware: Firmware) -> None:
+        self._setup, self._board, settings = setup, setup.board, setup.settings
+        # Also with --no-flash: the image tells the sketch's own words from the page's.
+        self.firmware, self._image = firmware, flash_contents(firmware.image)
+        pins = tuple(level for text in settings.pin for level in pin_levels(text))
+        self.inputs = Inputs(tuple(typed_lines(settings.send)), pins, settings.card_file)
+        files = [name.removeprefix("card:") for name in settings.output]
+        setup.hardware.own([*files, *(path.name for path in settings.card_file)])
         # On a connected board.
         self._last_request: float | None = None
+        self._started = time.monotonic()
 
-    def install(self, firmware: Firmware | None, through_bootloader: bool = False) -> None:
-        self.firmware = firmware
-        if firmware and not through_bootloader and isinstance(self.board, Inspectable):
-            self.board.load_directly(firmware)
-        elif firmware:
-            self._console.say(f"flashing build {firmware.build_id}")
-            self.board.upload(firmware)
-        note_running(self.board, firmware)
-
-    def restart(self) -> None:
-        """Every download begins with one."""
-
-    def revive(self) -> None:
-        """Every download begins with a restart."""
-
-    def download(self, server: Server, job: Job, seen: Observation) -> None:
-        self._run(server, job, seen)
-        is_open = job.plan.behaviour(1)[0].refusal_time is None
-        if self._last_request is not None and is_open and not seen.exchanges:
-            self._run_again(self._last_request + TIME_WAIT - time.monotonic(), server, job, seen)
-        if seen.exchanges and not isinstance(self.board, BoardTime):
-            self._last_request = time.monotonic()
-
-    def _run_again(self, pause: float, server: Server, job: Job, seen: Observation) -> None:
-        """The plan has had no say yet, so the silence is the network's and not the sketch's."""
-        self._console.announce("no request came; the server may remember the last connection")
-        self._allow(wall_limit(TIME_WAIT))
-        time.sleep(max(pause, 0))
-        self._run(server, job, seen)
-        if not seen.exchanges:
-            raise BenchError(
-                "no request came from the sketch in two tries, although earlier ones did; check "
-                "the cable, and whether the sketch connects before the link is up"
+    def run(self, case: Case, waiting: Waiting, is_control: bool = False) -> Run:
+        board, inputs = self._board, self.inputs
+        if case.second_start and isinstance(board, CardAccess):
+            self.run(
+                Case(case.page, routes=case.routes), replace(waiting, rounds=1, most_rounds=1), True
             )
+            inputs = replace(inputs, keeps_card=True)
+        with contextlib.ExitStack() as quirks:
+            if is_control and isinstance(board, HardwareFaults):
+                kept = filter(describes_the_hardware, board.coming_quirks())
+                quirks.enter_context(board.only_quirks(tuple(kept)))
+                quirks.enter_context(board.sparing_quirks())
+            quirks.enter_context(with_quirks(board, case.quirks))
+            run = self._run(case, waiting, inputs)
+        is_open = case.plan().behaviour(1)[0].refusal_time is None
+        if is_open and not run.exchanges and not isinstance(board, BoardTime):
+            run = self._run_again(case, waiting)
+        is_silent = not (run.exchanges or run.error or run.stop == "crash")
+        if (
+            is_control
+            and is_open
+            and is_silent
+            and not any(e.kind in ("mistake", "reset") for e in run.events)
+        ):
+            run = replace(run, error=self._no_request(run))
+        if run.exchanges and not isinstance(board, BoardTime):
+            self._last_request = time.monotonic()
+        return run
 
-    def _run(self, server: Server, job: Job, seen: Observation) -> None:
-        start_by = self._inputs.last_time
-        seen.watch = watch = SketchWatch(
-            self.endings,
-            self.patience,
-            start_by,
-            self._waits_for_retry,
-            isinstance(self.board, BoardTime),
+    def _run_again(self, case: Case, waiting: Waiting) -> Run:
+        """The plan has had no say yet, so the silence is the network's and not the sketch's."""
+        self._setup.console.announce("no request came; the server may remember the last connection")
+        self._setup.allow(wall_limit(TIME_WAIT))
+        time.sleep(max((self._last_request or self._started) + TIME_WAIT - time.monotonic(), 0))
+        if (run := self._run(case, waiting, self.inputs)).exchanges or self._last_request is None:
+            return run
+        error = BenchError(
+            "no request came from the sketch in two tries, although earlier ones did; check "
+            "the cable, and whether the sketch connects before the link is up"
         )
-        self._allow(wall_limit(job.time_limit + start_by + self.patience))
-        serving = self.board.run_sketch(server, job.plan, self._inputs, watch.step)
-        seen.timeline, seen.exchanges = serving.timeline, serving.exchanges
-        seen.warnings += serving.warnings
-        seen.prints = [(message.time, message.text + b"\n") for message in watch.messages]
+        return replace(run, error=error.about("no-request"))
+
+    def _run(self, case: Case, waiting: Waiting, inputs: Inputs) -> Run:
+        setup, board, plan = self._setup, self._board, case.plan()
+        patience, sees_inside = setup.settings.patience, isinstance(board, Inspectable)
+        quirks = board.coming_quirks() if isinstance(board, HardwareFaults) else ()
+        calm_from = max(inputs.last_time, Quirks(quirks).last_outage_end)
+        watch = SketchWatch(waiting, patience, calm_from, sees_inside, self._image)
+        each_round = allowed_outcomes(plan, case.policy).time_limit + patience + waiting.period
+        start = calm_from + waiting.first_request + waiting.linger
+        setup.allow(wall_limit(start + waiting.rounds * each_round))
+        self._with_branches(Run(case))
+        try:
+            serving = board.run_sketch(setup.serve(None), plan, inputs, watch.step)
+        except (FirmwareError, BenchError) as error:
+            return Run(case, events=tuple(watch.events), end=watch.now, error=error)
+        exchanges, end = list(serving.exchanges), watch.now
+        if watch.surplus and watch.surplus.answered_at is not None:
+            exchanges, end = (
+                exchanges[: exchanges.index(watch.surplus) + 1],
+                watch.surplus.answered_at,
+            )
+        events = sorted((e for e in watch.events if e.time <= end), key=lambda event: event.time)
+        has_ended = watch.stop in ("finished", "halt")
+        hardware = replace(setup.hardware.look(), damage=setup.hardware.audit_card(has_ended))
+        run = Run(
+            case,
+            tuple(exchanges),
+            tuple(events),
+            watch.stop or "finished",
+            end,
+            watch.waited,
+            watch.holds_connection,
+            sees_inside,
+            isinstance(board, Inspectable) and board.reads_analog_inputs(),
+            hardware=hardware,
+            warnings=(*serving.warnings, *setup.hardware.take_warnings()),
+            timeline=serving.timeline,
+        )
+        return self._with_branches(run)
+
+    def _no_request(self, run: Run) -> RigError:
+        problem = f"no request came from the sketch within {run.end:.0f} s"
+        if isinstance(self._board, Inspectable):
+            name, sentence, place = self._board.why_no_request()
+            text = "\n".join(filter(None, (f"{problem}. {sentence}", place)))
+            return UsageError(text).about(name)
+        host, port = self._setup.serve(None).fix_address()
+        if self._board.fixed_address:
+            advice = (
+                "With a fixed address it starts at once, and a real link comes up seconds after a "
+                "reset: make it wait, or try again"
+            )
+        else:
+            advice = "Check that it gets an address"
+        return BenchError(
+            f"{problem}. {advice}. It must connect to {host}, port {port}, as "
+            "client.connect(TAGRIG_HOST, TAGRIG_PORT) does. Check also the cable and the firewall "
+            "(--http-port)"
+        ).about("no-request")

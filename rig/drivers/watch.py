@@ -1,231 +1,193 @@
 """Following one run of a sketch, and deciding when it is over. There is no I/O here."""
 
-from collections import deque
+import re
+from collections import Counter, deque
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
 
-from rig.check.claims import Endings
+from rig.drivers.base import Waiting
+from rig.drivers.rounds import is_whole, target_of
+from rig.drivers.run import Stop
 from rig.server import Exchange
 from rig.server.lock_step import BoardEvent
 
-Stop = Literal["ended", "quiet", "halt", "crash", "again", "retries", "patience"]
-# A file is often closed after the message. So wait for this much quiet, but no longer than that.
-_SETTLING, _LONGEST_SETTLING = 0.5, 3.0
-# For a retry after a complaint, and for anything at all once the connection is closed.
-_RETRY_TIME, _QUIET_TIME = 6.0, 3.0
-_START_TIME, _MOST_ATTEMPTS = 15.0, 12
+# For a retry after a failure: by any sketch, and by a repeating one that may be backing off.
+_RETRY_TIME, _BACKOFF_TIME = 6.0, 660.0
+# A pin or a display is reported once it has been steady for a while.
+_SETTLING = 0.3
+_MOST_REFUSALS, _MOST_RESETS = 30, 4
 # More than a heartbeat: so many bytes printed, or stored in new sectors, in so many seconds.
 _FLOOD, _FLOOD_TIME, _SECTOR = 2000, 5.0, 512
-# No time-out explains output that goes on for this long without any input.
+# No timeout explains output that goes on for this long without any input.
 _FLOOD_PATIENCE = 30.0
-_LONGEST_LINE = 4096
-
-
-class Message(NamedTuple):
-    """A line that is not part of what the server sent."""
-
-    time: float
-    text: bytes
+# A sketch that prints this much while it waits is not watched for longer than the patience.
+_CHATTER = 20_000
+_WORD = re.compile(rb"[A-Za-z\x80-\xff]{2,}")
 
 
 class SketchWatch:
-    """`sees_inside` is false on a real board, whose only events are its prints."""
+    """`sees_inside` is false on a connected board, whose only events are its prints.
+
+    Until `calm_from` the inputs and outages are still to come. `image` holds the sketch's words.
+    """
 
     def __init__(
         self,
-        endings: Endings,
+        waiting: Waiting,
         patience: float,
-        start_by: float,
-        waits_for_retry: bool,
+        calm_from: float,
         sees_inside: bool,
+        image: bytes,
     ) -> None:
-        self._endings, self._patience = endings, patience
-        self._waits_for_retry, self.sees_inside = waits_for_retry, sees_inside
+        self._waiting, self._patience, self._calm_from = waiting, patience, calm_from
+        self._sees_inside, self._image = sees_inside, image
         self.stop: Stop | None = None
         self.now = 0.0
-        self.exchanges: Sequence[Exchange] = ()
         self.events: list[BoardEvent] = []
-        self.serial = bytearray()
-        # How much had been printed when each request came.
-        self.request_marks: list[int] = []
-        self.messages: list[Message] = []
-        # What was said since the last connection was tried.
-        self.done: Message | None = None
-        self.gave_up: Message | None = None
-        self.complaint: Message | None = None
-        self.crash: str | None = None
-        self.last_work = 0.0
-        self._line_start, self._last_print, self._last_progress = 0, 0.0, start_by
-        self._open_connections, self._server_state = 0, (0, 0, False)
-        self._output: deque[tuple[float, int]] = deque()
-        self._last_line = b""
+        # The request that opens the first round too many.
+        self.surplus: Exchange | None = None
+        self._last: Exchange | None = None
+        self._counted, self._attempt = 0, 0
+        self._targets: Counter[str] = Counter()
+        self._server_state: object = None
+        self._last_progress = self._last_word = self._last_refusal = 0.0
+        self._connections = self._refusals = self._resets = self._chatter = 0
+        self._settling = 0.0
+        self._output: deque[tuple[float, bytes]] = deque()
         self._sectors: set[bytes] = set()
 
     def step(
         self, now: float, events: Sequence[BoardEvent], exchanges: Sequence[Exchange], is_busy: bool
     ) -> Stop | None:
-        self.now, self.exchanges = now, exchanges
-        while len(self.request_marks) < len(exchanges):
-            self.request_marks.append(len(self.serial) if self.request_marks else self._line_start)
-            self._begin_attempt()
+        self.now = now
+        self._follow_server(exchanges, is_busy)
         for event in events:
-            if not self.stop:
-                self._take(event)
-        self._follow_server(is_busy)
-        if now - self._last_print > _SETTLING:
-            self._end_line()
-        if stop := self.stop or self._reason_to_stop():
-            self._end_line()
-            self.stop = stop
+            self._take(event)
+        self.stop = self.stop or self._reason_to_stop()
         return self.stop
 
     @property
-    def has_closed(self) -> bool:
-        """Whether the sketch is known to have let go of the server."""
-        if self.sees_inside:
-            return self._open_connections == 0 or self.stop == "halt"
-        return not self.exchanges or self.exchanges[-1].has_left
+    def holds_connection(self) -> bool:
+        if self._sees_inside:
+            return self._connections > 0
+        return bool(self._last and not self._last.has_left and self._last.ending != "reset")
 
     @property
-    def stuck(self) -> float:
+    def waited(self) -> float:
         """Seconds since the server did anything, or the sketch took any of its bytes."""
         return self.now - self._last_progress
 
     @property
-    def is_flooding(self) -> bool:
-        if self.stop not in (None, "patience") or not self.exchanges:
-            return False
-        recent = (amount for time, amount in self._output if time > self.now - _FLOOD_TIME)
-        return self.stuck > min(_FLOOD_PATIENCE, self._patience) and sum(recent) > _FLOOD
+    def _rounds(self) -> int:
+        opener = self._waiting.opener
+        return self._targets[opener] if opener else max(self._targets.values(), default=0)
 
-    def _begin_attempt(self) -> None:
-        if self.gave_up or (self.done and not self.complaint):
-            self.stop = "ended"
-        elif self._is_repeating():
-            self.stop = "again"
-        elif self.exchanges and self.exchanges[-1].attempt > _MOST_ATTEMPTS:
-            self.stop = "retries"
-        else:
-            self.done = self.complaint = None
-
-    def _is_repeating(self) -> bool:
-        """A sketch that says nothing, and asks anew for what it has had, downloads in a loop."""
-        if self._endings.knows_done or self.complaint or len(self.exchanges) < 2:
-            return False
-        *earlier, last = self.exchanges
-        had = (each.request for each in earlier if _is_success(each))
-        return last.request.partition(b"\n")[0] in {each.partition(b"\n")[0] for each in had}
+    def _follow_server(self, exchanges: Sequence[Exchange], is_busy: bool) -> None:
+        for exchange in exchanges[self._counted :]:
+            if not exchange.attempt and not exchange.ending and exchange is exchanges[-1]:
+                break
+            self._counted += 1
+            if exchange.attempt > self._attempt:
+                self._attempt, self._refusals, self._resets = exchange.attempt, 0, 0
+                self._targets[target_of(exchange)] += 1
+                if self._rounds > self._waiting.most_rounds and not self.surplus:
+                    self.surplus = exchange
+        last = self._last = exchanges[-1] if exchanges else None
+        state = last and (len(exchanges), len(last.sent), last.ending)
+        if state != self._server_state or is_busy:
+            self._server_state, self._last_progress, self._chatter = state, self.now, 0
 
     def _take(self, event: BoardEvent) -> None:
         self.events.append(event)
-        if event.kind in ("serial", "card-write", "read", "close"):
-            self.last_work = event.time
-        if event.kind == "serial":
-            self._take_print(event)
-        elif event.kind == "card-write" and event.data not in self._sectors:
+        kind = event.kind
+        if kind == "serial":
+            self._last_word, self._chatter = event.time, self._chatter + len(event.data)
+            self._note_output(event.time, event.data)
+        elif kind == "card-write" and event.data not in self._sectors:
             self._sectors.add(event.data)
-            self._note_output(event.time, _SECTOR)
-        elif event.kind == "read":
+            self._note_output(event.time, bytes(_SECTOR * self.holds_connection))
+        elif kind in ("pin", "display"):
+            self._settling = _SETTLING
+            self._last_word = event.time if kind == "display" else self._last_word
+        elif kind == "read":
             self._last_progress = max(self._last_progress, event.time)
-        elif event.kind == "connect":
-            self._open_connections += 1
-            self._begin_attempt()
-        elif event.kind in ("close", "refused"):
-            self._open_connections = max(self._open_connections - 1, 0)
-        elif event.kind == "halt":
-            self.stop = "halt"
-        elif event.kind == "crash":
-            self.stop, self.crash = "crash", event.data.decode()
-        elif event.kind == "reset":
-            self._end_line()
-            self._take_reset(event.data.decode())
+        elif kind == "connect":
+            self._connections += 1
+        elif kind in ("close", "refused"):
+            self._connections = max(self._connections - 1, 0)
+            if kind == "refused":
+                self._last_refusal = event.time
+                self._refusals += event.time > max(self._calm_from, self._last_progress + 0.1)
+        elif kind == "reset":
+            self._connections, self._resets = 0, self._resets + 1
+        elif kind in ("halt", "crash"):
+            self.stop = self.stop or ("next-round" if self.surplus else kind)
+        elif kind == "mistake":
+            self.stop = self.stop or "finished"
 
-    def _take_reset(self, cause: str) -> None:
-        # Many a sketch restarts itself on purpose, once it has said how it fared.
-        if self.done or self.gave_up or self.complaint:
-            self.stop = "ended"
-        else:
-            self.stop, self.crash = "crash", f"the board reset by itself{cause and f' ({cause})'}"
-
-    def _take_print(self, event: BoardEvent) -> None:
-        self._note_output(event.time, len(event.data))
-        self._last_print = event.time
-        for piece in event.data.splitlines(keepends=True):
-            self.serial += piece
-            if piece.endswith(b"\n") or len(self.serial) - self._line_start > _LONGEST_LINE:
-                self._end_line()
-
-    def _note_output(self, time: float, amount: int) -> None:
-        self._output.append((time, amount))
+    def _note_output(self, time: float, data: bytes) -> None:
+        self._output.append((time, data))
         while self._output[0][0] < time - _FLOOD_TIME:
             self._output.popleft()
 
-    def _end_line(self) -> None:
-        line, self._line_start = bytes(self.serial[self._line_start :]), len(self.serial)
-        if not line:
-            return
-        before, self._last_line = self._last_line, line
-        if not (text := _own_part(line, before, self.exchanges[-1:]).strip()):
-            return
-        endings, message = self._endings, Message(self._last_print, text)
-        self.messages.append(message)
-        if self.exchanges and text == endings.banner and not self.sees_inside:
-            self._take_reset("it printed its first line again")
-        elif endings.is_giving_up(text):
-            self.gave_up = message
-        elif self.exchanges and endings.is_done(text, self.exchanges[-1].page):
-            self.done = message
-        elif endings.is_complaint(text, self.exchanges[-1].status if self.exchanges else None):
-            self.complaint = message
-
-    def _follow_server(self, is_busy: bool) -> None:
-        last = self.exchanges[-1] if self.exchanges else None
-        state = (len(self.exchanges), len(last.sent), bool(last.ending)) if last else (0, 0, False)
-        if state != self._server_state:
-            self._server_state, self._last_progress = state, max(self.now, self._last_progress)
-        if is_busy:
-            self._last_progress = max(self.now, self._last_progress)
+    def _is_flooding(self) -> bool:
+        if self.waited < min(_FLOOD_PATIENCE, self._patience) or self._last is None:
+            return False
+        recent = b"".join(data for time, data in self._output if time > self.now - _FLOOD_TIME)
+        # Lines of its own words are a sketch's other business, however many.
+        if len(recent) <= _FLOOD:
+            return False
+        words = set(_WORD.findall(recent)[1:-1])
+        return b"\n" not in recent or not all(word in self._image for word in words)
 
     def _reason_to_stop(self) -> Stop | None:
-        quiet = self.now - self.last_work
-        if final := self.gave_up or (None if self.complaint else self.done):
-            is_settled = quiet > _SETTLING or self.now - final.time > _LONGEST_SETTLING
-            return "ended" if is_settled else None
-        stuck = self.stuck
-        if self.complaint and self.has_closed and not self._waits_for_retry:
-            if min(stuck, self.now - self.complaint.time) > _RETRY_TIME:
-                return "ended"
-        elif min(quiet, stuck) > _QUIET_TIME and self.has_closed and self._ends_by_quiet():
-            return "quiet"
-        # A short patience is about the download, and must not cut off a slow start.
-        patience = self._patience if self.exchanges else max(self._patience, _START_TIME)
-        return "patience" if stuck > patience or self.is_flooding else None
+        waiting = self._waiting
+        if self.surplus:
+            since = self.surplus.answered_at
+            return (
+                "next-round" if since is not None and self.now >= since + self._settling else None
+            )
+        if waiting.until is not None and self.now >= waiting.until:
+            return "finished"
+        if self._is_flooding():
+            return "flood"
+        if self._resets >= _MOST_RESETS and self.now > self._calm_from:
+            return "finished"
+        if self._refusals >= _MOST_REFUSALS:
+            return "patience"
+        waited = self.now - max(self._last_progress, self._calm_from)
+        if self._chatter > _CHATTER and waited > self._patience + 2 * waiting.period:
+            return "patience" if self._is_owed_a_round() else "finished"
+        if self._is_owed_a_round():
+            return "patience" if waited > self._time_for_next_round() else None
+        if (linger := self._time_to_linger()) is None:
+            return (
+                "patience" if waited > self._patience + waiting.linger * (not self._last) else None
+            )
+        return "finished" if min(waited, self.now - self._last_refusal) > linger else None
 
-    def _ends_by_quiet(self) -> bool:
-        """After any other reply, a sketch that says nothing may yet try again."""
-        return not self._endings.knows_done and any(map(_is_success, self.exchanges[-1:]))
+    def _is_owed_a_round(self) -> bool:
+        if self._last is None and not self._waiting.period:
+            return not self._last_refusal
+        return self._rounds < self._waiting.rounds
 
+    def _time_for_next_round(self) -> float:
+        waiting = self._waiting
+        usual = 2 * waiting.period + (0 if self._last else waiting.first_request)
+        has_failed = self._last_refusal > self._last_progress - 0.1 or (
+            self._last is not None and not is_whole(self._last)
+        )
+        may_back_off = waiting.period and has_failed and not self.holds_connection
+        return usual + max(self._patience, _BACKOFF_TIME * bool(may_back_off and self._sees_inside))
 
-def _own_part(line: bytes, before: bytes, exchanges: Sequence[Exchange]) -> bytes:
-    """What the sketch only passed on cannot be its ending, whatever words the page has.
-
-    The line `before` tells an echo from a message that the reply happens to contain, as `OK`.
-    """
-    for exchange in exchanges:
-        for source in (exchange.sent, exchange.page):
-            if source.startswith(line) or before + line in source:
-                return b""
-        # A reply that ends inside a line leaves the next message on that line.
-        for source in (exchange.sent, exchange.body):
-            tail = source[source.rfind(b"\n") + 1 :]
-            if (
-                tail
-                and line.startswith(tail)
-                and (tail == source or source.endswith(before + tail))
-            ):
-                return line[len(tail) :]
-    return line
-
-
-def _is_success(exchange: Exchange) -> bool:
-    return exchange.looks_complete and exchange.status in (200, 204, 206)
+    def _time_to_linger(self) -> float | None:
+        """None while the sketch may still be waiting for the server."""
+        waiting, last = self._waiting, self._last
+        has_page = last is not None and is_whole(last) and last.ending is not None
+        if self.holds_connection and (waiting.closes_connection or not has_page):
+            return None
+        if has_page and self._last_refusal < self._last_progress:
+            return waiting.linger
+        has_spoken = self._last_word >= min(self._last_progress, self._last_refusal or self.now)
+        if (has_spoken and not waiting.awaits_retry) or waiting.period:
+            return max(waiting.linger, _RETRY_TIME)
+        return max(waiting.linger, self._patience)

@@ -1,39 +1,45 @@
-"""Telling how any two byte strings differ."""
+"""Telling how an output differs from what was expected."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from rig.causes.models import common_prefix
+from rig.causes import common_prefix
+from rig.codes import Mismatch
 
 _BEFORE, _AFTER = 20, 44
+# Two texts are nearly the same if this share of each one's stretches stands in the other.
+_STRETCH, _NEARLY, _MOST_STRETCHES = 8, 0.75, 400
 
 
-def describe_difference(source: str, expected: bytes, actual: bytes) -> str:
-    """A sentence, then both sides around the first difference."""
+class Difference(NamedTuple):
+    """`text` is a clause, and may go on with indented lines."""
+
+    text: str
+    # Given where the difference can be traced to a place in the page.
+    mismatch: Mismatch | None = None
+
+
+def describe_difference(label: str, source: str, expected: bytes, actual: bytes) -> str:
+    """A clause, then both sides around the first difference."""
     offset = common_prefix(expected, actual)
     line = expected.count(b"\n", 0, offset) + 1
     if not actual:
-        headline = f"the output is empty, but {source} has {len(expected)} bytes"
+        headline = f"{label} is empty, but {source} has {len(expected)} bytes"
     elif offset == len(actual):
-        headline = f"the output stops after {offset} of the {len(expected)} bytes of {source}"
+        headline = f"{label} stops after {offset} of the {len(expected)} bytes of {source}"
     elif offset == len(expected):
-        headline = f"the output has {len(actual) - offset} bytes more than {source}"
+        headline = f"{label} has {len(actual) - offset} bytes more than {source}"
     else:
         headline = (
-            f"the output differs from {source} at byte {offset}, in line {line} "
+            f"{label} differs from {source} at byte {offset}, in line {line} "
             f"(expected {len(expected)} bytes, got {len(actual)})"
         )
-    return (
-        f"{headline}\n  expected: {_excerpt(expected, offset)}\n"
-        f"  actual:   {_excerpt(actual, offset)}"
-    )
+    return headline + both_sides(_excerpt(expected, offset), _excerpt(actual, offset))
 
 
-def _excerpt(data: bytes, offset: int) -> str:
-    """Safe to print."""
-    start, end = max(offset - _BEFORE, 0), offset + _AFTER
-    text = _escaped(data[start:end])
-    return f"{'...' * (start > 0)}{text}{'...' if end < len(data) else ' (end)'}"
+def both_sides(expected: str, actual: str) -> str:
+    return f"\n  expected: {expected}\n  actual:   {actual}"
 
 
 def quoted(data: bytes, length: int = 60) -> str:
@@ -41,17 +47,37 @@ def quoted(data: bytes, length: int = 60) -> str:
     return f'"{_escaped(data[:length])}{"..." * (len(data) > length)}"'
 
 
-def _escaped(data: bytes) -> str:
-    return data.decode("latin-1").encode("unicode_escape").decode()
+def is_nearly(one: bytes, other: bytes) -> bool:
+    def share(part: bytes, whole: bytes) -> float:
+        starts = range(0, len(part) - _STRETCH + 1, len(part) // _MOST_STRETCHES + 1)
+        return sum(part[at : at + _STRETCH] in whole for at in starts) / max(len(starts), 1)
+
+    return min(share(one, other), share(other, one)) >= _NEARLY
+
+
+def is_ignored(line: bytes, patterns: Sequence[str]) -> bool:
+    text = line.rstrip(b"\r\n").decode(errors="replace") if patterns else ""
+    return any(re.search(pattern, text) for pattern in patterns)
 
 
 def without_ignored(output: bytes, patterns: Sequence[str]) -> bytes:
     """Without the lines in which one of the regular expressions is found."""
     if not patterns:
         return output
+    lines = output.splitlines(keepends=True)
+    return b"".join(line for line in lines if not is_ignored(line, patterns))
 
-    def is_ignored(line: bytes) -> bool:
-        text = line.rstrip(b"\r\n").decode(errors="replace")
-        return any(re.search(pattern, text) for pattern in patterns)
 
-    return b"".join(line for line in output.splitlines(keepends=True) if not is_ignored(line))
+def _excerpt(data: bytes, offset: int) -> str:
+    start, end = max(offset - _BEFORE, 0), offset + _AFTER
+    return (
+        f"{'...' * (start > 0)}{_escaped(data[start:end])}{'...' if end < len(data) else ' (end)'}"
+    )
+
+
+def _escaped(data: bytes) -> str:
+    """Letters of any script stay as they are; what could steer a terminal does not."""
+    return "".join(
+        each if each.isprintable() else each.encode("unicode_escape").decode()
+        for each in data.replace(b"\\", b"\\\\").decode(errors="backslashreplace")
+    )

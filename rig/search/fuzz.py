@@ -17,9 +17,9 @@ from typing import NamedTuple
 from rig import causes
 from rig.bench import Bench
 from rig.case import Case, is_case_file, load_case
-from rig.drivers.setup import OtherChip
 from rig.check.replay import save_case
 from rig.console import QuietConsole
+from rig.drivers.setup import OtherChip
 from rig.errors import BenchError, RigError, UsageError
 from rig.pages import files_in
 from rig.result import Result

@@ -52,7 +52,7 @@ class Settings:
     baud: int = BAUD
     bootloader: bool = False
     sketch: Path | None = None
-    output: str | None = None
+    output: tuple[str, ...] = ()
     expect: str | None = None
     ignore: tuple[str, ...] = ()
     must_succeed: bool = False
@@ -75,6 +75,10 @@ class Settings:
     baseline: Path | None = None
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
+    rounds: int | None = None
+    size: int | None = None
+    every_byte: bool = False
+    second_start: bool = False
 
     @property
     def boards(self) -> tuple["Settings", ...]:

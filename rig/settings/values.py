@@ -10,9 +10,10 @@ from typing import Any
 from rig import options
 from rig.artifacts import writable_folder
 from rig.board.inputs import pin_levels, typed_lines
-from rig.drivers.protocol_firmware import PROMISES
+from rig.board.protocol import PROMISES
 from rig.build.models import MODELS, SHIELDS
 from rig.errors import UsageError
+from rig.pages import MAX_PAGE_SIZE
 from rig.server import Policy, parse_fault, parse_rate
 from rig.server.networks import NETWORKS
 from rig.server.outcomes import LONGEST_IDLE, SHORTEST_IDLE
@@ -61,6 +62,8 @@ def convert(
         "route": lambda text: _route(text, path),
         "min_speed": parse_rate,
         "baseline": path,
+        "rounds": lambda text: _number(int, text, 1, 1_000_000),
+        "size": lambda text: _number(int, text, 1, MAX_PAGE_SIZE),
     }
     converted: dict[str, Any] = {}
     for option in options.ALL:
@@ -118,8 +121,8 @@ def _seconds(text: str, low: float, high: float) -> float:
 
 
 def _output(text: str) -> str:
-    if not re.fullmatch(r"serial|card:/?[^/].*", text):
-        raise ValueError(f"{text!r} is neither card:NAME nor serial")
+    if not re.fullmatch(r"serial|lcd|request|pin:A?\d+|card:/?[^/].*", text):
+        raise ValueError(f"{text!r} is none of card:NAME, serial, pin:N, lcd, request")
     return text
 
 

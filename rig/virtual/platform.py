@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from rig.board.base import BrokenRule, CardChanges, RunningSketch, Say
 from rig.board.connected import ConnectedBoard
@@ -81,8 +82,8 @@ class SimulatedBoard(ConnectedBoard):
             yield stepper
 
     def _download(self) -> AbstractContextManager[None]:
-        self._noted = None
         if not self._is_own_download:
+            self._noted = None
             self._unused_card = None
         return self._inspection.download(is_check=not self._is_own_download)
 
@@ -132,6 +133,15 @@ class SimulatedBoard(ConnectedBoard):
             self._firmware.project.folder if self._firmware else None
         )
 
+    def reads_analog_inputs(self) -> bool:
+        return bool(self.simulator.analog_inputs_read())
+
+    def take_branches(self) -> dict[int, int]:
+        return dict(self.simulator.channel.call("take_recent_edges"))
+
+    def take_transfers(self) -> tuple[Any, ...]:
+        return self.simulator.take_transfers()
+
     def note_failure(self) -> None:
         self._inspection.note_failure()
         # A board that has stopped has its own error on the way.
@@ -170,13 +180,15 @@ class SimulatedBoard(ConnectedBoard):
             lines.append(describe_place(info, "spends its time", whereabouts.samples))
         return lines
 
-    @contextlib.contextmanager
-    def with_quirks(self, quirks: Sequence[str]) -> Iterator[None]:
+    def with_quirks(self, quirks: Sequence[str]) -> AbstractContextManager[None]:
         if not quirks:
-            yield
-            return
+            return contextlib.nullcontext()
+        return self.only_quirks((*self.simulator.remaining_quirks(), *quirks))
+
+    @contextlib.contextmanager
+    def only_quirks(self, quirks: Sequence[str]) -> Iterator[None]:
         before = self.simulator.remaining_quirks()
-        self.simulator.set_quirks(*before, *quirks)
+        self.simulator.set_quirks(*quirks)
         yield
         self.simulator.set_quirks(*before)
 

@@ -137,7 +137,7 @@ def test_appending_to_the_old_file_is_wrong(stand_in):
         (lambda page, old: old or page, "does not depend on the page"),
         (lambda page, old: b"", "does not depend on the page"),
         (lambda page, old: None, "gave up without any fault"),
-        (lambda page, old: page if len(page) < 100 else None, "gave up without any fault"),
+        (lambda page, old: page if len(page) < 100 else None, "without any fault"),
     ],
     ids=["stores once", "stores nothing", "always gives up", "takes only tiny pages"],
 )

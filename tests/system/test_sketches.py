@@ -70,23 +70,16 @@ def test_a_sound_sketch_is_blamed_in_no_row_of_the_survey(fetcher):
     assert {by_plan[plan] for plan in ("close@50%", "hang@50%", "redirect")} == {"gave-up"}
 
 
-@pytest.mark.parametrize(
-    ("choices", "learned"),
-    [
-        ("c", "must equal each page"),
-        ("", "must hold each page"),
-        ("st", 'the time in "took'),
-        ("ut", "must match that of a clean run"),
-        ("cua", 'ended with "finished"'),
-        ("cq", "no last message"),
-        ("cp", "3000 bytes in DATA.TXT"),
-    ],
-)
-def test_habits_are_not_blamed(fetcher, choices, learned):
-    bench = fetcher(choices)
-    found = outcomes(bench, "stall@300:1s chunked:50", "no-length close@200", "close@200/all")
-    assert found == ["right", "right", "gave-up"]
-    assert re.search(learned, said(bench))
+@pytest.mark.parametrize("choices", ["c", "", "st", "ut", "cua", "cq", "cp"])
+def test_habits_are_not_blamed(fetcher, choices):
+    plans = "stall@300:1s chunked:50", "no-length close@200", "close@200/all"
+    assert outcomes(fetcher(choices), *plans) == ["right", "right", "gave-up"]
+
+
+def test_it_says_how_the_sketch_was_read_and_which_option_overrides_that(fetcher):
+    run(bench := fetcher("cpt"))
+    for words in ("GET /data.*every 2.*--rounds", "DATA.TXT.*--expect", "finished.*--done", "took"):
+        assert re.search(words, said(bench))
 
 
 @pytest.mark.parametrize("choices", ["cr", "r", "crq", "sr"])
@@ -97,33 +90,36 @@ def test_a_retry_that_succeeds_is_right(fetcher, choices):
 
 
 def test_a_sketch_that_echoes_headers_must_show_the_whole_reply(fetcher):
-    assert outcomes(fetcher("h"), "chunked", "close@200") == ["right", "right"]
+    assert outcomes(fetcher("h"), "chunked", "close@200") == ["right", "gave-up"]
     assert outcomes(fetcher("hE"), "stall@200:1s") == ["wrong"]
 
 
 @pytest.mark.parametrize(
-    ("choices", "faults", "outcome", "words"),
+    ("choices", "faults", "outcome", "problem"),
     [
-        ("cE", "stall@200:1s", "wrong", 'printed "finished", but the output stops after 200'),
-        ("cEq", "stall@200:1s", "wrong", "it ended as usual, but"),
-        ("uE", "stall@200:1s", "wrong", "the clean run's"),
-        ("stC", "close@200", "wrong", "a reply that broke off at byte 200"),
-        ("cT", "hang@200", "hang", "still holds the connection"),
-        ("cX", "close@200", "hang", "still writing to the card"),
-        ("X", "close@200", "hang", "still printing"),
-        ("cW", "close@200", "crash", "reset by itself"),
-        ("cR", "close@200", "crash", "stack"),
+        ("cE", "stall@200:1s", "wrong", "wrong-output"),
+        ("cEq", "stall@200:1s", "wrong", "wrong-output"),
+        ("uE", "stall@200:1s", "wrong", "wrong-output"),
+        ("stC", "close@200", "wrong", "false-success"),
+        ("cT", "hang@200", "hang", "hang"),
+        ("cX", "close@200", "hang", "endless-output"),
+        ("X", "close@200", "hang", "endless-output"),
+        ("cR", "close@200", "crash", "crash"),
     ],
 )
-def test_a_bug_is_found_and_told(fetcher, choices, faults, outcome, words):
+def test_a_bug_is_found_and_told(fetcher, choices, faults, outcome, problem):
     result = run(fetcher(choices), faults)
-    assert (result.verdict, result.outcome) == ("failed", outcome)
-    assert words in result.message
+    assert (result.verdict, result.outcome, result.problem) == ("failed", outcome, problem)
     assert "GET /data HTTP/1.1" in "\n".join(result.story)
 
 
-def test_a_bug_of_large_pages_shows_although_their_clean_run_has_it_too(fetcher):
-    assert run(fetcher("cL"), page=sample_page(65_836)).outcome == "wrong"
+def test_a_watchdog_that_ends_a_stuck_download_is_no_crash(fetcher):
+    assert outcomes(fetcher("cW"), "close@200") == ["gave-up"]
+
+
+def test_a_bug_of_large_pages_does_not_pass_although_their_clean_run_has_it_too(fetcher):
+    assert run(fetcher("cL"), page=sample_page(65_836)).problem == "nearly-the-page"
+    assert fetcher("cL").run(Case(PAGE, size=65_836)).outcome == "wrong"
 
 
 def test_a_page_that_holds_the_sketchs_own_words_does_not_end_it(fetcher, tmp_path):
@@ -146,7 +142,7 @@ def test_giving_up_fails_only_if_it_must_succeed(fetcher):
 def test_given_endings_replace_guessing(fetcher):
     # It signs off after its complaint, and the user has said that this means success.
     assert outcomes(fetcher("ca", done="finished"), "close@200") == ["wrong"]
-    assert outcomes(fetcher("ca", done="finished", gave_up="failed"), "close@200") == ["gave-up"]
+    assert outcomes(fetcher("ca", gave_up="failed"), "close@200") == ["gave-up"]
 
 
 def test_any_file_is_a_page(fetcher, tmp_path):
@@ -167,23 +163,27 @@ def test_the_users_own_function_and_ignored_lines(fetcher, tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("choices", "options", "error", "words"),
+    ("choices", "options", "problem", "advice"),
     [
-        ("n", {}, UsageError, "does not depend on"),
-        ("c", {"output": "card:OTHER.TXT"}, UsageError, r"is empty.*DATA.TXT \(\d+ bytes\)"),
-        ("b", {}, UsageError, "no request came.*--pin"),
-        ("c", {"quirk": "no-arp"}, BenchError, "the quirk no-arp"),
+        ("n", {}, "no-output", "--output request"),
+        ("c", {"output": "card:OTHER.TXT"}, "no-output", "--output card:DATA.TXT"),
+        ("b", {}, "pin", "--pin"),
     ],
 )
-def test_what_cannot_be_judged_is_refused(fetcher, choices, options, error, words):
-    with pytest.raises(error, match=words):
-        run(fetcher(choices, **options))
+def test_what_cannot_be_judged_is_unclear(fetcher, choices, options, problem, advice):
+    result = run(fetcher(choices, **options))
+    assert (result.outcome, result.exit_status, result.problem) == ("unclear", 2, problem)
+    assert advice in result.message
+
+
+def test_a_fault_of_the_hardware_is_no_part_of_the_reference(fetcher):
+    assert run(fetcher("c", quirk="no-arp")).outcome == "gave-up"
 
 
 def test_a_request_that_the_server_refuses_is_said_to_be_so(fetcher):
     result = run(fetcher("B"))
     assert result.verdict == "failed"
-    assert 'the server refused its request "GET /a b c' in result.message
+    assert "GET /a b c" in result.message
 
 
 def test_a_button(fetcher):

@@ -78,7 +78,7 @@ def test_saving_overwrites_no_other_case(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 3}, "it has version 3; this tagrig reads 1 and 2"),
+        ({"version": 4}, "it has version 4"),
         ({"quirks": ["gremlins"]}, "no quirk"),
         ({"content_type": "a\r\nb: c"}, "not printable ASCII"),
         ({"codes": ["x"]}, "must begin with"),

@@ -9,10 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.case import Case, collect_cases
+from rig.check.reference import Options, by_expectation
 from rig.check.replay import replay_command
 from rig.errors import UsageError
+from rig.outputs.base import Context
+from rig.outputs.expectations import CODES
+from rig.outputs.lines import OwnWords
 from rig.search.explore import explored_cases, with_fair_quirks
-from rig.search.survey_plans import PLANS
+from rig.search.survey_plans import PLANS, Subject
 from rig.search.sweep import rate_cases
 from rig.server import Policy, allowed_outcomes, parse_fault
 from rig.server.faults import KINDS
@@ -139,6 +143,11 @@ def test_a_replay_does_not_get_the_network_of_the_settings_file():
     assert "--network none" in replay_command(Case(sample_page()), [], (), {"network"})
 
 
+def subject(network=None):
+    reference = by_expectation("PAGE.TAG", Options(Context(OwnWords(b"")), expectation=CODES))
+    return Subject(Case(sample_page()).on_network(network), reference, has_quirks=True)
+
+
 def test_checks_sweeps_and_surveys_run_on_the_network(tmp_path):
     settings = load_settings({"network": "dial-up"}, tmp_path)
     swept = rate_cases([sample_page()], settings)
@@ -146,14 +155,14 @@ def test_checks_sweeps_and_surveys_run_on_the_network(tmp_path):
     for case in [
         *swept,
         *collect_cases(settings),
-        *(each.case(None, settings) for each in PLANS[:3]),
+        *(case for each in PLANS[:3] for case in each.cases_for(subject("dial-up"))),
     ]:
         assert (case.rate <= 6000, case.faults) == (True, NETWORKS["dial-up"].faults)
 
 
 def test_the_survey_has_every_kind_of_fault():
-    cases = [plan.case(None, Settings()) for plan in PLANS]
-    assert {fault.name for case in cases for fault in case.faults} >= set(KINDS) - {"other-headers"}
+    cases = [case for plan in PLANS for case in plan.cases_for(subject())]
+    assert {fault.name for case in cases for fault in case.faults} >= set(KINDS)
     assert {quirk[:7] for case in cases for quirk in case.quirks} == {"pull-ca", "gateway"}
     assert not any(case.plan().warnings for case in cases)
 

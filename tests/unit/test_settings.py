@@ -96,7 +96,7 @@ def test_another_port_does_not_get_the_default_boards_power_switch(load):
         ("port = true", "bad port"),
         ('port = ["a", "b"]', "bad port"),
         ('board = "duo"', "none of uno, mega"),
-        ('output = "DATA.TXT"', "neither card:NAME nor serial"),
+        ('output = "DATA.TXT"', "is none of card:NAME"),
         ('ignore = "took ("', "no regular expression"),
         ('pin = "2=down"', "not like 2=low"),
         ('pin = "A0=9V"', "above 5 V"),

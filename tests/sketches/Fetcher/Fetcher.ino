@@ -41,6 +41,7 @@ char choices[12];
 TinyClient client;
 TinyFile file;
 uint16_t checksum;
+bool isStored;
 
 bool has(Choice choice) { return strchr(choices, choice); }
 
@@ -71,7 +72,7 @@ void put(uint8_t c) {
   checksum = checksum * 31 + c;
   if (has(UPPER_CASE)) c = toupper(c);
   if (has(TO_CARD)) {
-    file.write(c);
+    isStored &= file.write(c);
   } else if (!has(WITH_HEAD) && !has(CHECKSUM) && !has(NO_OUTPUT)) {
     Serial.write(c);
   }
@@ -115,6 +116,7 @@ bool copyChunks() {
 
 bool download() {
   checksum = 0;
+  isStored = true;
   file.truncate();
   if (!client.connect(IPAddress(TAGRIG_IP), TAGRIG_PORT)) return false;
   client.print(has(BAD_REQUEST) ? "GET /a b c\r\n\r\n"
@@ -149,7 +151,7 @@ void fetch() {
     isWhole = download();
   }
   client.stop();
-  if (isWhole && has(TO_CARD)) isWhole = file.close();
+  if (isWhole && has(TO_CARD)) isWhole = isStored && file.close();
   if (isWhole && has(CHECKSUM)) Serial.println(String("sum ") + checksum + " at " + millis());
   if (has(TELLS_TIME)) Serial.println(String("took ") + (millis() - start) / 1000.0 + " s");
   if (!isWhole) say("download failed");

@@ -8,7 +8,7 @@ from rig.case import MAX_BEFORE, Case
 from rig.errors import RigError
 
 
-def with_lead_up(
+def with_earlier_downloads(
     case: Case, earlier: Sequence[Case], fails_afresh: Callable[[Case], bool]
 ) -> tuple[Case, str | None]:
     """The case behind as few of the last downloads as make it fail, and a note for the user."""

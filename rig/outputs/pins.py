@@ -1,0 +1,124 @@
+"""An output pin: its level, its PWM duty, or the pulses that it gives."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Self
+
+from rig.drivers.rounds import Round
+from rig.outputs.base import Comparison, Context, Controls, Delivery, Match, Output
+from rig.outputs.differences import Difference, both_sides
+
+# One pulse. A pin that changes more often with no page at all is a heartbeat.
+_PULSE = 2
+
+
+class Levels(NamedTuple):
+    """None stands for a pin that is not driven."""
+
+    start: float | None
+    changes: tuple[float, ...]
+
+    @property
+    def end(self) -> float | None:
+        return self.changes[-1] if self.changes else self.start
+
+    @property
+    def signal(self) -> tuple[float | None, frozenset[float], int]:
+        """The same for a pin that goes to a level, and for one that was there already."""
+        return (
+            self.end,
+            frozenset(self.changes) - {self.end},
+            (len(self.changes) - 1) // _PULSE * (len(self.changes) > _PULSE),
+        )
+
+    def __str__(self) -> str:
+        shown = [_named(level) for level in self.changes[:5] or [self.start]]
+        return ", then ".join(shown) + "..." * (len(self.changes) > 5)
+
+
+class PinOutput(Output):
+    acts_at_once = True
+
+    def __init__(self, pin: str) -> None:
+        self._pin, self.name, self.label = pin, f"pin:{pin}", f"pin {pin}"
+        self._good: list[Levels] = []
+        self._other_pages: list[Levels] = []
+        self._when_refused: set[float | None] = set()
+        self._on_failure: set[float | None] = set()
+        self._is_heartbeat = False
+
+    @classmethod
+    def find(cls, controls: Controls, context: Context, named: Sequence[str]) -> Iterator[Self]:
+        rounds = (*controls.clean, *controls.other_pages, *controls.refused, *controls.closed)
+        pins = [name.removeprefix("pin:") for name in named if name.startswith("pin:")]
+        pins += [event.name for round in rounds for event in round.events if event.kind == "pin"]
+        return map(cls, dict.fromkeys(pins))
+
+    def learn_page(self, controls: Controls) -> None:
+        self._good = list(map(self._levels, controls.clean))
+        self._other_pages = list(map(self._levels, controls.other_pages))
+        refused = list(map(self._levels, controls.refused))
+        self._when_refused = {each.end for each in refused if each.changes}
+        # Rounds of the same page must agree, or the pin follows something else.
+        is_steady = len({each.end for each in self._good}) == 1
+        self._is_heartbeat = not is_steady or any(len(each.changes) > _PULSE for each in refused)
+        self._note_whether_it_follows()
+
+    def shows_page(self, round: Round, is_later: bool) -> bool:
+        is_blinking = len(self._good[0].changes) > _PULSE
+        return not self.follows_page or is_blinking or self._is_good(self._levels(round))
+
+    def learn_deliveries(self, controls: Controls, sound: Sequence[Round]) -> None:
+        self._is_heartbeat |= not all(self._is_good(self._levels(round)) for round in sound)
+        self._note_whether_it_follows()
+        failed = map(self._levels, (*controls.refused, *controls.closed))
+        self._on_failure = {each.end for each in failed} - {each.end for each in self._good}
+
+    def compare(self, round: Round, delivery: Delivery) -> Comparison:
+        levels, others = self._levels(round), list(map(self._levels, delivery.other_rounds(round)))
+        expected = (others or self._good)[0]
+        match: Match = "other"
+        if not self.follows_page or (self._is_good(levels, others) and round.is_delivered):
+            match = "expected"
+        elif self._is_good(levels, others):
+            # With a part of the page, only a change shows that it has found its value.
+            match = "expected" if levels.end != levels.start and _has_body(round) else "untouched"
+        elif not levels.changes or levels.end in self._when_refused:
+            match = "untouched"
+        verb = "goes" if levels.changes else "stays"
+        text = f"{self.label} {verb} {levels}, where a clean run has it {expected}"
+        return Comparison(match, lambda: Difference(text + both_sides(str(expected), str(levels))))
+
+    def signals_failure(self, round: Round) -> bool:
+        """As an error LED does."""
+        is_signal = not (self.follows_page or self._is_heartbeat)
+        return is_signal and self._levels(round).end in self._on_failure
+
+    def content(self, round: Round) -> bytes | None:
+        return str(self._levels(round)).encode()
+
+    def describe(self) -> str:
+        return f"must be {self._good[0]}"
+
+    def not_compared(self) -> list[str]:
+        return [] if self.follows_page else [self.label]
+
+    def _note_whether_it_follows(self) -> None:
+        differs = any(each.signal != self._good[0].signal for each in self._other_pages)
+        self.follows_page = differs and not self._is_heartbeat
+
+    def _is_good(self, levels: Levels, others: Sequence[Levels] = ()) -> bool:
+        return any(levels.signal == each.signal for each in (*others, *self._good))
+
+    def _levels(self, round: Round) -> Levels:
+        held = round.held.get(("pin", self._pin))
+        changes = tuple(event.value for event in round.of("pin", self._pin))
+        return Levels(held.value if held else None, changes)
+
+
+def _has_body(round: Round) -> bool:
+    return any(each.body and each.status == 200 for each in round.replies.values())
+
+
+def _named(level: float | None) -> str:
+    names: dict[float | None, str] = {None: "not driven", 0: "low", 1: "high"}
+    return names.get(level) or f"at {level:.0%} duty"

@@ -1,0 +1,386 @@
+"""An output of bytes or lines: a copy of what was served, the firmware's own text, or both."""
+
+import bisect
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from rig.drivers.rounds import Round, has_page, is_whole
+from rig.outputs.base import Comparison, Context, Controls, Delivery, Match, Output
+from rig.outputs.differences import (
+    Difference,
+    both_sides,
+    describe_difference,
+    is_ignored,
+    is_nearly,
+    quoted,
+    without_ignored,
+)
+from rig.outputs.echo import Echo, Headers, find_echo
+from rig.outputs.expectations import COPY, REPLY, Expectation
+from rig.outputs.lines import Line, has_garbage, whole_lines
+from rig.outputs.template import BAD_STATUS, LENGTH, STATUS, Template
+from rig.server import Exchange
+
+# A shorter page in an output may be a value that the firmware has parsed, and not a copy.
+SHORTEST_COPY = 16
+# The largest receive buffer of an Ethernet chip. A reset may take its unread bytes with it.
+_RING = 16384
+Text = Sequence[tuple[float, bytes]]
+
+
+class Reading(NamedTuple):
+    """One round's text, taken apart."""
+
+    text: bytes
+    lines: list[Line]
+    # The bodies of the replies, in lower case.
+    served: bytes
+    # For each reply that must be passed on: it, the body looked for, and what was found of that.
+    echoes: list[tuple[Exchange | None, bytes, Echo]]
+
+
+class TextOutput(Output):
+    def __init__(self, name: str, label: str, context: Context) -> None:
+        self.name, self.label, self._context = name, label, context
+        # What it holds of the replies to these targets; with None, to all.
+        self.expectation: Expectation | None = None
+        self._targets: set[str] | None = None
+        self._is_given = self._is_loose = False
+        self._template = Template((), b"", (), ())
+        self._good: list[Round] = []
+        self._failure_shapes: set[bytes] = set()
+        self._controls: Controls | None = None
+
+    @abstractmethod
+    def text(self, round: Round) -> Text:
+        """What it has shown in the round, in pieces with their times."""
+
+    def before(self, round: Round) -> Text:
+        """What it showed between power-on and the first round."""
+        return ()
+
+    def expect(self, expectation: Expectation | None) -> None:
+        self.expectation, self._is_given = expectation, True
+        self.passes_on = expectation is REPLY
+        self.follows_page = self.is_verified = self.is_exact = expectation is not None
+
+    def learn_page(self, controls: Controls) -> None:
+        self._controls = controls
+        if not self._is_given:
+            self._find_copy(controls)
+        elif self.expectation and len(controls.clean[0].replies) > 1:
+            echoes = self._read(base := controls.clean[0]).echoes
+            found = zip(base.replies, echoes, strict=True)
+            self._targets = {target for target, (*_, echo) in found if echo.is_whole} or None
+        self._learn(controls, ())
+
+    def shows_page(self, round: Round, is_later: bool) -> bool:
+        reading = self._read(round)
+        is_copied = self._copy_match(reading, round) in (None, "expected")
+        return is_copied and self._template.shows_page(
+            reading.lines, is_later or bool(reading.echoes)
+        )
+
+    def learn_deliveries(self, controls: Controls, sound: Sequence[Round]) -> None:
+        self._controls = controls
+        self._learn(controls, sound)
+        self._failure_shapes = {
+            line.shape
+            for round in (*controls.refused, *controls.closed)
+            for line in self._read(round).lines
+            if not has_garbage(line.text)
+        }
+
+    def count_lengths(self) -> None:
+        self._template.count_lengths()
+        self._note_findings()
+
+    def compare(self, round: Round, delivery: Delivery) -> Comparison:
+        reading = self._read(round, delivery)
+        copy = self._copy_match(reading, round)
+        got = self._values(reading)
+        others = [self._values(self._read(each)) for each in delivery.other_rounds(round)]
+        match = self._value_match(got, [*others, *self._good_values], round)
+        if self._is_given and self.expectation and (junk := self._junk(reading)):
+            return Comparison("other", lambda: self._explain_junk(reading, delivery, junk), True)
+        if copy not in (None, "expected") and (copy == "other" or match != "other"):
+            return Comparison(copy, lambda: self._explain_copy(reading, round, delivery), True)
+        wanted = (others or self._good_values or [[]])[0]
+        missing = self._template.missing(reading.lines)
+        return Comparison(
+            match,
+            lambda: self._explain_values(got, wanted),
+            is_provisional=bool(copy) and not any(line.is_own for line in got),
+            missing=missing.text if missing else None,
+        )
+
+    def messages(self, round: Round) -> list[Line]:
+        reading, ignore = self._read(round), self._context.ignore
+        early = (
+            self._context.own_words.line(time, text)
+            for time, text in whole_lines(self.before(round))
+            if not is_ignored(text, ignore)
+        )
+        lines = self._template.as_messages(reading.lines, reading.served)
+        return [*self._template.as_messages(list(filter(None, early)), b""), *lines]
+
+    def content(self, round: Round) -> bytes | None:
+        return b"".join(piece for _, piece in self.text(round))
+
+    def describe(self) -> str:
+        if self.expectation:
+            return f"must hold {self.expectation.source}"
+        shown = self._good_values[0] if self._good_values else []
+        example = f", such as {quoted(shown[0].text, 40)}" if shown else ""
+        return f"must show what it does in a clean run{example}"
+
+    def doubts(self) -> Iterator[tuple[str, str]]:
+        if self._is_given or not self._controls:
+            return
+        base = self._controls.clean[0]
+        reading, own_words = self._read(base), self._context.own_words
+        if self.expectation:
+            junk = self._junk(reading)
+            if junk and (has_garbage(junk.text) or junk.text.lower() in reading.served):
+                text = f"{self.label} has {quoted(junk.text, 30)} beside {self.expectation.source}"
+                yield self._nearly(text, "reply" if self.expectation is REPLY else "copy")
+            return
+        lines = reading.text.splitlines(keepends=True)
+        foreign = b"".join(line for line in lines if not own_words.make_up(line))
+        for reply in base.replies.values():
+            for name, source, what in (("copy", reply.page, COPY), ("reply", reply.sent, REPLY)):
+                if any(self._is_nearly(each, bytes(source)) for each in (reading.text, foreign)):
+                    start = max(reading.text.find(source[:SHORTEST_COPY]), 0)
+                    shown = reading.text[start:]
+                    text = describe_difference(self.label, what.source, bytes(source), shown)
+                    yield self._nearly(text, name)
+                    return
+
+    def not_compared(self) -> list[str]:
+        return [quoted(line.text, 30) for line in self._template.varying_lines()]
+
+    def _is_nearly(self, shown: bytes, source: bytes) -> bool:
+        return len(source) >= SHORTEST_COPY and is_nearly(shown, source)
+
+    @staticmethod
+    def _nearly(difference: str, name: str) -> tuple[str, str]:
+        headline, newline, sides = difference.partition("\n")
+        return "nearly-the-page", (
+            f"even without a fault, {headline}{newline}{sides}\n"
+            f"  If that is a bug, give --expect {name}; if it is meant so, --expect clean"
+        )
+
+    def _find_copy(self, controls: Controls) -> None:
+        base = controls.clean[0]
+        for self.expectation in (REPLY, COPY):
+            self._targets, self._is_loose = None, True
+            echoes = dict(zip(base.replies, self._read(base).echoes, strict=False))
+            shown = (self._passed_on(each) for each in controls.error)
+            self.passes_on = self.expectation is REPLY or any(shown)
+            found = {
+                target: echo
+                for target, (_, body, echo) in echoes.items()
+                if echo.is_whole and (len(body) >= SHORTEST_COPY or self.passes_on)
+            }
+            if found:
+                self._targets = set(found)
+                self._is_loose = not all(echo.is_exact for echo in found.values())
+                return
+        self.expectation, self.passes_on = None, False
+
+    def _passed_on(self, error: Round) -> bool:
+        text = b"".join(piece for _, piece in self.text(error))
+        bodies = (each.body for each in error.exchanges if not has_page(each))
+        return any(body and find_echo(text, body).is_whole for body in bodies)
+
+    def _learn(self, controls: Controls, sound: Sequence[Round]) -> None:
+        def with_page(round: Round) -> tuple[list[Line], bytes]:
+            return self._read(round).lines, b"\n".join(each.page for each in round.exchanges)
+
+        self._good = [*controls.clean, *sound]
+        good = [self._read(each).lines for each in self._good[1:]]
+        others = list(map(with_page, controls.other_pages))
+        self._template = Template(*with_page(controls.clean[0]), good, others)
+        self._note_findings()
+
+    def _note_findings(self) -> None:
+        for stale in ("_good_values", "_refused_values"):
+            vars(self).pop(stale, None)
+        has_values = bool(self._template.page_shapes)
+        self.follows_page = has_values or self.expectation is not None
+        self.is_verified = bool(self.expectation or self._template.quoted_slots)
+        self.is_exact = self.expectation is not None and not has_values
+
+    @cached_property
+    def _good_values(self) -> list[list[Line]]:
+        return [self._values(self._read(round)) for round in self._good]
+
+    @cached_property
+    def _refused_values(self) -> list[list[Line]]:
+        refused = self._controls.refused if self._controls else ()
+        return [self._values(self._read(round)) for round in refused]
+
+    def _values(self, reading: Reading) -> list[Line]:
+        return self._template.values(reading.lines, reading.served, self._failure_shapes)
+
+    def _value_match(self, got: list[Line], wanted: list[list[Line]], round: Round) -> Match:
+        template, replies = self._template, round.replies.values()
+        if not got and not template.page_shapes:
+            return "expected"
+        if template.are_alike(got, wanted):
+            # Where no byte of a page came, the right value can only be an earlier round's.
+            has_come = any(has_page(each) and (each.body or is_whole(each)) for each in replies)
+            return "expected" if has_come else "untouched"
+        if not got or template.are_alike(got, self._refused_values):
+            return "untouched"
+        # Of several requests, those that went well may each have had their line.
+        usual = {line.key for lines in (*wanted, *self._refused_values) for line in lines}
+        is_partial = len(self._good[0].replies) > 1 if self._good else False
+        if is_partial and not round.is_delivered and all(line.key in usual for line in got):
+            return "untouched"
+        return "other"
+
+    def _copy_match(self, reading: Reading, round: Round) -> Match | None:
+        """None if it holds no copy."""
+        if not self.expectation:
+            return None
+        found = [
+            (echo.is_exact or (echo.is_whole and self._is_loose)) and self._is_all(reply, body)
+            for reply, body, echo in reading.echoes
+        ]
+        if found and all(found):
+            return "expected"
+        echoes = (echo for *_, echo in reading.echoes)
+        is_begun = (not ok and any(echo.spans) for ok, echo in zip(found, echoes, strict=True))
+        return "other" if any(is_begun) else "untouched"
+
+    def _is_all(self, reply: Exchange | None, body: bytes) -> bool:
+        """What was passed on is not all if the firmware left while more was to come."""
+        if reply is None or not reply.sent:
+            return False
+        if self.expectation is not REPLY and (body == reply.page or is_whole(reply)):
+            return has_page(reply) or self.passes_on
+        return reply.looks_complete or reply.ending != "gone"
+
+    def _sources(self, reply: Exchange, delivery: Delivery) -> list[bytes]:
+        """What it may rightly hold of this reply. A part is looked for too, to tell of it."""
+        if self.expectation is REPLY:
+            sent = bytes(reply.sent)
+            return [sent, *([sent[:-_RING]] * (reply.ending == "reset"))]
+        is_resumed = reply.first and is_whole(reply)
+        parts = [reply.body] if self.passes_on or is_resumed else []
+        return [*parts, *delivery.bodies(reply)] or [reply.page]
+
+    def _expected(self, body: bytes, delivery: Delivery) -> bytes:
+        assert self.expectation
+        clean = delivery.clean_rounds.get(body)
+        own = self.content(clean) if clean else None
+        expected = self.expectation.expected(delivery.case, body, own)
+        return without_ignored(expected, self._context.ignore)
+
+    def _read(self, round: Round, delivery: Delivery | None = None) -> Reading:
+        assert delivery or self._controls
+        delivery = delivery or Delivery(self._controls.case)  # type: ignore[union-attr]
+        ignore = self._context.ignore
+        pieces = [each for each in whole_lines(self.text(round)) if not is_ignored(each[1], ignore)]
+        text = b"".join(piece for _, piece in pieces)
+        echoes, spans = self._find_echoes(text, round, delivery) if self.expectation else ([], [])
+        ends = list(accumulate(len(piece) for _, piece in pieces))
+        served = b"\n".join(each.body for each in round.exchanges).lower()
+        headers, lines, position = Headers(round.exchanges), [], 0
+        for span in (*spans, range(len(text), len(text))):
+            for piece in text[position : span.start].splitlines(keepends=True):
+                position += len(piece)
+                time = pieces[bisect.bisect_left(ends, position)][0]
+                if line := self._context.own_words.line(time, headers.strip(piece), served):
+                    lines.append(_with_reply_named(line, round))
+            position = span.stop
+        return Reading(text, lines, served, echoes)
+
+    def _find_echoes(
+        self, text: bytes, round: Round, delivery: Delivery
+    ) -> tuple[list[tuple[Exchange | None, bytes, Echo]], list[range]]:
+        targets = {reply: target for target, reply in round.replies.items()}
+        found: dict[str, tuple[Exchange | None, bytes, Echo]] = {}
+        spans: list[range] = []
+        for reply in (each for each in round.exchanges if each.response):
+            target = targets.get(reply)
+            if target is not None and self._targets is not None and target not in self._targets:
+                continue
+            start = spans[-1].stop if spans else 0
+            # Of an attempt that failed, only what came can have been passed on.
+            is_final = target is not None or self.expectation is REPLY
+            bodies = self._sources(reply, delivery) if is_final else [reply.body]
+            tries = [
+                (body, find_echo(text, self._expected(body, delivery), start)) for body in bodies
+            ]
+            body, echo = max(
+                tries, key=lambda each: (each[1].is_whole, sum(map(len, each[1].spans)))
+            )
+            spans += filter(None, echo.spans)
+            if target is not None:
+                found[target] = reply, body, echo
+        wanted = self._targets or found.keys()
+        return [
+            *found.values(),
+            *((None, b"", Echo()) for each in wanted if each not in found),
+        ], spans
+
+    def _junk(self, reading: Reading) -> Line | None:
+        """A line beside the copy that is no message of the firmware's."""
+        make_up = self._context.own_words.make_up
+        foreign = (line for line in reading.lines if not line.is_own and not make_up(line.text))
+        is_whole_copy = reading.echoes and all(echo.is_whole for *_, echo in reading.echoes)
+        return next(foreign, None) if is_whole_copy else None
+
+    def _explain_junk(self, reading: Reading, delivery: Delivery, junk: Line) -> Difference:
+        assert self.expectation
+        return Difference(f"{self.label} has {quoted(junk.text)} beside {self.expectation.source}")
+
+    def _explain_copy(self, reading: Reading, round: Round, delivery: Delivery) -> Difference:
+        assert self.expectation
+        bad = (
+            each for each in reading.echoes if not (each[2].is_exact and self._is_all(*each[:2]))
+        )
+        reply, body, echo = next(bad, (None, b"", Echo()))
+        if self.expectation is not REPLY and not (reply and has_page(reply) and is_whole(reply)):
+            body = reply.page if reply and reply.page else delivery.case.served.body
+        shown = reading.text[echo.spans[0].start if echo.spans else 0 :]
+        # Its closing messages are not a part of the copy.
+        for line in reversed(reading.lines):
+            if line.is_own and shown.rstrip().endswith(line.text):
+                shown = shown.rstrip().removesuffix(line.text).removesuffix(b"\r\n")
+        expected = self._expected(body, delivery)
+        return self.expectation.explain(
+            self.label, delivery.case, body, expected, shown, round.exchanges
+        )
+
+    def _explain_values(self, got: list[Line], wanted: list[Line]) -> Difference:
+        keys = [line.key for line in got], [line.key for line in wanted]
+        pairs = enumerate(zip(*keys, strict=False))
+        at = next((n for n, (one, other) in pairs if one != other), min(map(len, keys)))
+        if keys[0] == keys[1]:
+            return Difference(f"{self.label} shows nothing new")
+        expected, actual = (
+            quoted(lines[at].text) if at < len(lines) else "nothing" + " more" * bool(at)
+            for lines in (wanted, got)
+        )
+        return Difference(
+            f"{self.label} shows {actual} where a clean run has {expected}"
+            + both_sides(expected, actual)
+        )
+
+
+def _with_reply_named(line: Line, round: Round) -> Line:
+    """A status or a length stands for itself, whichever it is."""
+    if not line.values:
+        return line
+    names: dict[bytes, bytes] = {}
+    for each in round.exchanges:
+        names |= {b"%d" % len(page): LENGTH for page in (each.page,) if len(page) > 9}
+        if each.status:
+            names[b"%d" % each.status] = STATUS if has_page(each) else BAD_STATUS
+    return line._replace(values=tuple(names.get(value, value) for value in line.values))
