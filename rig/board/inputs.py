@@ -30,8 +30,8 @@ class Inputs:
     typed: tuple[tuple[float, bytes], ...] = ()
     pins: tuple[PinLevel, ...] = ()
     card_files: tuple[Path, ...] = ()
-    # More files for the card: each one's path on it, and its bytes.
-    card_contents: tuple[tuple[str, bytes], ...] = ()
+    # The card stays as the last run has left it.
+    keeps_card: bool = False
 
     @property
     def last_time(self) -> float:

@@ -98,7 +98,8 @@ class SimulatedBoard(ConnectedBoard):
 
     @contextlib.contextmanager
     def start_sketch(self, server: Server, plan: Plan, inputs: Inputs) -> Iterator[RunningSketch]:
-        self.simulator.fresh_card(inputs.card_files, dict(inputs.card_contents))
+        if not inputs.keeps_card:
+            self.simulator.fresh_card(inputs.card_files)
         self._last_sketch_run = server, plan, inputs
         sketch = SteppedSketch(self.simulator)
         with sketch.powered(server, inputs), self._download(), sketch.served(server, plan):

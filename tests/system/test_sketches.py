@@ -12,7 +12,7 @@ from rig.bench import Bench
 from rig.build.sketch import build_sketch
 from rig.case import Case, open_page
 from rig.console import Console
-from rig.errors import BenchError, UsageError
+from rig.errors import UsageError
 from rig.search.survey import run_survey
 from rig.server import parse_fault, parse_rate
 from rig.server.sample_page import sample_page
