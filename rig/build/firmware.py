@@ -13,10 +13,10 @@ from rig.build.cache import digest_of, lock, prune, short_digest
 from rig.build.compiler import compile_sketch
 from rig.build.diagnostics import complaints
 from rig.build.images import flash_contents, image_sizes, is_elf
-from rig.build.incremental import IncrementalBuild
+from rig.build.pio.incremental import IncrementalBuild
+from rig.build.pio.workspace import Workspace
 from rig.build.process import run_tool
 from rig.build.project import Project
-from rig.build.workspace import Workspace
 from rig.errors import BenchError, UsageError
 from rig.paths import cache_folder, make_folder, remove
 

@@ -17,9 +17,9 @@ import jinja2
 from rig import options
 from rig.atomic import write_atomically
 from rig.build.libraries import DEBIAN_ARDUINO, Library
+from rig.build.pio.sources import gather
 from rig.build.project import Project
 from rig.build.sketch import VIRTUAL_AIM, build_sketch
-from rig.build.sources import gather
 from rig.commands.parameters import shared
 from rig.console import Console
 from rig.errors import UsageError

@@ -13,9 +13,9 @@ from pathlib import Path
 from rig.build.cache import BUILD_ID, SYSTEM_HEADERS, digest_of
 from rig.build.compiler import files_in_rule
 from rig.build.diagnostics import build_error
+from rig.build.pio.sources import Sources, gather, runs_own_code
+from rig.build.pio.workspace import Workspace
 from rig.build.project import Project
-from rig.build.sources import Sources, gather, runs_own_code
-from rig.build.workspace import Workspace
 from rig.errors import BenchError
 from rig.paths import empty_folder, make_folder, remove
 

@@ -14,9 +14,9 @@ from platformio.project.options import ProjectOptions
 
 from rig.build.ino import join_tabs, with_own_name
 from rig.build.libraries import SOURCE_SUFFIXES
+from rig.build.pio.sources import SCONS_HOOK, Sources
 from rig.build.process import run_tool
 from rig.build.project import Project
-from rig.build.sources import SCONS_HOOK, Sources
 from rig.paths import empty_folder, make_folder
 
 _PLATFORMIO = Path(__file__).with_name("run_platformio.py")
