@@ -40,19 +40,21 @@ class _Declaration:
     in_c_block: bool
 
     @property
-    def head(self) -> str:
-        head = re.split("[{;]", self.text, maxsplit=1)[0]
-        return " ".join(re.sub(r"(#\s*endif\s*)+$", "", head).split())
+    def signature(self) -> str:
+        signature = re.split("[{;]", self.text, maxsplit=1)[0]
+        return " ".join(re.sub(r"(#\s*endif\s*)+$", "", signature).split())
 
     def function(self) -> tuple[str, int] | None:
         """The name and the number of commas, which tells most overloads apart."""
-        head = _ATTRIBUTE.sub("", self.head).strip()
-        match = _FUNCTION.fullmatch(head) if "(" in head else None
+        signature = _ATTRIBUTE.sub("", self.signature).strip()
+        match = _FUNCTION.fullmatch(signature) if "(" in signature else None
         return (match["name"], match["parameters"].count(",")) if match else None
 
     def new_types(self) -> list[str]:
         if self.text.startswith("typedef"):
-            return re.findall(r"\(\s*\*\s*(\w+)", self.head)[:1] or _NAME.findall(self.text)[-1:]
+            return (
+                re.findall(r"\(\s*\*\s*(\w+)", self.signature)[:1] or _NAME.findall(self.text)[-1:]
+            )
         return _NEW_TYPE.findall(self.text)[:1]
 
 
@@ -74,7 +76,7 @@ def prototypes(source: str) -> dict[int, list[tuple[int, str]]]:
             first_function = min(first_function, index)
             earliest = max(
                 min(first_function, first_mention.get(function[0], index)),
-                *(types.get(name, -1) + 1 for name in _NAME.findall(declaration.head)),
+                *(types.get(name, -1) + 1 for name in _NAME.findall(declaration.signature)),
             )
             for place in _places(declarations, earliest, index):
                 text = _guarded(declaration, place, macros)
@@ -111,7 +113,7 @@ def _guarded(function: _Declaration, place: _Declaration, macros: dict[str, int]
         and all(macros.get(name, -1) < place.start for name in _NAME.findall(" ".join(branch)))
     ]
     opening = [directive for branch in guards for directive in branch]
-    prototype = f"{function.head};"
+    prototype = f"{function.signature};"
     if function.in_c_block != place.in_c_block:
         prototype = f'extern "{"C" if function.in_c_block else "C++"}" {{ {prototype} }}'
     return "\n".join([*opening, prototype, *["#endif"] * len(guards)])
@@ -136,7 +138,7 @@ def _declarations(code: str) -> Iterator[_Declaration]:
                 declaration = _Declaration(
                     start, code[start : token.end()], opened_under, in_c_block
                 )
-                if token[0] == ";" or _ends_at_brace(declaration.head):
+                if token[0] == ";" or _ends_at_brace(declaration.signature):
                     yield declaration
                     start = None
         elif directive.startswith("if"):
@@ -144,7 +146,7 @@ def _declarations(code: str) -> Iterator[_Declaration]:
             depth_at_if.append(depth)
         elif directive.startswith("el") and conditions:
             if start is not None and opened_under == conditions:
-                # Each branch has a head of its own for one body.
+                # Each branch has a signature of its own for one body.
                 yield _Declaration(
                     start, code[start : token.start()] + "{}", conditions, in_c_block
                 )
@@ -157,9 +159,9 @@ def _declarations(code: str) -> Iterator[_Declaration]:
             depth_at_if.pop()
 
 
-def _ends_at_brace(head: str) -> bool:
+def _ends_at_brace(signature: str) -> bool:
     """Functions and namespaces do; types and initialisers run on to `;`."""
-    outside_parentheses = re.sub(r"\(.*\)|operator ?\W+", "()", _ATTRIBUTE.sub("", head))
-    if "=" in outside_parentheses and not head.startswith("template"):
+    outside_parentheses = re.sub(r"\(.*\)|operator ?\W+", "()", _ATTRIBUTE.sub("", signature))
+    if "=" in outside_parentheses and not signature.startswith("template"):
         return False
-    return "(" in outside_parentheses or head.startswith("namespace")
+    return "(" in outside_parentheses or signature.startswith("namespace")
