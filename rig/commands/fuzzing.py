@@ -11,6 +11,7 @@ import click
 
 from rig import options
 from rig.bench import Bench
+from rig.build.firmware import Firmware
 from rig.case import Case, load_pages
 from rig.check.replay import replay_command, save_case
 from rig.commands.parameters import Time, as_json, shared
@@ -64,7 +65,8 @@ def fuzz(
         raise UsageError("fuzz needs --port virtual; on a real board use `tagrig check --explore`")
     settings = settings.boards[0]
     kept = Corpus(corpus or _default_corpus(settings))
-    campaign = Campaign(settings, _case_maker(settings, console), kept, console.say)
+    maker, firmware = _prepare(settings, console)
+    campaign = Campaign(settings, maker, kept, console.say, firmware)
     started = last_line = time.monotonic()
 
     def figures() -> str:
@@ -95,7 +97,7 @@ def fuzz(
     line = f"{figures()} in {printable(str(kept.folder))}"
     if not (finding or campaign.outcomes.keys() - {"skipped"}):
         raise UsageError(f"no case was judged ({line}); give a longer --budget")
-    failure = _report(finding, shrink_budget, save_in, console) if finding else None
+    failure = _report(finding, firmware, shrink_budget, save_in, console) if finding else None
     first = campaign.unclear
     verdict = finding.verdict if finding else "unclear" if first else "passed"
     if as_json:
@@ -119,7 +121,7 @@ def _default_corpus(settings: Settings) -> Path:
     return cache_folder("corpus") / hashlib.sha256(key.encode()).hexdigest()[:12]
 
 
-def _case_maker(settings: Settings, console: Console) -> CaseMaker:
+def _prepare(settings: Settings, console: Console) -> tuple[CaseMaker, Firmware | None]:
     """Builds the firmware once, and shows what is learned of it."""
     pages = load_pages(settings)
     with Bench(settings, console) as bench:
@@ -127,20 +129,22 @@ def _case_maker(settings: Settings, console: Console) -> CaseMaker:
         has_own_codes = settings.expects_codes and any(map(_has_own_codes, map(Case, pages)))
         if not (varies := bench.knows_any_page and not has_own_codes):
             console.say("pages are not varied, since the right output is known only for yours")
-    return CaseMaker(settings, pages, varies)
+    return CaseMaker(settings, pages, varies), bench.firmware
 
 
 def _has_own_codes(case: Case) -> bool:
     return case.expected() != Case(case.page.with_body(case.page.body)).expected()
 
 
-def _report(finding: FuzzFailure, budget: float, folder: Path, console: Console) -> dict[str, str]:
+def _report(
+    finding: FuzzFailure, firmware: Firmware | None, budget: float, folder: Path, console: Console
+) -> dict[str, str]:
     settings, case, failure = finding
     if isinstance(failure, RigError):
         path, text = save_case(case, folder, "start"), f"{failure}"
     else:
         console.say(f"found a failure: {failure.message.splitlines()[0]}")
-        with Bench(settings, console) as bench:
+        with Bench(settings, console, firmware) as bench:
             if shrunk := shrink_and_save(bench, case, failure, budget, folder):
                 path, text = shrunk
                 return {"case": str(path), "message": text, "replay": _replay(finding, path)}

@@ -107,7 +107,7 @@ class Stages:
     def _start_bench(self, covered: contextlib.ExitStack) -> None:
         with Bench(self._settings, self._console) as bench:
             # With named boards, these name the one board that every stage must use.
-            self._settings = bench.settings
+            self._settings, self._firmware = bench.settings, bench.firmware
             self._night.bench = from_json(BenchFacts, bench.description)
             bench.ready()
         if not self._settings.is_virtual:
@@ -160,7 +160,7 @@ class Stages:
 
     @contextlib.contextmanager
     def _bench(self, settings: Settings) -> Iterator[Bench]:
-        with Bench(settings, self._console) as bench:
+        with Bench(settings, self._console, self._firmware) as bench:
             yield bench
             self._can_go_on &= not bench.is_stuck
 

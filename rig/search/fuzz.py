@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from rig import causes
 from rig.bench import Bench
+from rig.build.firmware import Firmware
 from rig.case import Case, is_case_file, load_case
 from rig.check.replay import save_case
 from rig.console import QuietConsole
@@ -72,9 +73,11 @@ class Tried(NamedTuple):
 class Worker:
     """It answers each case with a `Tried`, or with the error that kept its bench from running."""
 
-    def __init__(self) -> None:
+    def __init__(self, firmware: Firmware | None) -> None:
         self.connection, far_end = multiprocessing.Pipe()
-        self._process = multiprocessing.get_context("spawn").Process(target=_work, args=[far_end])
+        self._process = multiprocessing.get_context("spawn").Process(
+            target=_work, args=[far_end, firmware]
+        )
         with far_end:
             self._process.start()
 
@@ -94,7 +97,7 @@ class Worker:
         self._process.join()
 
 
-def _work(connection: Connection) -> None:
+def _work(connection: Connection, firmware: Firmware | None) -> None:
     # Ctrl-C is for the owner. An exception, unlike the default, stops the virtual board too.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
@@ -102,16 +105,16 @@ def _work(connection: Connection) -> None:
         job = connection.recv()
         while True:
             try:
-                job = _run_until_other_hardware(connection, *job)
+                job = _run_until_other_hardware(connection, firmware, *job)
             except RigError as error:
                 connection.send(error)
                 job = connection.recv()
 
 
 def _run_until_other_hardware(
-    connection: Connection, settings: Settings, case: Case
+    connection: Connection, firmware: Firmware | None, settings: Settings, case: Case
 ) -> tuple[Settings, Case]:
-    with Bench(settings, QuietConsole()) as bench, bench.reading_the_image():
+    with Bench(settings, QuietConsole(), firmware) as bench, bench.reading_the_image():
         assert bench.virtual
         bench.ready(case)
         bench.virtual.record_branches()
@@ -146,9 +149,17 @@ class _Assignment:
 
 
 class Campaign:
+    """Every board gets the one `firmware`, so an edit in mid-run changes nothing."""
+
     def __init__(
-        self, settings: Settings, maker: CaseMaker, corpus: Corpus, say: Callable[[str], None]
+        self,
+        settings: Settings,
+        maker: CaseMaker,
+        corpus: Corpus,
+        say: Callable[[str], None],
+        firmware: Firmware | None = None,
     ) -> None:
+        self._firmware = firmware
         self._settings, self._maker, self._corpus, self._say = settings, maker, corpus, say
         self._boards = (Random(f"board {settings.seed} {n}") for n in itertools.count())
         self._shields = sorted(CHIPS)
@@ -164,7 +175,7 @@ class Campaign:
         with contextlib.ExitStack() as workers:
             busy = {}
             for number, case in zip(range(jobs), cases, strict=False):
-                worker = workers.enter_context(contextlib.closing(Worker()))
+                worker = workers.enter_context(contextlib.closing(Worker(self._firmware)))
                 settings = self._other_hardware() if number else self._settings
                 busy[worker.connection] = _Assignment(worker, settings, case)
                 worker.send(settings, case)

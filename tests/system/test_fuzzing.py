@@ -3,11 +3,16 @@
 import json
 import re
 import shlex
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from rig.case import load_case
+from rig.commands.fuzzing import fuzz as fuzz_command
+from rig.search.fuzz import Campaign
 from tests.mutants.variants import broken_project, edited_project
 from tests.samples import ROOT, plain_page
 from tests.system.standin import TAGRIG, User, interrupted
@@ -95,3 +100,18 @@ def test_shrinking_saves_its_best_case_when_time_is_up_and_on_ctrl_c(user):
     outcome, left = interrupted([*TAGRIG, *command], user.folder / "none", b"shrinking")
     outcome.expect(128 + signal.SIGINT, "the smallest case so far is saved")
     assert (len(list(user.folder.glob("*.case"))), left) == (1, [])
+
+
+def test_an_edit_in_mid_run_changes_nothing(tmp_path, monkeypatch):
+    def run_after_an_edit(campaign, *given):
+        Path("Prices/Prices.ino").write_text("void setup() { half_typed(")
+        return run(campaign, *given)
+
+    shutil.copytree(ROOT / "tests/sketches/known", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    run = Campaign.run
+    monkeypatch.setattr(Campaign, "run", run_after_an_edit)
+    words = "sample:300 --sketch Prices --port virtual --cases 1 --jobs 1 --corpus corpus --json"
+    done = CliRunner().invoke(fuzz_command, words, catch_exceptions=False)
+    assert json.loads(done.stdout)["cases"] == 1
+    assert "half_typed" not in done.output

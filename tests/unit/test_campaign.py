@@ -19,7 +19,7 @@ def fuzz(monkeypatch, folder, error_on):
     """`error_on` gives a board's error at its start, or None."""
 
     class Worker:
-        def __init__(self):
+        def __init__(self, firmware):
             self.connection, self._far_end = Pipe()
             self.receive, self.close = self.connection.recv, self.connection.close
 
