@@ -41,7 +41,7 @@ class SavedMeanwhile(BenchError):
 
 
 @dataclass(frozen=True)
-class Step:
+class BuildStep:
     succeeded: bool
     output: str
     # Holds what the tool wrote.
@@ -49,7 +49,7 @@ class Step:
     read: Sequence[str]
 
 
-class Steps:
+class BuildSteps:
     """The tools' runs of one build. It reads each file once, so the next build needs a new one."""
 
     def __init__(self, announce: Callable[[], None]) -> None:
@@ -68,7 +68,7 @@ class Steps:
         inputs: Sequence[Path] = (),
         searched: Sequence[Path] = (),
         macros: Mapping[str, str] = {},
-    ) -> Step:
+    ) -> BuildStep:
         """Run the command in a folder of its own, unless it has run on the same inputs.
 
         These are `inputs`, the headers that -H lists, the names in their folders and in `searched`,
@@ -103,7 +103,7 @@ class Steps:
             self._require_unchanged(read, started)
             # A failure may be the bench's. Only a header that is missing stays so.
             if not succeeded and not ("-M" in command and ": No such file" in output):
-                return Step(False, output, self.folder, read)
+                return BuildStep(False, output, self.folder, read)
             made = {file.name: digest_of(file) for file in work.iterdir()}
             (work / _RECORD).write_text(json.dumps([succeeded, output, made]))
             folder = folder_for(read)
@@ -113,7 +113,7 @@ class Steps:
                     work.rename(folder)
                 remove(last_read)
                 last_read.write_bytes(os.fsencode("\0".join(["", *read])))
-        return step or Step(succeeded, output, folder, read)
+        return step or BuildStep(succeeded, output, folder, read)
 
     def keep(self, name: str, content: bytes) -> Path:
         """A file with this content, whose path changes only with it."""
@@ -147,18 +147,18 @@ class Steps:
                 raise SavedMeanwhile(f"{file} keeps changing while it is compiled")
 
 
-def with_steps(job: Callable[[Steps], T], announce: Callable[[], None] = lambda: None) -> T:
+def with_steps(job: Callable[[BuildSteps], T], announce: Callable[[], None] = lambda: None) -> T:
     """The job's result. It starts again if a file is saved meanwhile."""
     for _ in range(2):
         with contextlib.suppress(SavedMeanwhile):
-            result = job(steps := Steps(announce))
+            result = job(steps := BuildSteps(announce))
             if steps.has_run:
                 prune(steps.folder, _KEPT_STEPS)
             return result
-    return job(Steps(announce))
+    return job(BuildSteps(announce))
 
 
-def _kept(folder: Path, read: Sequence[str]) -> Step | None:
+def _kept(folder: Path, read: Sequence[str]) -> BuildStep | None:
     try:
         succeeded, output, made = json.loads((folder / _RECORD).read_bytes())
         if any(digest_of(folder / name) != digest for name, digest in made.items()):
@@ -166,7 +166,7 @@ def _kept(folder: Path, read: Sequence[str]) -> Step | None:
         os.utime(folder)
     except (OSError, ValueError, TypeError):
         return None
-    return Step(succeeded, output, folder, read)
+    return BuildStep(succeeded, output, folder, read)
 
 
 def _mentions(file: str, macro: str) -> bool:

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig.build.cache import BUILD_ID, Step, Steps, short_digest, with_steps
+from rig.build.cache import BUILD_ID, BuildStep, BuildSteps, short_digest, with_steps
 from rig.build.diagnostics import MISSING_HEADER, build_error
 from rig.build.images import image_sizes
 from rig.build.ino import join_tabs, tabs_in
@@ -82,7 +82,7 @@ def included_by_project(
                     elif word.startswith(("-D", "-U")):
                         flags.append(word)
 
-    def find(steps: Steps) -> list[Path]:
+    def find(steps: BuildSteps) -> list[Path]:
         build = _Build(project, steps, flags, folders)
         return [library.folder for library in build.libraries(build.units(own, tabs), given)]
 
@@ -104,7 +104,7 @@ class _Build:
     def __init__(
         self,
         project: Project,
-        steps: Steps,
+        steps: BuildSteps,
         flags: Sequence[str] = (),
         folders: Sequence[Path] = (),
     ) -> None:
@@ -231,7 +231,7 @@ class _Build:
 
     def _compile(
         self, unit: _Unit, libraries: Sequence[Library], macros: Mapping[str, str], *action: str
-    ) -> Step:
+    ) -> BuildStep:
         compiler, *flags = _COMPILERS.get(unit.source.suffix, _COMPILERS[".cpp"])
         folders = [*self._core_folders, *(f for lib in libraries for f in lib.header_folders)]
         folders += unit.folders
@@ -261,7 +261,7 @@ class _Build:
             )
         return elf
 
-    def _made(self, step: Step) -> Path:
+    def _made(self, step: BuildStep) -> Path:
         if not step.succeeded:
             raise build_error(self._project, step.output, self._steps.folder)
         return step.folder

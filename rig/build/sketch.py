@@ -17,7 +17,6 @@ from rig.errors import UsageError
 
 # avr-libc's start-up code sets the stack pointer to the end of RAM, which tells the chip.
 _STACK_SETUP = {"uno": bytes.fromhex("cfef d8e0 debf"), "mega": bytes.fromhex("cfef d1e2 debf")}
-_COMMENT = re.compile(rb"(?<!:)//.*|/\*[\s\S]*?\*/")
 
 
 def aim_macros(host: str, port: int) -> dict[str, str]:
@@ -56,19 +55,6 @@ def build_sketch(
             return _built(path, model)
         project = open_sketch(path, model, environment)
     return build(replace(project, macros=dict(macros)), say)
-
-
-def serial_speed(project: Project) -> int | None:
-    """The one speed that the sources give to `Serial.begin`, or else the project's monitor's."""
-    files = project.sketch_files or files_under(project.directories["src"])
-    sources = (file for file in files if file.suffix.lower() in (*TAB_SUFFIXES, *SOURCE_SUFFIXES))
-    text = _COMMENT.sub(b"", b"\n".join(file.read_bytes() for file in sources))
-    speeds = set()
-    for argument in re.findall(rb"\bSerial\s*\.\s*begin\s*\(\s*(\w+)\s*[,)]", text):
-        named = re.findall(rb"\b%b\s*[=\s]\s*(\d+)" % argument, text)
-        speeds.update(re.findall(rb"^\d+", argument) or named or [b"0"])
-    found = int(speeds.pop()) if len(speeds) == 1 else 0
-    return found or project.options.get("monitor_speed")
 
 
 def open_sketch(path: Path, model: str | None = None, environment: str | None = None) -> Project:

@@ -10,7 +10,7 @@ from rig.errors import UsageError
 from rig.record.capture_file import CaptureFile
 from rig.record.cases import Allowance, ReplyTimer
 from rig.record.conversation import Conversation, Summary
-from rig.record.segments import LINKS, Endpoint, Segment, segment_in
+from rig.record.segments import LINKS, Endpoint, TcpSegment, segment_in
 from rig.server.recorded import RecordedReply
 
 MOST_REQUESTS = 20_000
@@ -86,7 +86,7 @@ class Capture:
                 yield going.pop(key)
         yield from going.values()
 
-    def _segments(self) -> Iterator[Segment]:
+    def _segments(self) -> Iterator[TcpSegment]:
         for frame in self.file:
             self._signs.add("known link" if frame.link_type in LINKS else "other link")
             if segment := segment_in(frame):
@@ -120,11 +120,11 @@ class _RequestStarts:
     """Finds the segment that begins a request, joining those that are too short to tell."""
 
     def __init__(self) -> None:
-        self._begun: dict[_Key, Segment] = {}
+        self._begun: dict[_Key, TcpSegment] = {}
         # A request that is captured again after its reply has ended is not a new one.
         self._taken: set[tuple[_Key, int]] = set()
 
-    def take(self, key: _Key, segment: Segment) -> Segment | None:
+    def take(self, key: _Key, segment: TcpSegment) -> TcpSegment | None:
         if not segment.data:
             return None
         begun = self._begun.pop(key, None)

@@ -8,7 +8,7 @@ from dpkt.tcp import TH_ACK, TH_FIN, TH_RST, TH_SYN
 
 from rig.errors import UsageError
 from rig.record.cases import ReplyTimer
-from rig.record.segments import ByteStream, Segment
+from rig.record.segments import ByteStream, TcpSegment
 from rig.server.recorded import RecordedReply, ReplyParser
 from rig.server.recorded.reply import ConnectionEnding
 from rig.server.request import BadRequest, Request
@@ -33,7 +33,7 @@ class Summary(NamedTuple):
 class Conversation:
     """It begins with the `first` segment of a request. Only with a `timer` does it keep bytes."""
 
-    def __init__(self, number: int, first: Segment, timer: ReplyTimer | None) -> None:
+    def __init__(self, number: int, first: TcpSegment, timer: ReplyTimer | None) -> None:
         self.number, self._first, self._timer = number, first, timer
         self._asking, self._answering = ByteStream(first.sequence), ByteStream(first.acknowledged)
         self._reader, self._request = RequestReader(), Request("?", "?")
@@ -49,13 +49,13 @@ class Conversation:
     def is_over(self) -> bool:
         return self._ending is not None
 
-    def is_followed_by(self, segment: Segment) -> bool:
+    def is_followed_by(self, segment: TcpSegment) -> bool:
         """Whether the client's segment is new, and comes after the reply has begun."""
         return (
             self.has_answer and not 0 <= self._asking.place_of(segment.sequence) < self._asking.size
         )
 
-    def from_client(self, segment: Segment) -> None:
+    def from_client(self, segment: TcpSegment) -> None:
         self._last_time = segment.time
         self._was_sliced |= bool(segment.lacking)
         for piece in self._asking.add(segment.sequence, segment.data):
@@ -76,7 +76,7 @@ class Conversation:
         if segment.flags & TH_RST:
             self._end("hang", segment.time)
 
-    def from_server(self, segment: Segment) -> None:
+    def from_server(self, segment: TcpSegment) -> None:
         if segment.flags & TH_SYN:
             return
         self._last_time, answering = segment.time, self._answering

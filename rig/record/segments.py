@@ -43,7 +43,7 @@ class Endpoint(NamedTuple):
         )
 
 
-class Segment(NamedTuple):
+class TcpSegment(NamedTuple):
     """`lacking` counts the bytes of its data that the capture did not keep."""
 
     time: float
@@ -56,7 +56,7 @@ class Segment(NamedTuple):
     lacking: int
 
 
-def segment_in(frame: Frame) -> Segment | None:
+def segment_in(frame: Frame) -> TcpSegment | None:
     try:
         packet = LINKS[frame.link_type](frame.data)
     # dpkt parses every protocol that it knows, and fails in many ways on those that it does not.
@@ -69,7 +69,7 @@ def segment_in(frame: Frame) -> Segment | None:
     claimed = packet.len if isinstance(packet, dpkt.ip.IP) else packet.plen + _IP6_HEADER
     source, target = Endpoint(packet.src, tcp.sport), Endpoint(packet.dst, tcp.dport)
     lacking = max(claimed - len(packet), 0)
-    return Segment(
+    return TcpSegment(
         frame.time, source, target, tcp.seq, tcp.ack, tcp.flags, bytes(tcp.data), lacking
     )
 

@@ -21,7 +21,7 @@ from rig.paths import empty_folder, make_folder, remove
 
 
 @dataclass
-class _Record:
+class _LastBuild:
     """What the last build read and made. Files are given by path, with their digests."""
 
     succeeded: bool = False
@@ -101,7 +101,7 @@ class IncrementalBuild:
             if self._changed_since(Path(name), started):
                 read[name] = "saved while it was compiled"
         flags = digest_of(self._workspace.final_flags) if runs_own_code(self._project) else ""
-        self._record = _Record(
+        self._record = _LastBuild(
             succeeded, sources.settings, macros, digests, read, objects, products, flags
         )
         (self._folder / "record.json").write_text(json.dumps(asdict(self._record)))
@@ -156,12 +156,12 @@ class IncrementalBuild:
             return True
         return not file.is_relative_to(self._folder) and moment < file.stat().st_ctime < time.time()
 
-    def _load(self) -> _Record:
+    def _load(self) -> _LastBuild:
         try:
-            return _Record(**json.loads((self._folder / "record.json").read_bytes()))
+            return _LastBuild(**json.loads((self._folder / "record.json").read_bytes()))
         except (OSError, ValueError, TypeError):
             empty_folder(self._folder)
-            return _Record()
+            return _LastBuild()
 
 
 def _digests(files: Iterable[Path | str]) -> dict[str, str]:
