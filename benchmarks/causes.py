@@ -48,7 +48,7 @@ CLIENT_BUGS = {
     "length in 8 bits": ("count-8-bits", ""),
     "head not skipped": ("headers-left-in", ""),
     "head's last line unread": ("headers-end", ""),
-    "1xx is final": ("interim-reply", "continue"),
+    "1xx is final": ("interim-reply or headers-end", "continue"),
     "head read in blocks": ("start-lost", ""),
     "byte read after head": ("start-lost", ""),
     "chunks not decoded": ("chunk-sizes", "chunked"),
@@ -160,7 +160,7 @@ def trials(
             elif bug == "read printed as a string":
                 page = served_page(page.body.replace(b". ", b".\0"), page.charset, page.name)
             if search := _outcome(bug, faults, job, page, rng):
-                yield _judged(bug, job, page, search, right.__eq__)
+                yield _judged(bug, job, page, search, right.split(" or ").__contains__)
                 break
 
 

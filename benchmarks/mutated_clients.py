@@ -124,7 +124,7 @@ def output_of(
             output = code["parser"]("", page.charset, 0).parse(reads)
         elif job == "codes":
             output = expected_codes(decode_served(output, page.charset))
-        return (output, exchanges) if download.is_whole else None
+        return (bytes(output), exchanges) if download.is_whole else None
     except Exception:
         return None
     finally:

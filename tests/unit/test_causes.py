@@ -174,7 +174,7 @@ def test_the_manual_lists_every_id():
     sources = [*(ROOT / "rig/causes").glob("*.py"), *(ROOT / "rig/codes").glob("*.py")]
     text = "".join(path.read_text() for path in sources)
     named = {*re.findall(r'(?:Cause|EdgeBug)\(\s*"([\w-]+)"', text)}
-    named |= {name for name, _ in COVERED.values()}
+    named |= {name for names, _ in COVERED.values() for name in names.split(" or ")}
     assert named <= {*re.findall(r"`([\w-]+)`", (ROOT / "docs/causes.md").read_text())}
 
 
