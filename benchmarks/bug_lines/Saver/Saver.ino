@@ -51,7 +51,7 @@ bool copyBytes(long count) {
   while (count != 0) {
     if (!waitForData()) return count < 0 && !client.connected();
     int got = client.read(block, count > 0 && count < 64 ? count : 64);
-    file.write(block, got);
+    if (file.write(block, got) != got) return false;
     if (count > 0) count -= got;
   }
   return true;
@@ -73,6 +73,7 @@ bool download() {
   if (!readHeaders()) return false;
   SD.remove("LIST.TXT");
   file = SD.open("LIST.TXT", FILE_WRITE);
+  if (!file) return false;
   bool isWhole = isChunked ? copyChunks() : copyBytes(length);
   file.close();
   return isWhole;
