@@ -98,6 +98,8 @@ def _session(config: pytest.Config) -> RigSession:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "tagrig_case" in metafunc.fixturenames:
         _session(metafunc.config).parametrize(metafunc)
+    if "tagrig_row" in metafunc.fixturenames:
+        _session(metafunc.config).parametrize_rows(metafunc)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -65,6 +65,8 @@ def check(
     rows: list[Row] = []
     saved: dict[str, str] = {}
     with Bench(settings) as bench, bench.reading_the_image() if explore else nullcontext():
+        if settings.sketch:
+            bench.note_branches()
         try:
             for case, result in _run_all(bench, cases, explore or len(listed)):
                 rows.append(Row(case.id, case.id, result))
@@ -98,7 +100,7 @@ def _ending(reviewed: Review, shown: list[Row]) -> str:
     lines: list[str] = []
     for finding in reviewed.findings:
         if finding.is_known:
-            lines.append(text.known_line(finding))
+            lines.append(text.one_line(finding))
         elif finding.rows[0] not in shown:
             # It passed, but is worse than in the baseline.
             lines.append(text.describe(finding))

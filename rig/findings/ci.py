@@ -28,7 +28,7 @@ def junit(review: Review, command: str) -> str:
         if finding and finding.place:
             case.attrib |= {"file": finding.place.path, "line": str(finding.place.number)}
         if finding and finding.is_known:
-            ElementTree.SubElement(case, "skipped", message=text.known_line(finding))
+            ElementTree.SubElement(case, "skipped", message=text.one_line(finding))
         elif row.outcome == "skipped":
             ElementTree.SubElement(case, "skipped", message=printable(" ".join(result.warnings)))
         elif not result.passed:

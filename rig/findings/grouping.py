@@ -10,9 +10,17 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rig.findings.kinds import KINDS, describe_problem, family_of, kinds_of, problem_of, severity
-from rig.findings.model import Finding, SourceLine
-from rig.findings.program import Program, Site
+from rig.findings.kinds import (
+    KINDS,
+    Part,
+    describe_problem,
+    family_of,
+    kinds_of,
+    problem_of,
+    severity,
+)
+from rig.findings.model import Evidence, Finding, SourceLine
+from rig.findings.program import Program
 from rig.findings.spectrum import Trace, prime_suspect
 from rig.search.survey import Row
 
@@ -25,7 +33,7 @@ class Observed(NamedTuple):
 
     row: Row
     trace: Trace | None = None
-    site: Site | None = None
+    place: SourceLine | None = None
 
 
 @dataclass
@@ -50,11 +58,17 @@ def group_rows(
     failing, passing = _weighed(failing), _weighed(passing)
     groups = _by_kind(failing, passing)
     for group in groups:
-        if sites := Counter(each.site for _, each in group.members if each.site):
-            group.place = sites.most_common(1)[0][0].named("seen")
+        places = Counter(each.place for _, each in group.members if each.place)
+        group.place = max(
+            places, key=lambda at: (at.evidence == "overrun", places[at]), default=None
+        )
+        if program and group.kind == "clock":
+            # Where a sketch waits for a time that never comes is not where it computed it.
+            group.place = program.line_with("clock") or group.place
     # What an overrun destroys differs from row to row.
-    crashing = {group.kind for group in groups if group.family == "crash"}
-    groups.sort(key=lambda group: group.family != "crash")
+    groups.sort(key=lambda group: (not _is_overrun(group), group.family != "crash"))
+    groups = _merged(groups, lambda g: _is_overrun(g) and g.place)
+    crashing = {group.kind for group in groups if group.family == "crash" or _is_overrun(group)}
     groups = _merged(groups, lambda g: g.kind in crashing and g.kind)
     groups = _merged(groups, lambda g: g.place and (g.family, g.place.file, g.place.function))
     if program:
@@ -104,7 +118,7 @@ def _by_branch(groups: list[_Group], passing: Sequence[Trace], program: Program)
         first.place = suspect.site.named("branch")
         if first.family == "wrong" and (read := _missing_check(first, program)):
             # A reply that a sketch does not look at still differs in ways that its loops follow.
-            is_unread = not others and KINDS[first.kind].part in ("status", "headers")
+            is_unread = not others and KINDS[first.kind].part != "end"
             function = suspect.site.function
             only_waits = suspect.is_harmless and program.is_helper(function)
             if is_unread or (only_waits and function != read.function):
@@ -114,14 +128,21 @@ def _by_branch(groups: list[_Group], passing: Sequence[Trace], program: Program)
         groups = [group for group in groups if not any(group is other for other in others)]
 
 
+def _is_overrun(group: _Group) -> bool:
+    return group.place is not None and group.place.evidence == "overrun"
+
+
 def _missing_check(group: _Group, program: Program) -> SourceLine | None:
-    part = describe_problem(problem_of(group.members[0][1].row.result)).part
-    if group.family in ("wrong", "gave-up"):
+    results = [each.row.result for _, each in group.members]
+    part: Part | None = describe_problem(problem_of(results[0])).part
+    if group.family in ("wrong", "gave-up", "resent") or KINDS[group.kind].part == "clock":
         part = KINDS[group.kind].part
-    if not part:
-        return None
-    if part == "status" and (test := program.status_test()):
-        return test.named("check")
+    if part is None or part in ("open", "write", "clock"):
+        return part and program.line_with(part)
+    is_past_15_bits = group.kind == "size" and min(each.page_bytes for each in results) >= 1 << 15
+    sign: Evidence | None = "check" if part == "status" else "narrow" if is_past_15_bits else None
+    if sign and (line := program.line_with(sign)):
+        return line
     sites = Counter(program.site_of(part, trace.transfers) for trace in group.traces)
     del sites[None]
     functions = Counter(site.function for site in sites.elements() if site)

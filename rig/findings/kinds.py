@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from rig.result import Result
 
-Part = Literal["status", "headers", "end", "request", "name"]
+Part = Literal["status", "headers", "end", "request", "name", "open", "write", "clock"]
 """Where in a download a check may be missing. `name` is the lookup of the server's name."""
 
 
@@ -55,6 +55,32 @@ KINDS = {
         "Keep lengths in a `long`, since an `int` ends at 32,767, and test every index against "
         "its buffer's size.",
     ),
+    "bytes": Kind(
+        "on some byte values",
+        "a page with accents, or a binary file",
+        "Keep what `read()` returns in an `int`, test it for `< 0`, and write blocks with their "
+        "length and not as strings.",
+    ),
+    "input": Kind(
+        "for some readings",
+        "once a sensor's value has more or fewer digits",
+        "Make buffers large enough for the longest value, and count lengths with `strlen`.",
+        part="request",
+        faults="analog",
+    ),
+    "restart": Kind(
+        "on a second start",
+        "every start after the first, with the same card",
+        "`FILE_WRITE` appends. Remove the old file first, or open it with `O_TRUNC`.",
+        part="open",
+    ),
+    "rounds": Kind(
+        "after many rounds",
+        "after hours or days of running",
+        "Keep times in `unsigned long` and counts in a type that is wide enough. Release in each "
+        "round what it takes.",
+        part="clock",
+    ),
     "length": Kind(
         "when the body's end is shown another way",
         "servers that send no length, or keep the connection open",
@@ -66,7 +92,14 @@ KINDS = {
         "a server that restarts, or one outside the local network",
         "Test what `connect` returns, and check the gateway and the mask.",
         part=None,
-        faults="refuse gateway",
+        faults="refuse gateway outage",
+    ),
+    "lease": Kind(
+        "when its DHCP lease ends",
+        "after hours or days, as the router chooses",
+        "Call `Ethernet.maintain()` in `loop()`.",
+        part=None,
+        faults="lease strict-lease",
     ),
     "status": Kind(
         "when the status is not 200",
@@ -90,6 +123,20 @@ KINDS = {
         faults="ignore-range ignore-if-range range-from-zero short-range bare-range change "
         "weak-etag odd-etag unstable-etag no-validator last-modified both-validators",
     ),
+    "card": Kind(
+        "when the card fails a write",
+        "a card that is full or worn",
+        "Test the file that `open` returns, and compare what `write` returns with the length.",
+        part="write",
+        faults="card data-write-error write-error",
+    ),
+    "clock": Kind(
+        "when the clock wraps",
+        "`millis()` wraps after 49.7 days, and `micros()` after 72 minutes",
+        "Compare only differences of `unsigned long` times: `millis() - last >= interval`.",
+        part="clock",
+        faults="clock-wrap",
+    ),
     "coding": Kind(
         "when the body is compressed",
         "the few servers that compress without being asked",
@@ -99,6 +146,7 @@ KINDS = {
     ),
     "other": Kind("under some faults", "", "", part=None),
 }
+_FEW_ROUNDS = 2
 _KIND_OF_FAULT = {fault: name for name, kind in KINDS.items() for fault in kind.faults.split()}
 
 
@@ -121,6 +169,7 @@ PROBLEMS = {
         "Test every index against its buffer's size. If the RAM ran out, put texts in `F()`, "
         "and do not collect a whole reply in a `String`.",
     ),
+    "reset": Problem("It resets by itself", family="crash"),
     "hang": Problem("It hangs", _WAITING, family="stuck"),
     "reset-loop": Problem(
         "It restarts again and again",
@@ -133,18 +182,49 @@ PROBLEMS = {
         "and buffers.",
         family="stuck",
     ),
-    "leak-heap": Problem("It leaks memory", "Free what a round allocates, on every way out."),
-    "content-length": Problem(
-        "Its request has the wrong length",
-        "Build the body first, and send its `strlen` as `Content-Length`. `println` adds 2 bytes.",
-        part="request",
+    "stops": Problem("It stops for good", family="stuck"),
+    "endless-output": Problem("Its output never ends", _WAITING, family="stuck"),
+    "heap-leak": Problem("It leaks memory", "Free what a round allocates, on every way out."),
+    "file-leak": Problem("It leaves files open", "Call `close()` on every way out of a round."),
+    "socket-leak": Problem("It uses up the sockets", "Call `stop()` on every way out of a round."),
+    "stack-leak": Problem("It uses up the stack", "Return to `loop()`, and do not call it."),
+    "heap-fragmentation": Problem(
+        "It fragments the heap", "`reserve` each `String` once, or use buffers of a fixed size."
     ),
-    "bad-host-name": Problem(
-        "It asks for a name that no server has",
-        "Give `connect` the bare host name, without `http://`, a port or a path.",
-        part="name",
+    **dict.fromkeys(
+        ("body-too-short", "body-too-long", "missing-length", "bad-length"),
+        Problem(
+            "Its request has the wrong length",
+            "Build the body first, and send its `strlen` as `Content-Length`. `println` adds two "
+            "bytes.",
+            family="request",
+            part="request",
+        ),
     ),
+    **dict.fromkeys(
+        ("bad-request-line", "bad-header", "no-host", "unfinished-headers", "bad-json"),
+        Problem(
+            "Its request is malformed",
+            "Send the request line, `Host` and the other headers, each with CRLF, then an empty "
+            "line, and then the body.",
+            family="request",
+            part="request",
+        ),
+    ),
+    **dict.fromkeys(
+        ("scheme-in-host", "path-in-host", "port-in-host", "blank-in-host", "bad-host"),
+        Problem(
+            "It asks for a name that no server has",
+            "Give `connect` the bare host name, without `http://`, a port or a path.",
+            part="name",
+        ),
+    ),
+    "resent": Problem(
+        "It sends a reading again", "Take any 2xx for a success, and then drop the reading."
+    ),
+    "too-fast": Problem("Its rounds race"),
     "gave-up": Problem("It gives up"),
+    "must-succeed": Problem("It gives up", family="gave-up"),
     "slower": Problem(
         "It has become slower",
         "`--profile` shows where the time goes. If that is the price of a change, update the "
@@ -162,7 +242,7 @@ def family_of(problem: str) -> str:
 
 
 def describe_problem(problem: str) -> Problem:
-    return PROBLEMS.get(problem) or Problem(f"It fails ({problem})")
+    return PROBLEMS.get(problem) or Problem(f"It fails with {problem}")
 
 
 def severity(problem: str) -> int:
@@ -175,7 +255,14 @@ def kinds_of(result: Result) -> frozenset[str]:
     """Empty for a download without a fault."""
     names = (_name(fault) for fault in (*result.faults, *result.quirks))
     kinds = {_KIND_OF_FAULT.get(name, "other") for name in names}
-    return frozenset(kinds | ({"pace"} if result.rate else set()))
+    case = result.run and result.run.case
+    others = {
+        "pace": result.rate,
+        "bytes": case and case.every_byte,
+        "restart": case and case.second_start,
+        "rounds": case and not kinds and (case.rounds or 0) > _FEW_ROUNDS,
+    }
+    return frozenset(kinds | {kind for kind, applies in others.items() if applies})
 
 
 def _name(fault: str) -> str:

@@ -6,20 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from rig.findings.kinds import KINDS, describe_problem, problem_of, severity
+from rig.findings.kinds import KINDS, Part, describe_problem, problem_of, severity
 from rig.pages import printable
 from rig.search.survey import Row
 
-Evidence = Literal["seen", "branch", "check", "status", "headers", "end", "request", "name"]
+Evidence = Literal["seen", "overrun", "branch", "check", "narrow"] | Part
 _EVIDENCE: dict[Evidence, str] = {
     "seen": "it happens here",
+    "overrun": "this writes out of bounds",
     "branch": "the failing runs branch here",
     "check": "it tests the status here",
+    "narrow": "it keeps a length in 16 bits here",
     "status": "it reads the status here",
     "headers": "it reads the headers here",
     "end": "it stops reading here",
     "request": "it ends its request here",
     "name": "it looks the name up here",
+    "open": "it opens the file here",
+    "write": "it writes here, and does not look at the result",
+    "clock": "it keeps or compares a time here in a way that a wrap breaks",
 }
 
 
@@ -27,7 +32,7 @@ class SourceLine(NamedTuple):
     file: Path
     number: int
     function: str
-    # Why this line is named. From `status` on, they mark where a check may be missing.
+    # Why this line is named.
     evidence: Evidence
     # Empty if the source is not at hand.
     text: str = ""

@@ -1,4 +1,4 @@
-"""The user's own code in an image: the line of a branch, and of a chain of calls."""
+"""The user's own code in an image: the line of a branch, of a chain of calls, of a failure."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,20 +8,33 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from rig.findings.kinds import Part
+from rig.check.leaks import Leak, LeakWatch
+from rig.drivers.run import Run
+from rig.findings.kinds import Part, family_of
 from rig.findings.model import Evidence, SourceLine
 from rig.pages import printable
 from rig.symbols.debug_info import DebugInfo
 from rig.symbols.dwarf import Line
-from rig.symbols.places import Transfer
+from rig.symbols.overruns import find_overrun
+from rig.symbols.places import Chain, Transfer
+from rig.symbols.resources import Resources
 
 # As core/blocks.c of the virtual board numbers them.
 _EDGES_PER_WORD, _WAYS = 4, 2
 # Of the first digit in "HTTP/1.1 200", and of a byte that is surely in a header.
 _STATUS_OFFSET, _HEADER_OFFSET = 9, 48
 _LONGEST_LINE = 200
-_STATUS_TEST = re.compile(r'[=!<>]= *[2-5]00\b|[<>] *[2-5]00\b|[" ]200( OK)?"')
-_OTHER_TEST = re.compile(r"(?i)millis|len|size|count|analog|print|\b(for|while)\b")
+_SHORT = r"\b(?:(?:unsigned )?(?:int|short)|u?int16_t|word)\b"
+# What a line says where what ran cannot tell, as a wrong comparison takes no branch of its own.
+_SIGNS: dict[Evidence, str] = {
+    "check": r"^(?!.*(?i:millis|len|size|count|analog|print|\bfor\b))"
+    r'.*(?:(?:[=!<>]=|[<>]) *[2-5]00\b|[" ]200(?: OK)?")',
+    "narrow": rf"(?i:length).*(?:\batoi\(|\({_SHORT}\))|{_SHORT} +\w*(?i:len)\w* *= *(?!0\b)\w",
+    "open": r"\.open\(.*(?:FILE_WRITE|O_APPEND)",
+    "write": r"(?:^|[;{)] |else )\w*(?i:file|log|out|\bf)\w*(?:\.|->)(?:write|print|println)\(",
+    "clock": r"(?:millis|micros)\(\) *(?:[<>]|\+)|[<>]=? *(?:millis|micros)\(\) *[)&|;]"
+    rf"|{_SHORT} +\w+ *= *millis\(",
+}
 
 
 class Site(NamedTuple):
@@ -49,9 +62,9 @@ class Program:
     def is_own_branch(self, edge: int) -> bool:
         return self._info.origin(self._info.lines.get(edge // _EDGES_PER_WORD * 2)) == "own"
 
-    def path(self, transfer: Transfer) -> list[Site]:
+    def path(self, chain: Chain) -> list[Site]:
         """The outermost first."""
-        return [site for address, _ in transfer.chain for site in self._sites(address)]
+        return [site for address, _ in chain for site in self._sites(address)]
 
     def is_helper(self, function: str) -> bool:
         """Whether it is called from several lines."""
@@ -66,12 +79,12 @@ class Program:
         last = max(stops[::-1], key=lambda each: part != "name" and each.last, default=None)
         if not last:
             return None
-        path = self.path(last)
+        path = self.path(last.chain)
         if part in ("status", "headers"):
             offset = _STATUS_OFFSET if part == "status" else _HEADER_OFFSET
             there = (each for each in moved if each.first <= offset <= each.last)
-            path = self.path(next(there, last))
-        paths = [self.path(each) for each in moved]
+            path = self.path(next(there, last).chain)
+        paths = [self.path(each.chain) for each in moved]
         calls = {(caller, site.function) for each in paths for caller, site in pairwise(each)}
         callers = Counter(function for _, function in calls)
         # A function that reads for several lines cannot know what its bytes mean.
@@ -79,17 +92,38 @@ class Program:
             path.pop()
         return path[-1] if path else None
 
-    def status_test(self) -> Site | None:
-        """The first line that compares with a status, if only one function has any."""
+    def line_with(self, sign: Evidence) -> SourceLine | None:
+        """The first line with code that has this sign, if only one function has any."""
+        sites = [site for site, code in self._lines if re.search(_SIGNS[sign], code)]
+        return sites[0].named(sign) if len({site.function for site in sites}) == 1 else None
+
+    def seen_in(self, run: Run, problem: str) -> SourceLine | None:
+        """Where the simulator itself has seen a run fail."""
+        if (overrun := find_overrun(self._info, run.writes)) and overrun.frame.line:
+            return Site(*overrun.frame.line, overrun.frame.function).named("overrun")
+        if problem.endswith("-leak"):
+            chains = [leak.chain for leak in _leaks(run)][:1]
+        elif run.whereabouts and run.whereabouts.mishap:
+            chains = [run.whereabouts.chain]
+        elif run.whereabouts and (problem in ("hang", "endless-output") or run.stop == "halt"):
+            chains = run.whereabouts.samples if family_of(problem) == "stuck" else []
+        else:
+            chains = []
+        site = _loop_of([path for chain in chains if (path := self.path(chain))])
+        return site and site.named("seen")
+
+    @cached_property
+    def _lines(self) -> list[tuple[Site, str]]:
+        """Those that have code in the image, without comments."""
         info = self._info
         addresses = {line: at for at, line in info.lines.items() if info.origin(line) == "own"}
-        texts = {line: _text(*line).partition("//")[0] for line in sorted(addresses)}
-        tests = [
-            self._sites(addresses[line])[-1]
-            for line, text in texts.items()
-            if _STATUS_TEST.search(text) and not _OTHER_TEST.search(text)
-        ]
-        return tests[0] if len({site.function for site in tests}) == 1 else None
+        addresses |= {
+            scope.call: at
+            for at, scope in info.scopes.items()
+            if scope.call and info.origin(scope.call) == "own"
+        }
+        sites = {site for at in addresses.values() for site in self._sites(at)}
+        return [(site, _text(site.file, site.number).partition("//")[0]) for site in sorted(sites)]
 
     def _sites(self, address: int) -> list[Site]:
         frames = self._info.frames_at(address)
@@ -123,6 +157,25 @@ class Program:
                     yield address, 2 * ((opcode & 1) << 16 | operand)
                 elif opcode & 0xE000 == 0xC000:
                     yield address, address + 2 + 2 * ((opcode & 0x7FF) - (opcode & 0x800))
+
+
+def _loop_of(paths: list[list[Site]]) -> Site | None:
+    """The commonest line of the innermost function that a stuck sketch does not leave."""
+    site, depth = None, 0
+    while inside := [path[depth] for path in paths if path[depth:]]:
+        if len(inside) < len(paths) or len({each.function for each in inside}) > 1:
+            break
+        site, depth = Counter(inside).most_common(1)[0][0], depth + 1
+    return site
+
+
+def _leaks(run: Run) -> list[Leak]:
+    watch = LeakWatch()
+    for event in run.events:
+        if event.kind == "resources":
+            watch.add(event.time, Resources.from_bytes(event.data))
+    watch.note_death()
+    return watch.leaks()
 
 
 def _text(file: Path, number: int) -> str:

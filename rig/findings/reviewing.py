@@ -1,19 +1,29 @@
 """A run's rows as findings: the new ones, the known ones and the fixed ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rig.bench import Bench
+from rig.check.reference import ControlRuns
+from rig.drivers.run import Run
 from rig.errors import UsageError
 from rig.findings.baseline import load_baseline
 from rig.findings.grouping import Observed, group_rows
 from rig.findings.kinds import problem_of
 from rig.findings.model import Finding, Review
+from rig.findings.program import Program
+from rig.findings.spectrum import Trace
 from rig.search.survey import Row
+from rig.symbols.debug_info import debug_info
 
 
-def review(bench: Bench, rows: Sequence[Row], is_survey: bool = False) -> Review:
-    """Against the settings' baseline. `is_survey` says that the rows are all of a survey's."""
+def review(
+    bench: Bench, rows: Sequence[Row], is_survey: bool = False, others: Sequence[Row] = ()
+) -> Review:
+    """Against the settings' baseline. `is_survey` says that the rows are all of a survey's.
+
+    `others` are passing rows that only help to find the lines.
+    """
     baseline = load_baseline(bench.settings.baseline)
     rows = [baseline.regraded(row) for row in rows]
     new: list[Row] = []
@@ -22,9 +32,9 @@ def review(bench: Bench, rows: Sequence[Row], is_survey: bool = False) -> Review
         (listed if baseline.knows(row.plan, problem_of(row.result)) else new).append(row)
     is_whole = is_survey and _is_unfiltered(bench)
     # Grouped apart, so that a known bug cannot draw a new one's rows to its line.
-    findings = _findings(bench, new, rows) + [
+    findings = _findings(bench, new, [*rows, *others]) + [
         replace(each, is_known=not (is_whole and baseline.has_moved(each)))
-        for each in _findings(bench, listed, rows)
+        for each in _findings(bench, listed, [*rows, *others])
     ]
     findings.sort(key=lambda finding: finding.rank)
     return Review(tuple(rows), tuple(findings), baseline.fixed(rows, is_whole))
@@ -53,5 +63,27 @@ def _failing(rows: Sequence[Row]) -> list[Row]:
 def _findings(bench: Bench, failing: Sequence[Row], rows: Sequence[Row]) -> list[Finding]:
     if not failing:
         return []
-    passing = [row for row in rows if row.result.passed and row.outcome != "skipped"]
-    return group_rows(list(map(Observed, failing)), list(map(Observed, passing)))
+    elf = bench.firmware and bench.firmware.elf
+    program = None
+    if bench.firmware and elf and any(_trace(row.result.run) for row in failing):
+        program = Program(debug_info(elf, bench.firmware.project.folder))
+    passing = [_observed(row, None) for row in rows if row.result.passed]
+    controls = list(_controls(bench.reading and bench.reading.runs))
+    return group_rows([_observed(row, program) for row in failing], passing, controls, program)
+
+
+def _observed(row: Row, program: Program | None) -> Observed:
+    run = None if row.outcome == "skipped" else row.result.run
+    place = program.seen_in(run, problem_of(row.result)) if program and run else None
+    return Observed(row, _trace(run, row.outcome == "gave-up"), place)
+
+
+def _controls(runs: ControlRuns | None) -> Iterator[Trace]:
+    """Those without a fault. The others were not judged, and may have met the bug."""
+    plain = [runs.clean, *runs.other_pages, *runs.later] if runs else []
+    traces = filter(None, map(_trace, plain))
+    return (trace._replace(weight=len(plain) ** -0.5) for trace in traces)
+
+
+def _trace(run: Run | None, has_given_up: bool = False) -> Trace | None:
+    return Trace(run.branches, run.transfers, has_given_up) if run and run.branches else None

@@ -44,7 +44,7 @@ def prime_suspect(
     program: Program, groups: Sequence[Sequence[Trace]], passing: Sequence[Trace]
 ) -> Suspect | None:
     """The branch that best explains some of the groups, each as a whole."""
-    if len(passing) < _FEWEST_PASSES:
+    if sum(run.weight for run in passing) < _FEWEST_PASSES:
         return None
     suspects = list(_suspects(program, groups, passing))
     if not suspects:
@@ -105,4 +105,4 @@ def _share(edge: int, runs: Sequence[Trace]) -> float:
 
 def _readers(program: Program, runs: Sequence[Trace]) -> set[str]:
     reads = {each.chain: each for run in runs for each in run.transfers if each.kind == "read"}
-    return {site.function for each in reads.values() for site in program.path(each)}
+    return {site.function for each in reads.values() for site in program.path(each.chain)}

@@ -19,7 +19,7 @@ def report(review: Review, with_known: bool = False) -> str:
     parts = [f"{number}. {describe(each)}" for number, each in enumerate(shown, 1)]
     parts += map(describe_undecided, review.undecided)
     known = [] if with_known else [each for each in review.findings if each.is_known]
-    last = [*map(known_line, known), *fixed_lines(review), style(counts(review), bold=True)]
+    last = [*map(one_line, known), *fixed_lines(review), style(counts(review), bold=True)]
     return "\n\n".join([*parts, "\n".join(last)])
 
 
@@ -55,9 +55,10 @@ def describe_undecided(rows: Sequence[Row]) -> str:
     return "\n".join([style(title, fg="yellow", bold=True), *(f"   {line}" for line in lines)])
 
 
-def known_line(finding: Finding) -> str:
+def one_line(finding: Finding) -> str:
     place = finding.place
-    return f"known: {finding.title}" + (f", at {place.path}:{place.number}" if place else "")
+    where = f", at {place.path}:{place.number}" if place else ""
+    return f"{'known' if finding.is_known else 'finding'}: {finding.title}{where}"
 
 
 def fixed_lines(review: Review) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
 from click import unstyle
 
 from rig.artifacts import saving_artifacts
@@ -14,8 +15,9 @@ from rig.errors import BenchError, FirmwareError, UsageError
 from rig.findings import review, text
 from rig.pages import SavedPage
 from rig.result import Result
-from rig.search.survey import Row, run_survey
+from rig.search.survey import Row, row_names, run_row, run_survey
 from rig.server import parse_fault, parse_rate
+from rig.settings import Settings
 from rig.virtual import VirtualBoard
 
 Page = Case | SavedPage | bytes | str | os.PathLike[str]
@@ -23,8 +25,12 @@ _ERRORS = {kind.exit_status: kind for kind in (FirmwareError, UsageError, BenchE
 
 
 class Rig:
-    def __init__(self, bench: Bench, faults: Iterable[str], artifacts: Path | None) -> None:
-        self._bench, self._artifacts = bench, artifacts
+    """`rows` are the survey's rows and the cases that this pytest run has judged so far."""
+
+    def __init__(
+        self, bench: Bench, faults: Iterable[str], artifacts: Path | None, rows: list[Row]
+    ) -> None:
+        self._bench, self._artifacts, self._rows = bench, artifacts, rows
         self._faults = tuple(map(parse_fault, faults))
         self._checks = 0
 
@@ -54,7 +60,10 @@ class Rig:
         result = self.run(
             page, rate=rate, faults=faults, seed=seed, idle=idle, attempts=attempts, network=network
         )
-        if not result.passed:
+        is_changed = self._faults or faults or any((rate, seed, idle, attempts, network))
+        if isinstance(page, Case) and self._bench.settings.baseline and not is_changed:
+            self._judge(Row(page.id, page.id, result))
+        elif not result.passed:
             raise _ERRORS[result.exit_status](result.explanation)
         return result
 
@@ -93,6 +102,34 @@ class Rig:
         for line in text.fixed_lines(reviewed):
             self._bench.console.announce(unstyle(line))
         return rows
+
+    def check_row(
+        self, name: str, page: SavedPage | bytes | str | os.PathLike[str] | None = None
+    ) -> Row:
+        """Run one row of the survey. The test is skipped if the row does not apply."""
+        if name not in row_names(Settings()):
+            raise UsageError(f"no row of the survey is named {name!r}")
+        row = run_row(self._bench, name, None if page is None else self._case(page).page)
+        if row is None:
+            pytest.skip(f"{name} does not apply to this firmware, page or board")
+        self._keep(row.result)
+        self._judge(row)
+        if row.outcome == "skipped":
+            pytest.skip(" ".join(row.result.warnings) or f"{name} could not be judged")
+        return row
+
+    def _judge(self, row: Row) -> None:
+        """Fail the test, or xfail it if the baseline knows the failure."""
+        # The rows that have passed help to find the line.
+        passed = [each for each in self._rows if each.result.passed]
+        self._rows.append(row)
+        reviewed = review(self._bench, [row], others=passed)
+        [row], finding = reviewed.rows, next(iter(reviewed.findings), None)
+        if finding and finding.is_known:
+            pytest.xfail(text.one_line(finding))
+        if not row.result.passed:
+            lines = [row.result.explanation, *(text.advice(finding) if finding else ())]
+            raise _ERRORS[row.result.exit_status](unstyle("\n".join(lines)))
 
     def _keep(self, result: Result) -> Result:
         self._bench.console.say_once(result.warnings)

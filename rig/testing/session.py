@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import pytest_timeout
+from click import unstyle
 
 from rig import options
 from rig.bench import Bench
@@ -18,6 +19,8 @@ from rig.board.ports import PortTaken
 from rig.case import Case, collect_cases, folder_name, load_pages, update_codes
 from rig.console import Console
 from rig.errors import RigError, UsageError
+from rig.findings import review, text
+from rig.search.survey import Row, row_names
 from rig.settings import Settings, load_settings
 from rig.symbols.coverage import covering
 from rig.testing.fixture import Rig
@@ -81,6 +84,7 @@ class RigSession:
         self._config, self._show = config, show
         self._worker: str | None = getattr(config, "workerinput", {}).get("workerid")
         self._notes: list[str] = []
+        self._rows: list[Row] = []
         self._console = _NoteConsole(self._say)
         self._bench: Bench | None = None
         self._test: pytest.Item | None = None
@@ -121,6 +125,11 @@ class RigSession:
     def finish(self) -> None:
         """What the bench says on closing is about the run, and must come before the summary."""
         self._test = None
+        # A worker has seen only some rows, and would repeat what the others say.
+        if self._bench and self._rows and not self._worker:
+            reviewed = review(self._bench, self._rows)
+            for line in (*map(text.one_line, reviewed.findings), *text.fixed_lines(reviewed)):
+                self._note(unstyle(line))
         self._resources.close()
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
@@ -128,6 +137,13 @@ class RigSession:
         with self._keeping_bad_input():
             cases = [pytest.param(case, id=case.id) for case in self._cases]
         metafunc.parametrize("tagrig_case", cases)
+
+    def parametrize_rows(self, metafunc: pytest.Metafunc) -> None:
+        names = ["bad-input"]
+        with self._keeping_bad_input():
+            names = row_names(self.settings)
+        # -k takes no blanks.
+        metafunc.parametrize("tagrig_row", names, ids=["_".join(each.split()) for each in names])
 
     def select(self, session: pytest.Session, items: list[pytest.Item]) -> None:
         with self._keeping_bad_input():
@@ -182,7 +198,7 @@ class RigSession:
             ("tagrig_build", bench.description["build_id"]),
             *([("tagrig_artifacts", artifacts.name)] if artifacts else []),
         ]
-        rig = Rig(bench, _marked(item, "tagrig_fault"), artifacts)
+        rig = Rig(bench, _marked(item, "tagrig_fault"), artifacts, self._rows)
         if not (virtual := bench.virtual):
             yield rig
             return

@@ -101,7 +101,7 @@ class Program:
     def site_of(self, part, transfers):
         return self.branch(90)
 
-    def status_test(self):
+    def line_with(self, sign):
         return None
 
 
