@@ -177,6 +177,9 @@ class Inspectable(Protocol):
     def take_transfers(self) -> tuple[Any, ...]:
         """The chains of calls that have used the network since the last call, likewise."""
 
+    def whereabouts(self) -> Any:
+        """The chains of calls that tell where the last run went wrong, if it did."""
+
     def note_failure(self) -> None:
         """The download has failed, and what is done next may change the board's state."""
 

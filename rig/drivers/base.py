@@ -79,7 +79,8 @@ class Driver(ABC):
         if not (self.notes_branches and isinstance(self._board, Inspectable)):
             return run
         branches, transfers = self._board.take_branches(), self._board.take_transfers()
-        return replace(run, branches=branches, transfers=transfers)
+        whereabouts = self._board.whereabouts() if run.events or run.exchanges else None
+        return replace(run, branches=branches, transfers=transfers, whereabouts=whereabouts)
 
     def prepare(self, first: Case | None) -> Run | None:
         """Get ready for a run. The result is a download of the driver's own that has failed."""

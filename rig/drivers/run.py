@@ -10,6 +10,8 @@ from rig.case import Case
 from rig.errors import FirmwareError, RigError
 from rig.server import Exchange
 from rig.server.lock_step import BoardEvent
+from rig.symbols.places import Transfer
+from rig.virtual.reports import Whereabouts
 
 Timeline = list[dict[str, Any]]
 # Why the driver stopped watching: the firmware had finished, had begun a further round, kept the
@@ -101,7 +103,9 @@ class Run:
     timeline: Timeline = field(default_factory=list, repr=False)
     # How often each branch was taken, if that was asked for, and the calls that used the network.
     branches: Mapping[int, int] = field(default_factory=dict, repr=False)
-    transfers: tuple[Any, ...] = field(default=(), repr=False)
+    transfers: tuple[Transfer, ...] = field(default=(), repr=False)
+    # With the branches: where the firmware crashed, spent its last seconds, or filled memory.
+    whereabouts: Whereabouts | None = field(default=None, repr=False)
 
     def reported_error(self) -> RigError | None:
         """The error that the firmware has named, with what the server adds to it."""

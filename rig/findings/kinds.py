@@ -219,6 +219,7 @@ PROBLEMS = {
             part="name",
         ),
     ),
+    "card-damage": Problem("It damages the card's file system", "Close a file before a reset."),
     "resent": Problem(
         "It sends a reading again", "Take any 2xx for a success, and then drop the reading."
     ),

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from rig.findings.kinds import KINDS, Part, describe_problem, problem_of, severity
 from rig.pages import printable
+from rig.result import exit_status
 from rig.search.survey import Row
 
 Evidence = Literal["seen", "overrun", "branch", "check", "narrow"] | Part
@@ -167,5 +168,4 @@ class Review:
 
     @property
     def exit_status(self) -> int:
-        statuses = {row.result.exit_status for row in self.rows if not self.is_known(row)}
-        return next((status for status in (3, 1, 2) if status in statuses), 0)
+        return exit_status(row.result for row in self.rows if not self.is_known(row))

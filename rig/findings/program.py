@@ -99,16 +99,18 @@ class Program:
 
     def seen_in(self, run: Run, problem: str) -> SourceLine | None:
         """Where the simulator itself has seen a run fail."""
-        if (overrun := find_overrun(self._info, run.writes)) and overrun.frame.line:
+        if not (seen := run.whereabouts):
+            return None
+        if (overrun := find_overrun(self._info, seen.writes)) and overrun.frame.line:
             return Site(*overrun.frame.line, overrun.frame.function).named("overrun")
-        if problem.endswith("-leak"):
-            chains = [leak.chain for leak in _leaks(run)][:1]
-        elif run.whereabouts and run.whereabouts.mishap:
-            chains = [run.whereabouts.chain]
-        elif run.whereabouts and (problem in ("hang", "endless-output") or run.stop == "halt"):
-            chains = run.whereabouts.samples if family_of(problem) == "stuck" else []
-        else:
-            chains = []
+        chains: Sequence[Chain] = []
+        if (problem.endswith("-leak") or problem == "no-recovery") and (leaks := _leaks(run)):
+            chains = [leaks[0].chain]
+        elif seen.mishap:
+            chains = [seen.chain]
+        elif family_of(problem) == "stuck" and (problem != "no-recovery" or run.stop == "halt"):
+            # One that goes on trying in vain spends its time far from its bug.
+            chains = seen.samples
         site = _loop_of([path for chain in chains if (path := self.path(chain))])
         return site and site.named("seen")
 
@@ -175,7 +177,7 @@ def _leaks(run: Run) -> list[Leak]:
         if event.kind == "resources":
             watch.add(event.time, Resources.from_bytes(event.data))
     watch.note_death()
-    return watch.leaks()
+    return [leak for leak in watch.leaks() if leak.is_certain]
 
 
 def _text(file: Path, number: int) -> str:

@@ -68,7 +68,7 @@ def _findings(bench: Bench, failing: Sequence[Row], rows: Sequence[Row]) -> list
     if bench.firmware and elf and any(_trace(row.result.run) for row in failing):
         program = Program(debug_info(elf, bench.firmware.project.folder))
     passing = [_observed(row, None) for row in rows if row.result.passed]
-    controls = list(_controls(bench.reading and bench.reading.runs))
+    controls = list(_controls(bench.reading.runs if bench.reading else None))
     return group_rows([_observed(row, program) for row in failing], passing, controls, program)
 
 

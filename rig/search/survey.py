@@ -14,7 +14,6 @@ from rig.bench import Bench
 from rig.board.base import BoardTime, HardwareFaults
 from rig.build.images import flash_contents
 from rig.case import Case, policy_of
-from rig.causes import UNKNOWN
 from rig.errors import RigError, UsageError
 from rig.pages import SavedPage
 from rig.result import Result
@@ -43,13 +42,6 @@ class Row:
         lines = self.result.message.splitlines()
         text = " ".join(lines[:2]) if lines and lines[0].endswith(":") else "".join(lines[:1])
         return f"With {self.meaning}, {text.rstrip('.')}." if text else ""
-
-    @property
-    def cause(self) -> str:
-        """The message's line on the likely cause, if one is known."""
-        lines = (line.strip() for line in self.result.message.splitlines())
-        named = (line for line in lines if line.startswith("likely cause:"))
-        return next((line for line in named if UNKNOWN not in line), "")
 
     def to_json(self) -> dict[str, Any]:
         result = self.result

@@ -143,11 +143,15 @@ class SimulatedBoard(ConnectedBoard):
     def take_transfers(self) -> tuple[Any, ...]:
         return self.simulator.take_transfers()
 
+    def whereabouts(self) -> Whereabouts:
+        found: Whereabouts = self.simulator.channel.call("whereabouts")
+        return found
+
     def note_failure(self) -> None:
         self._inspection.note_failure()
         # A board that has stopped has its own error on the way.
         with contextlib.suppress(BenchError):
-            self._noted = self.simulator.socket_states(), self.simulator.channel.call("whereabouts")
+            self._noted = self.simulator.socket_states(), self.whereabouts()
 
     def describe_state(self, outcome: str | None) -> list[str]:
         if not self._noted:
