@@ -110,7 +110,7 @@ ALL = (
 GROUPS = {
     "Firmware": BUILD,
     "What the firmware is given, and how it is judged": (*JUDGING, *RETRIES, MIN_SPEED, BASELINE),
-    "Downloads": (PAGES, *ROWS, RATE, *FAULTS, NETWORK),
+    "Downloads": (PAGES, *ROWS, RATE, *FAULTS, *ALTERATIONS, NETWORK),
     "Results": (ARTIFACTS,),
     "Virtual board": (*VIRTUAL, *INSPECTION),
     "Board and network": BENCH,

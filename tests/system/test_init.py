@@ -199,7 +199,8 @@ def test_the_workflows_commands_find_a_bug_and_then_know_it(tmp_path):
     assert files["GITHUB_STEP_SUMMARY"].read_text()
     step("Try bad downloads", "tagrig survey --update-baseline")
     step("Try bad downloads").expect(0)
-    step("Run the other tests").expect(0, "1 passed", "1 deselected")
+    step("Run the other tests").expect(0, "1 passed")
+    step("Run the other tests", "pytest -k rate_2k").expect(0, "1 xfailed")
 
 
 @pytest.mark.long
