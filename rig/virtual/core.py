@@ -237,6 +237,7 @@ class Core:
     def interrupt_in(self, seconds: float) -> None:
         """As `interrupt`, unless it is called again before then."""
         self._interrupt_at = at = self.cycle_in(seconds)
+        self["last_input_at"] = max(self["last_input_at"].value, at + 1)
         self.after(seconds, lambda: self.interrupt() if self._interrupt_at == at else None)
 
     def run(self, until: int, linger: float = 0) -> bool:

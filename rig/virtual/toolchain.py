@@ -53,7 +53,7 @@ def core_library() -> Path:
     sources = sorted(_CORE.glob("*.c"))
     command = ["cc", "-shared", "-fPIC", "-O3", "-flto", "-Wall", "-Wextra", "-Wl,-Bsymbolic"]
     # Or no function that Python can see would be inlined.
-    command += ["-fno-semantic-interposition"]
+    command += ["-fno-semantic-interposition", "-fno-plt"]
     command += ["-isystem", str(_SIMAVR), *map(str, sources), "-lsimavr"]
     return _compiled("core.so", [command], [*sources, _CORE / "core.h"])
 

@@ -21,8 +21,7 @@ static bool is_recent[FLASH_WORDS * EDGES_PER_WORD];
 static struct {
   uint8_t cycles;
   uint8_t kind;
-  bool is_store;
-  Delay delay;
+  bool is_store, is_delay;
 } blocks[FLASH_WORDS];
 static uint8_t decoded_flash[2 * FLASH_WORDS];
 static bool may_be_stale;
@@ -51,7 +50,7 @@ static void decode(void) {
     uint16_t opcode = word_at(avr->flash + 2 * word);
     unsigned next = word + ((opcode & 0xFC0F) == 0x9000 ? 2 : 1);
     blocks[word].kind = kind_of(opcode);
-    blocks[word].delay = clock_find_delay(2 * word);
+    blocks[word].is_delay = clock_find_delay(2 * word).left;
     blocks[word].is_store = is_pointer_store(opcode);
     bool goes_on =
         blocks[word].kind == STRAIGHT && next < avr->reset_pc / 2 && !blocks[next].is_store;
@@ -95,7 +94,7 @@ bool is_jump(avr_flashaddr_t pc) { return blocks[pc / 2 % FLASH_WORDS].kind != S
 
 bool starts_with_store(avr_flashaddr_t pc) { return blocks[pc / 2 % FLASH_WORDS].is_store; }
 
-Delay delay_at(avr_flashaddr_t pc) { return blocks[pc / 2 % FLASH_WORDS].delay; }
+bool is_delay(avr_flashaddr_t pc) { return blocks[pc / 2 % FLASH_WORDS].is_delay; }
 
 static void count_edge(unsigned word, unsigned way) {
   unsigned edge = word * EDGES_PER_WORD + way;

@@ -119,16 +119,16 @@ Delay clock_find_delay(avr_flashaddr_t site) {
   unsigned now = 22;
   if (code_at(at) == (MOVW | 0xDC) && code_at(at + 2) == (MOVW | 0xCB)) at += 4, now = 24;
   unsigned start = second_register(code_at(at));
-  bool is_delay = takes(&at, SUB, now, start);
-  for (int i = 1; i < 4; i++) is_delay = is_delay && takes(&at, SBC, now + i, start + i);
-  is_delay = is_delay && takes_constant(&at, CPI, 0xE8) && takes_constant(&at, SBCI, 3) &&
-             takes_zeros(&at, CPC, now + 2, 2) && takes_way_back(&at, BRCS, site);
+  bool matches = takes(&at, SUB, now, start);
+  for (int i = 1; i < 4; i++) matches = matches && takes(&at, SBC, now + i, start + i);
+  matches = matches && takes_constant(&at, CPI, 0xE8) && takes_constant(&at, SBCI, 3) &&
+            takes_zeros(&at, CPC, now + 2, 2) && takes_way_back(&at, BRCS, site);
   unsigned left = first_register(code_at(at + 2));
-  is_delay = is_delay && takes_loaded(&at, SUB, left, 1) && takes_zeros(&at, SBC, left + 1, 3) &&
-             takes_loaded(&at, ADD, start, 0xE8) && takes_loaded(&at, ADC, start + 1, 3) &&
-             takes_zeros(&at, ADC, start + 2, 2) && takes(&at, CP, left, ZERO) &&
-             takes_zeros(&at, CPC, left + 1, 3) && takes_way_back(&at, BRNE, site);
-  return is_delay ? (Delay){start, left} : (Delay){0, 0};
+  matches = matches && takes_loaded(&at, SUB, left, 1) && takes_zeros(&at, SBC, left + 1, 3) &&
+            takes_loaded(&at, ADD, start, 0xE8) && takes_loaded(&at, ADC, start + 1, 3) &&
+            takes_zeros(&at, ADC, start + 2, 2) && takes(&at, CP, left, ZERO) &&
+            takes_zeros(&at, CPC, left + 1, 3) && takes_way_back(&at, BRNE, site);
+  return matches ? (Delay){start, left} : (Delay){0, 0};
 }
 
 bool clock_is_ticking(void) {

@@ -107,7 +107,7 @@ void blocks_reset(void);
 unsigned block_cycles(avr_flashaddr_t pc);
 bool is_jump(avr_flashaddr_t pc);
 bool starts_with_store(avr_flashaddr_t pc);
-Delay delay_at(avr_flashaddr_t pc);
+bool is_delay(avr_flashaddr_t pc);
 void count_block(avr_flashaddr_t first, avr_flashaddr_t last, avr_flashaddr_t next);
 void count_clear(void);
 

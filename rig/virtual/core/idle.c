@@ -100,11 +100,14 @@ void idle_record(void) {
   if (progress != RECORDING) end_recording(progress == SKIPPED);
 }
 
-static void pass_delay(Delay delay) {
+static bool pass_delay(void) {
+  Delay delay = clock_find_delay(avr->pc);
+  if (!clock_is_in_delay(delay)) return is_in_delay = false;
   uint64_t start = avr->cycle;
   is_in_delay = !clock_pass_delay(delay, machine_limit());
   calls_repeat_present();
   if (idle_is_recording) loops_note_delay(delay, avr->cycle - start);
+  return true;
 }
 
 static void try_recording(void) {
@@ -145,9 +148,7 @@ static void follow_repeats(void) {
 void idle_follow_jump(void) {
   if (!idle_skips || avr->pc >= avr->reset_pc) return;
   if (!profiling && !debugging) {
-    Delay delay = delay_at(avr->pc);
-    if (delay.left) is_in_delay = false;
-    if (delay.left && clock_is_in_delay(delay)) return pass_delay(delay);
+    if (is_delay(avr->pc) && pass_delay()) return;
     bool is_due =
         avr->cycle - skipped >= next_try.after_running || avr->cycle >= next_try.at_latest;
     if (is_due && !idle_is_recording) try_recording();

@@ -8,7 +8,7 @@ enum { MOST_REPORTS = 64 };
 // From the firmware's file, or 0: the end of its static data, and the address of malloc's __brkval.
 uint16_t stack_floor, heap_end_address;
 uint32_t program_end;
-// The cycle of the last input that is planned.
+// No halt comes before this cycle: that of the last input, or of the server's next turn.
 uint64_t last_input_at;
 // While the stack pointer is in a task's stack, in the heap or the static data: where that begins.
 uint16_t watch_task_floor;
@@ -97,7 +97,9 @@ static void write_stack_pointer(avr_t* cpu, avr_io_addr_t address, uint8_t value
   cpu->data[address] = value;
   stack_pointer_half_written = !stack_pointer_half_written;
   if (stack_pointer_half_written || cpu->pc >= cpu->reset_pc) return;
-  uint16_t pointer = word_at(cpu->data + R_SPL);
+  // Not as a word: the host would stall until both bytes had reached its cache.
+  uint16_t pointer =
+      address == R_SPH ? value << 8 | cpu->data[R_SPL] : cpu->data[R_SPH] << 8 | value;
   if (is_task_switch(address, pointer)) {
     watch_task_floor = task_floor(pointer);
     calls_switch_stack(pointer);
@@ -149,11 +151,11 @@ static const char* cause_of_halt(void) {
   if (machine_frozen) return "the processor is frozen";
   if (avr->state == cpu_Crashed) return "the processor has crashed";
   if (avr->data[WDTCSR] & WATCHDOG_RESETS || !uart_has_drained()) return NULL;
+  if (avr->cycle <= last_input_at) return NULL;
   if (avr->state == cpu_Sleeping) return avr->sreg[S_I] ? NULL : "asleep with interrupts off";
   bool loops = avr->pc < program_end && word_at(avr->flash + avr->pc) == JUMP_TO_ITSELF;
   if (!loops) return NULL;
-  bool awaits_interrupt = clock_horizon(NEVER) != NEVER || avr->cycle <= last_input_at;
-  return avr->sreg[S_I] && awaits_interrupt ? NULL : "an empty endless loop";
+  return avr->sreg[S_I] && clock_horizon(NEVER) != NEVER ? NULL : "an empty endless loop";
 }
 
 static void halt(const char* cause) {
