@@ -48,7 +48,7 @@ class Judged:
 
     def _outcome(self, claim: Claim) -> RoundOutcome:
         # To pass a reply on is right whatever it is, but to call it a success is not.
-        is_passed_on = self.output and self.output.passes_on
+        is_passed_on = self.output and self.output.passes_on and self.output.is_exact
         if (
             claim == "success"
             and is_passed_on

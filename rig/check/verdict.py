@@ -197,6 +197,9 @@ def _of_reading(
     line, round = judged.said.line, judged.round
     if outcome == "right":
         return Verdict("passed", outcome)
+    if run.case.size and not _knows_output_at_any_size(judged, run, reference, outcome):
+        text = "nothing says what a larger page should give, so only hangs and crashes count there"
+        return Verdict("passed", "skipped", warnings=(text,))
     if outcome == "gave-up":
         said = f", saying {quoted(line.text)}" if line and claim == "failure" else ""
         if error := run.reported_error():
@@ -211,8 +214,9 @@ def _of_reading(
             text = f"it gave up, and --must-succeed is set{said.replace(' without a word', '')}"
             return Verdict("failed", outcome, "must-succeed", text)
         return Verdict("passed", outcome)
-    if excuse := _why_it_cannot_be_judged(judged, run, reference):
-        return _skipped(run.case, excuse)
+    has_retry_rules = run.report and run.report.contract.succeeds
+    if not has_retry_rules and any(map(is_cut_unseen, round.replies.values())):
+        return _skipped(run.case, "the stock library takes a reset for the end of such a reply")
     when = circumstances(round) if round.exchanges or not run.report else ""
     if judged.shown == "expected" or not judged.comparison or not (round.exchanges or run.report):
         difference, mismatch = "", None
@@ -223,6 +227,9 @@ def _of_reading(
         difference = str(mismatch)
     if run.report and run.report.contract.succeeds and not when:
         return Verdict("failed", outcome, "wrong-output", difference, mismatch)
+    if line and line.is_value and claim == "success":
+        # The difference shows that line.
+        claim = "nothing"
     did = {
         "success": f"it printed {quoted(line.text)}" if line else "it claimed success",
         "failure": "it reported a failure",
@@ -258,14 +265,11 @@ def _two_readings(judged: Judged, readings: Sequence[Verdict]) -> Verdict:
     return Verdict("unclear", "unclear", problem, message)
 
 
-def _why_it_cannot_be_judged(judged: Judged, run: Run, reference: Reference) -> str | None:
-    has_retry_rules = run.report and run.report.contract.succeeds
-    if not has_retry_rules and any(map(is_cut_unseen, judged.round.replies.values())):
-        return "the stock library cannot tell a reset from the end of such a reply"
-    is_known = reference.ignores_padding or (judged.output and judged.output.is_exact)
-    if run.case.size and not is_known:
-        return "nothing says what a page of this size should give, so only hangs and crashes count"
-    return None
+def _knows_output_at_any_size(judged: Judged, run: Run, reference: Reference, outcome: str) -> bool:
+    """A sketch that needs JSON may rightly do anything with the HTML that stands in for it."""
+    if reference.is_exact or reference.ignores_padding:
+        return True
+    return outcome == "wrong" and bool(judged.output and judged.output.is_exact)
 
 
 def _unless_it_proves_nothing(verdict: Verdict, run: Run, reference: Reference) -> Verdict:

@@ -25,7 +25,7 @@ def describe_difference(label: str, source: str, expected: bytes, actual: bytes)
     offset = common_prefix(expected, actual)
     line = expected.count(b"\n", 0, offset) + 1
     if not actual:
-        headline = f"{label} is empty, but {source} has {len(expected)} bytes"
+        headline = f"{label} has none of the {len(expected)} bytes of {source}"
     elif offset == len(actual):
         headline = f"{label} stops after {offset} of the {len(expected)} bytes of {source}"
     elif offset == len(expected):

@@ -252,6 +252,10 @@ class SurveyPlan(NamedTuple):
         )
         if self.size and self.size < len(clean.page.body) and not subject.reference.is_exact:
             return []
+        # Such as a charset for a page that names none, or a pause past its end.
+        fitting = (f for f in case.faults if not replace(case, faults=(f,)).plan().warnings)
+        if self.faults and (case := replace(case, faults=tuple(fitting))).faults == clean.faults:
+            return []
         cases = self.cases(subject, with_fair_quirks(case.on_network(self.network)))
         return [each for each in cases if subject.has_quirks or not each.quirks]
 
