@@ -1,9 +1,11 @@
 """What a test gets as `tagrig`."""
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pytest
 from click import unstyle
@@ -18,6 +20,7 @@ from rig.result import Result
 from rig.search.survey import Row, row_names, run_row, run_survey
 from rig.server import parse_fault, parse_rate
 from rig.settings import Settings
+from rig.testing.dut import Dut, started
 from rig.virtual import VirtualBoard
 
 Page = Case | SavedPage | bytes | str | os.PathLike[str]
@@ -32,7 +35,7 @@ class Rig:
     ) -> None:
         self._bench, self._artifacts, self._rows = bench, artifacts, rows
         self._faults = tuple(map(parse_fault, faults))
-        self._checks = 0
+        self._checks, self._is_started = 0, False
 
     @property
     def virtual(self) -> VirtualBoard:
@@ -43,6 +46,7 @@ class Rig:
 
     def restart(self) -> None:
         """Reset the board, and give it its addresses again."""
+        self._refuse_while_started()
         self._bench.restart()
 
     def check(
@@ -79,6 +83,38 @@ class Rig:
         network: str | None = None,
     ) -> Result:
         """As `check`, but the verdict is left to the test."""
+        self._refuse_while_started()
+        case = self._asked(
+            page, rate=rate, faults=faults, seed=seed, idle=idle, attempts=attempts, network=network
+        )
+        return self._keep(self._bench.run(case))
+
+    @contextlib.contextmanager
+    def start(self, page: Page | None = None, **plan: Any) -> Iterator[Dut]:
+        """Start the firmware afresh, for the test to steer. `plan` is as for `Dut.serve`."""
+        self._refuse_while_started()
+        self._is_started = True
+        try:
+            with started(self._bench, self._asked, page, plan) as dut:
+                yield dut
+        finally:
+            self._is_started = False
+
+    def _refuse_while_started(self) -> None:
+        if self._is_started:
+            raise UsageError("the board is in use: leave the `with tagrig.start()` block first")
+
+    def _asked(
+        self,
+        page: Page,
+        *,
+        rate: str | float | None = None,
+        faults: Iterable[str] | str = (),
+        seed: int | None = None,
+        idle: float | None = None,
+        attempts: int | None = None,
+        network: str | None = None,
+    ) -> Case:
         case = page if isinstance(page, Case) else self._case(page)
         added = map(parse_fault, [faults] if isinstance(faults, str) else faults)
         policy = case.policy
@@ -89,10 +125,11 @@ class Rig:
             seed=case.seed if seed is None else seed,
             policy=replace(policy, idle=idle or policy.idle, attempts=attempts or policy.attempts),
         ).on_network(network)
-        return self._keep(self._bench.run(case if asked == case else replace(asked, saved_as=None)))
+        return case if asked == case else replace(asked, saved_as=None)
 
     def survey(self, page: SavedPage | bytes | str | os.PathLike[str] | None = None) -> list[Row]:
         """Run the survey, and fail the test on a finding that the baseline does not know."""
+        self._refuse_while_started()
         rows = list(run_survey(self._bench, None if page is None else self._case(page).page))
         for row in rows:
             self._keep(row.result)
