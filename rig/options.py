@@ -24,7 +24,7 @@ BUILD = (
     Option("env", "NAME", "The PlatformIO environment to build."),
 )
 PORT = Option("port", "PORT", "A serial port or its URL, 'auto' or 'virtual' (the default).")
-BAUD = Option("baud", "N", "The serial line's speed (115200).")
+BAUD = Option("baud", "N", "The serial port's speed, unless a sketch's image tells it (115200).")
 VIRTUAL = (
     Option(
         "shield", "CHIP", "The shield's chip: w5100, w5100s or w5500; by default a sketch's own."
