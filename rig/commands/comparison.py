@@ -19,6 +19,7 @@ from rig.board.requests import Placement, get_fields, resolve
 from rig.board.statuses import GOOD
 from rig.build.firmware import Firmware
 from rig.build.models import VIRTUAL_SERVER
+from rig.build.sketch import VIRTUAL_AIM
 from rig.case import Case
 from rig.console import Console
 from rig.drivers.connecting import build_firmware, take_board, virtual_model
@@ -69,6 +70,12 @@ _FIXED_REQUEST = {
 
 def compare(settings: Settings, console: Console) -> dict[str, Any]:
     """The bench's figures beside those of a virtual one with the same parts."""
+    # A sketch may name its board. The default says nothing, and a USB id may know better.
+    if (
+        settings.sketch
+        and (model := build_firmware(settings, console.say, VIRTUAL_AIM).model) != "uno"
+    ):
+        settings = replace(settings, board=model)
     settings = replace(settings, sketch=None, project=None, env=None, baud=BAUD)
     parts, figures = _measure(settings, console)
     twin = Settings(board=parts["board"], shield=parts["shield"], board_ip=settings.board_ip)

@@ -4,21 +4,26 @@ import contextlib
 import os
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
+from ipaddress import IPv4Interface
 from pathlib import Path
 
 from rig.bench import Bench
 from rig.board import ports
 from rig.board.base import Board, Inspectable
-from rig.case import Case
+from rig.board.link import BAUD
+from rig.build.firmware import Firmware
+from rig.case import Case, load_pages
 from rig.console import Console
-from rig.drivers.connecting import build_firmware
+from rig.drivers.base import Setup
+from rig.drivers.connecting import build_firmware, first_build
 from rig.drivers.protocol import ProtocolDriver
 from rig.drivers.protocol_firmware import ProtocolDevice
 from rig.drivers.setup import configure, protocol_device
-from rig.errors import BenchError, FirmwareError
+from rig.errors import BenchError, FirmwareError, UsageError
 from rig.pages import load_page
 from rig.paths import bundled
 from rig.settings import Settings
+from rig.virtual.preview import Preview, preview
 
 STEPS = ("toolchain", "port", "bootloader", "firmware", "card", "shield", "address", "download")
 _PROCESSES = Path("/proc")
@@ -39,43 +44,83 @@ _UNCHECKED_CARD = (
 
 
 def examine(settings: Settings, console: Console) -> Generator[str, None, None]:
-    """What was found at each of `STEPS`. The first that is wrong raises how to mend it."""
-    # The bench is tried with firmware that can tell of its card and shield.
-    settings = replace(settings, sketch=None, env=None) if settings.sketch else settings
-    settings = replace(settings, output=(), expect=settings.expect if settings.project else None)
+    """What was found at each of `STEPS`. The first that is wrong raises how to fix it."""
+    if not settings.sketch:
+        settings = replace(
+            settings, output=(), expect=settings.expect if settings.project else None
+        )
     yield _toolchain(settings, console)
     with contextlib.closing(Bench(settings, console)) as bench:
         with _blaming_port_thieves(settings):
             setup = bench.take_board()
-        settings, device = setup.settings, protocol_device(setup)
+        settings = setup.settings
         _check_access(setup.board.port)
         with _blaming_port_thieves(settings):
             found = _port(setup.board)
         yield found
-        firmware = None if settings.no_flash else build_firmware(settings, console.say)
-        with _blaming_port_thieves(settings):
-            if firmware:
-                setup.board.upload(firmware)
-        yield "an upload was written and verified" if firmware else "not tried with --no-flash"
-        device.install(firmware)
-        client = device.client
-        assert client.greeting
-        yield f"build {client.greeting.build_id or 'unknown'}, protocol {client.greeting.version}"
-        if client.can("CARD"):
-            yield _card(client.ask("CARD"))
-        else:
-            yield "this firmware does not tell"
-        yield from _network(device, settings)
-        bench.use(ProtocolDriver(setup, device))
+        firmware = first_build(settings, console.say)
+        if not (settings.sketch and firmware):
+            device = yield from _hardware(setup, firmware)
+            bench.use(ProtocolDriver(setup, device))
+            yield _download(bench)
+            return
+        yield from _hardware_for_sketch(setup, firmware)
+    with Bench(settings, console, firmware) as bench:
         yield _download(bench)
 
 
 def _toolchain(settings: Settings, console: Console) -> str:
-    if settings.no_flash:
+    if not (firmware := first_build(settings, console.say)):
         return "not needed with --no-flash"
-    firmware = build_firmware(settings, console.say)
     flash, ram = firmware.sizes()
-    return f"{firmware.project.environment} builds: {flash} bytes of flash, {ram} of static RAM"
+    name = firmware.project.environment
+    if settings.sketch:
+        name = f"{settings.sketch.name} for {firmware.model}"
+    return f"{name} builds: {flash} bytes of flash, {ram} of static RAM"
+
+
+def _hardware(
+    setup: Setup, firmware: Firmware | None, needs_card: bool = True
+) -> Generator[str, None, ProtocolDevice]:
+    """The steps from the bootloader to the address, by firmware with the protocol."""
+    device = protocol_device(setup)
+    yield _bootloader(setup, firmware)
+    device.install(firmware)
+    client = device.client
+    assert client.greeting
+    yield f"build {client.greeting.build_id or 'unknown'}, protocol {client.greeting.version}"
+    if not needs_card:
+        yield "not tried: the sketch does not start the card"
+    elif client.can("CARD"):
+        yield _card(client.ask("CARD"))
+    else:
+        yield "this firmware does not tell"
+    yield from _network(device, setup.settings)
+    return device
+
+
+def _hardware_for_sketch(setup: Setup, sketch: Firmware) -> Iterator[str]:
+    """A sketch cannot tell of the parts that it uses, so the bundled firmware tries those."""
+    settings = setup.settings
+    seen = Preview() if settings.no_flash else preview(sketch, settings.shield)
+    if not seen.uses_shield:
+        yield _bootloader(setup, None if settings.no_flash else sketch)
+        reason = "with --no-flash" if settings.no_flash else "for this sketch's board or shield"
+        yield from (f"not tried {reason}" for _ in STEPS[STEPS.index("firmware") : -1])
+        return
+    fixed = IPv4Interface(f"{seen.fixed_address}/24") if seen.fixed_address else None
+    own = replace(settings, sketch=None, env=None, board=sketch.model, board_ip=fixed, gateway=None)
+    setup.board.link.baud = BAUD
+    firmware = build_firmware(own, setup.console.say)
+    yield from _hardware(replace(setup, settings=own), firmware, seen.uses_card)
+
+
+def _bootloader(setup: Setup, firmware: Firmware | None) -> str:
+    if not firmware:
+        return "not tried with --no-flash"
+    with _blaming_port_thieves(setup.settings):
+        setup.board.upload(firmware)
+    return "an upload was written and verified"
 
 
 def _check_access(port: str) -> None:
@@ -112,9 +157,11 @@ def _network(device: ProtocolDevice, settings: Settings) -> Iterator[str]:
 
 
 def _download(bench: Bench) -> str:
-    result = bench.run(Case(load_page(bundled("fixtures/pages/blog.html"))))
+    pages = load_pages(bench.settings) if bench.settings.sketch and bench.settings.pages else []
+    result = bench.run(Case(pages[0] if pages else load_page(bundled("fixtures/pages/blog.html"))))
     if not result.passed:
-        raise (BenchError if result.verdict == "error" else FirmwareError)(result.explanation)
+        kind = {"error": BenchError, "unclear": UsageError}.get(result.verdict, FirmwareError)
+        raise kind(result.explanation)
     found = [f"{result.page_bytes} bytes gave the right output"]
     if result.card_clock:
         found.append(f"the card at {result.card_clock / 1e6:g} MHz")

@@ -4,12 +4,13 @@ import contextlib
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from rig.bench import Bench
 from rig.board.base import PinAccess, RunningSketch
 from rig.board.protocol import wall_limit
-from rig.case import Case
+from rig.case import Case, routes_of
 from rig.errors import FirmwareError, UsageError
 from rig.server import Exchange, Plan, Request
 from rig.server.lock_step import BoardEvent
@@ -76,6 +77,7 @@ class Dut:
         self, wanted: str | bytes | re.Pattern[Any], timeout: float = TIMEOUT
     ) -> re.Match[Any]:
         """Wait for a text, or a compiled pattern, in what was printed since the last match."""
+        pattern: re.Pattern[Any]
         pattern = wanted if isinstance(wanted, re.Pattern) else re.compile(re.escape(wanted))
         searched = -1
 
@@ -189,13 +191,13 @@ class Dut:
 def started(
     bench: Bench, case_for: Callable[..., Case], page: Any, plan: Mapping[str, Any]
 ) -> Iterator[Dut]:
-    last = sample_page()
+    last, routes = sample_page(), routes_of(bench.settings)
 
     def plan_for(page: Any, **plan: Any) -> Plan:
         nonlocal last
         case = case_for(last if page is None else page, **plan)
         last = case.page
-        return case.plan()
+        return replace(case, routes=routes or case.routes).plan()
 
     first = plan_for(page, **plan)
     try:

@@ -39,6 +39,9 @@ class Preview(NamedTuple):
     baud: int | None = None
     # None unless the sketch takes an address without DHCP.
     fixed_address: str | None = None
+    # Whether it is seen to work with the usual shield's chip, and with its card.
+    uses_shield: bool = False
+    uses_card: bool = False
 
 
 def tune_to(
@@ -69,7 +72,7 @@ def preview(firmware: Firmware, shield: str | None) -> Preview:
     clock = str(firmware.project.options.get("board_build.f_cpu", _CLOCK))
     if firmware.model not in MODELS or clock.rstrip("UuLl") != _CLOCK:
         return Preview()
-    key = f"{firmware.model} {shield} ".encode() + flash_contents(firmware.image)
+    key = f"{firmware.model} {shield} {Preview._fields} ".encode() + flash_contents(firmware.image)
     kept = cache_folder("previews") / hashlib.sha256(key).hexdigest()[:32]
     if stored := cache.read_intact(kept):
         return Preview(*json.loads(stored))
@@ -105,8 +108,10 @@ def _run(firmware: Firmware, shield: str | None) -> Preview:
         with sketch.powered(server, Inputs()), sketch.served(server, make_plan(b"")):
             sketch.run(watch)
         own: IPv4Address = simulator.channel.call("own_address")
+        uses_card = simulator.channel.call("signs").was_card_used
     is_fixed = not (own.is_unspecified or own in _FOR_DOCUMENTATION)
-    return Preview(_as_asked(*bauds) if len(bauds) == 1 else None, str(own) if is_fixed else None)
+    baud = _as_asked(*bauds) if len(bauds) == 1 else None
+    return Preview(baud, str(own) if is_fixed else None, not own.is_unspecified, uses_card)
 
 
 def _as_asked(baud: int) -> int:

@@ -15,6 +15,7 @@ from rig.commands import doctor
 from rig.commands.bench import doctor as command
 from rig.errors import BenchError
 from rig.virtual import VirtualBoard
+from tests.samples import ROOT
 from tests.system.standin import MinimalBoard, Outcome, User, tagrig_virtual
 
 
@@ -87,6 +88,26 @@ def test_a_fault_of_the_hardware(examine, quirk, step, advice):
         # Through the time-outs faster than the clock.
         board.pace("fast")
         stops_at(examine("--port", board.port, "--no-flash"), step, advice)
+
+
+KNOWN = ROOT / "tests/sketches/known"
+
+
+def test_the_settings_sketch_is_what_is_built(examine, tmp_path):
+    User(tmp_path).write("tagrig.toml", 'sketch = "Typo"')
+    User(tmp_path).write("Typo/Typo.ino", "void setup() { nonsense; }\nvoid loop() {}\n")
+    examine().expect(2, "WRONG  toolchain", "Typo.ino:1")
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_a_sketch_makes_the_download_on_the_parts_that_it_uses(examine, monkeypatch):
+    monkeypatch.setenv("ARDUINO_DIRECTORIES_USER", str(KNOWN))
+    stops_at(examine(f"--sketch={KNOWN / 'Prices'}", "--quirk=no-card"), "card", "Prices for uno")
+    examine(f"--sketch={KNOWN / 'PollValue'}", "--quirk=no-card").expect(0, "card: not tried")
+    with tagrig_virtual(blank=True, board="mega") as board:
+        outcome = examine(f"--sketch={KNOWN / 'Prices'}", f"--port={board.port}", "--board=mega")
+    outcome.expect(0, "Prices for mega", *(f"ok     {step}: " for step in doctor.STEPS))
 
 
 def test_fallbacks_and_an_unchecked_card_are_warned_of(examine):

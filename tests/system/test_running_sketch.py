@@ -105,7 +105,7 @@ def test_where_the_speed_comes_from_is_said(monkeypatch, told, given, baud, sour
 @pytest.mark.long
 @pytest.mark.parametrize("baud", [300, 57600, 74880, 115200, 230400, 250000, 100000])
 def test_the_image_tells_the_speed_that_it_asked_for(baud):
-    assert preview.preview(console(BAUD=str(baud)), "w5100") == (baud, None)
+    assert preview.preview(console(BAUD=str(baud)), None)[:2] == (baud, None)
 
 
 def test_output_at_a_wrong_speed_is_refused():
