@@ -146,6 +146,7 @@ class Rig:
         """Run one row of the survey. The test is skipped if the row does not apply."""
         if name not in row_names(Settings()):
             raise UsageError(f"no row of the survey is named {name!r}")
+        self._refuse_while_started()
         row = run_row(self._bench, name, None if page is None else self._case(page).page)
         if row is None:
             pytest.skip(f"{name} does not apply to this firmware, page or board")

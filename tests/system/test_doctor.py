@@ -96,7 +96,7 @@ KNOWN = ROOT / "tests/sketches/known"
 def test_the_settings_sketch_is_what_is_built(examine, tmp_path):
     User(tmp_path).write("tagrig.toml", 'sketch = "Typo"')
     User(tmp_path).write("Typo/Typo.ino", "void setup() { nonsense; }\nvoid loop() {}\n")
-    examine().expect(2, "WRONG  toolchain", "Typo.ino:1")
+    examine().expect(1, "WRONG  toolchain", "Typo.ino:1")
 
 
 @pytest.mark.long
