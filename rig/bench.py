@@ -11,7 +11,7 @@ from rig.board.base import Board, CardAccess, HardwareFaults, coming_quirks, des
 from rig.board.connected import UPLOAD_TIME, sketch_server
 from rig.board.inputs import Inputs
 from rig.board.protocol import ProtocolClient
-from rig.board.requests import Target
+from rig.board.protocol.requests import Target
 from rig.build.firmware import BUILD_TIMEOUT, Firmware
 from rig.case import MAX_BEFORE, Case, routes_of
 from rig.check.earlier_downloads import with_earlier_downloads
@@ -35,7 +35,7 @@ from rig.result import Result
 from rig.server.running import Server
 from rig.settings import Settings
 from rig.virtual import VirtualBoard
-from rig.virtual.platform import SimulatedBoard
+from rig.virtual.simulated_board import SimulatedBoard
 
 
 class Bench:

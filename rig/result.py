@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePath
 from typing import Any, Literal
 
-from rig.board.requests import Reply
+from rig.board.protocol.requests import Reply
 from rig.case import Case
 from rig.drivers.run import Run
 from rig.errors import BenchError, FirmwareError, UsageError

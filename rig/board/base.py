@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from rig.board.inputs import Inputs
 from rig.board.link import Link
-from rig.board.requests import CardFile
+from rig.board.protocol.requests import CardFile
 from rig.build.firmware import Firmware
 from rig.server import Exchange, Plan
 from rig.server.lock_step import BoardEvent, Stepper

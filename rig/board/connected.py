@@ -10,10 +10,10 @@ from pathlib import Path
 
 from rig.board import network, ports
 from rig.board.base import Board, RunningSketch, Say
+from rig.board.flashing import UploadMark
 from rig.board.inputs import Inputs
 from rig.board.link import Link, is_garbage
 from rig.board.listening import HeardSketch
-from rig.board.upload_mark import UploadMark
 from rig.build.firmware import UPLOAD_TIMEOUT, Firmware, upload
 from rig.build.images import flash_contents
 from rig.build.models import MODELS

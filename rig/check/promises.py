@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rig.board.requests import CardFile, Reply
-from rig.board.statuses import GOOD
+from rig.board.protocol.requests import CardFile, Reply
+from rig.board.protocol.statuses import GOOD
 from rig.check.request_rules import broken_on_a_calm_line, broken_rules
 from rig.drivers.rounds import bodies_of
 from rig.drivers.run import Run, Timeline

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from rig.board.statuses import GOOD
+from rig.board.protocol.statuses import GOOD
 from rig.case import Case
 from rig.check.claims import Claims, GivenTexts, sounds_like_failure
 from rig.drivers.base import Waiting

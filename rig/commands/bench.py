@@ -10,7 +10,7 @@ import click
 
 from rig import options
 from rig.bench import Bench
-from rig.board.requests import resolve
+from rig.board.protocol.requests import resolve
 from rig.commands import comparison
 from rig.commands.doctor import STEPS, examine
 from rig.commands.pages import print_codes

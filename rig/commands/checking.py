@@ -13,7 +13,7 @@ import click
 from rig import options
 from rig.artifacts import saving_artifacts
 from rig.bench import Bench
-from rig.board.statuses import GOOD
+from rig.board.protocol.statuses import GOOD
 from rig.case import Case, collect_cases, folder_name, load_pages
 from rig.commands.parameters import as_json, shared
 from rig.commands.reporting import Reports, for_output, report_options

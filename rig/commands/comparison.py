@@ -15,8 +15,8 @@ from rig.board.inputs import Inputs
 from rig.board.link import BAUD
 from rig.board.network import address_fields, mac_address
 from rig.board.protocol import ProtocolClient
-from rig.board.requests import Placement, get_fields, resolve
-from rig.board.statuses import GOOD
+from rig.board.protocol.requests import Placement, get_fields, resolve
+from rig.board.protocol.statuses import GOOD
 from rig.build.firmware import Firmware
 from rig.build.models import VIRTUAL_SERVER
 from rig.build.sketch import VIRTUAL_AIM
@@ -31,7 +31,7 @@ from rig.server import parse_fault
 from rig.server.running import Server
 from rig.server.sample_page import sample_page
 from rig.settings import Settings
-from rig.virtual.platform import SimulatedBoard
+from rig.virtual.simulated_board import SimulatedBoard
 from rig.virtual.stepped_sketch import SteppedLink
 
 VERSION = 1

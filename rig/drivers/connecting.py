@@ -16,7 +16,7 @@ from rig.paths import cache_folder
 from rig.settings import Settings
 from rig.virtual import VirtualBoard
 from rig.virtual.debugging.inspection import Wanted, inspecting
-from rig.virtual.platform import SimulatedBoard
+from rig.virtual.simulated_board import SimulatedBoard
 
 
 def build_firmware(settings: Settings, say: Say, macros: Mapping[str, str] = {}) -> Firmware:

@@ -8,8 +8,8 @@ import time
 from dataclasses import replace
 
 from rig.board.base import sparing_quirks
-from rig.board.requests import Placement
-from rig.board.statuses import GOOD
+from rig.board.protocol.requests import Placement
+from rig.board.protocol.statuses import GOOD
 from rig.case import Case
 from rig.case.variants import variants_of
 from rig.drivers.base import Setup

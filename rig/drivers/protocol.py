@@ -9,8 +9,8 @@ from dataclasses import replace
 from ipaddress import IPv4Address
 
 from rig.board.base import CardAccess, HardwareFaults, sparing_quirks, wall_clock, with_quirks
-from rig.board.requests import CardFile, Placement, Target
-from rig.board.statuses import GOOD, status_error
+from rig.board.protocol.requests import CardFile, Placement, Target
+from rig.board.protocol.statuses import GOOD, status_error
 from rig.case import Case, policy_of
 from rig.drivers.base import Driver, Setup, Waiting
 from rig.drivers.hardware import ordinary_quirks_met

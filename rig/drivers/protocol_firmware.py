@@ -20,7 +20,7 @@ from rig.board.protocol import (
     read_time,
     wall_limit,
 )
-from rig.board.requests import CardFile, Placement, Reply, Target, get_fields, resolve
+from rig.board.protocol.requests import CardFile, Placement, Reply, Target, get_fields, resolve
 from rig.build.firmware import Firmware
 from rig.case import Case
 from rig.console import Console

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from rig.board.requests import CardFile, Placement, Reply
-from rig.board.statuses import GOOD, status_error
+from rig.board.protocol.requests import CardFile, Placement, Reply
+from rig.board.protocol.statuses import GOOD, status_error
 from rig.case import Case
 from rig.errors import FirmwareError, RigError
 from rig.server import Exchange

@@ -4,7 +4,7 @@ import contextlib
 import socket
 import threading
 
-from rig.board.requests import Placement, Target, get_fields
+from rig.board.protocol.requests import Placement, Target, get_fields
 
 # The board's time runs fast, and the server's thread may be slow.
 _PATIENT = {"IDLE": 3_600_000}

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from rig.board.statuses import status_error
+from rig.board.protocol.statuses import status_error
 from rig.case import Case
 from rig.drivers.setup import OtherChip
 from rig.errors import FirmwareError

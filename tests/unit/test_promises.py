@@ -2,7 +2,7 @@
 
 import pytest
 
-from rig.board.requests import CardFile, Placement, Reply
+from rig.board.protocol.requests import CardFile, Placement, Reply
 from rig.case import Case
 from rig.check.reference import Options, by_expectation
 from rig.check.verdict import judge

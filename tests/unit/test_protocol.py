@@ -10,8 +10,8 @@ import pytest
 from rig.board.frames import Decoder
 from rig.board.network import address_fields, mac_address
 from rig.board.protocol import BoardLost, ProtocolClient
-from rig.board.requests import Reply, resolve
-from rig.board.statuses import status_error
+from rig.board.protocol.requests import Reply, resolve
+from rig.board.protocol.statuses import status_error
 from rig.errors import BenchError, FirmwareError, UsageError
 from rig.paths import bundled
 from tests.system.standin import framed

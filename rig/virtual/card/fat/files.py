@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rig.board.requests import CardFile
+from rig.board.protocol.requests import CardFile
 from rig.virtual.card.fat.directory import read_tree
 from rig.virtual.card.fat.volume import Snapshot, Volume, geometry_of
 

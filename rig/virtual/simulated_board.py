@@ -8,9 +8,9 @@ from typing import Any
 
 from rig.board.base import BrokenRule, CardChanges, RunningSketch, Say
 from rig.board.connected import ConnectedBoard
+from rig.board.flashing import UploadMark
 from rig.board.inputs import Inputs
-from rig.board.requests import CardFile
-from rig.board.upload_mark import UploadMark
+from rig.board.protocol.requests import CardFile
 from rig.build.firmware import Firmware
 from rig.errors import BenchError
 from rig.server import Plan

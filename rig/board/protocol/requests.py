@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from urllib.parse import quote, urlsplit
 
 from rig.board.frames import Frame
-from rig.board.statuses import warnings_of
+from rig.board.protocol.statuses import warnings_of
 from rig.errors import FirmwareError, UsageError
 
 MAX_URL = 160

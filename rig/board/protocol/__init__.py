@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from rig.board.frames import Frame
 from rig.board.link import Link
-from rig.board.requests import CardFile, Reply
-from rig.board.statuses import status_error
+from rig.board.protocol.requests import CardFile, Reply
+from rig.board.protocol.statuses import status_error
 from rig.errors import BenchError, FirmwareError, HardwareSuspected
 
 VERSION = 1
