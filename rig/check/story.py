@@ -42,7 +42,7 @@ def story_of(run: Run, round: Round | None, final_state: Sequence[str]) -> tuple
     """Of a run with several rounds, it tells the one that the verdict rests on."""
     start = round.began - _LEAD if round and round.number > 1 else 0.0
     end = round.end - 0.001 if round and round.is_followed else float("inf")
-    lines = sorted([*_server_lines(run), *_board_lines(run, start, end)], key=lambda line: line[0])
+    lines = sorted([*_board_lines(run, start, end), *_server_lines(run)], key=lambda line: line[0])
     lines = [line for line in lines if start <= line[0] <= end]
     told = [f"{time:9.3f} s  {who:<6}  {what}" for time, who, what in lines]
     if (left_out := len(told) - _FIRST_LINES - _LAST_LINES) > 1:
@@ -67,11 +67,20 @@ def _server_lines(run: Run) -> Iterator[Line]:
             answer = f"HTTP {exchange.status}" if exchange.status else "something that is not HTTP"
             yield exchange.writes[0].time, "server", f"answered {answer}"
         if exchange.ending and exchange.ended_at is not None:
-            yield exchange.ended_at, "server", f"{_ENDINGS[exchange.ending]}{_sent(exchange)}"
+            time = (
+                _left_at(run, exchange.ended_at) if exchange.ending == "gone" else exchange.ended_at
+            )
+            yield time, "server", f"{_ENDINGS[exchange.ending]}{_sent(exchange)}"
     for entry in run.timeline:
         if pause := _PAUSES.get(entry["event"]):
             where = f" at byte {entry['offset']}" if entry["event"] == "stall" else ""
             yield entry["time"], "server", pause + where
+
+
+def _left_at(run: Run, seen: float) -> float:
+    """The server's clock may lag the board's by a step, and the effect must follow its cause."""
+    closes = (event.time for event in run.events if event.kind == "close")
+    return max([seen, *(time for time in closes if time < seen + 0.002)])
 
 
 def _request(exchange: Exchange) -> str:

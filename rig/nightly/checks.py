@@ -1,7 +1,6 @@
 """The stages that check cases on one bench: the survey, the sweeps and exploration."""
 
 import contextlib
-import glob
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -96,13 +95,18 @@ def run_survey_rows(work: StageWork) -> None:
                 break
             rows.append(row := work.baseline.regraded(row))
             strict = ["--must-succeed"] * (row.outcome == "gave-up")
-            replay = shell_line([*command, f"--only={glob.escape(row.plan)}", *strict])
+            replay = shell_line([*command, f"--only={row.plan}", *strict])
             outcomes.append(work.record(len(rows), row.plan, row.result, replay))
             night.survey.append(SurveyRow(row.plan, row.outcome, outcomes[-1].verdict != "failed"))
             if row.result.verdict == "error":
                 return
             was_late = work.is_late
-        _add_findings(night, review(bench, rows, is_survey=not is_cut), outcomes)
+        is_alone = len(rows) == 1 and not rows[0].result.passed
+        _add_findings(night, review(bench, rows, is_survey=not (is_cut or is_alone)), outcomes)
+    if is_alone and not is_cut:
+        night.notes.append("The survey ended with its first row, which did not pass.")
+        # The baseline cannot excuse the rows that never ran.
+        outcomes[0].verdict = rows[0].result.verdict
     if is_cut:
         raise BenchError(
             f"the budget ran out after {len(rows)} of the survey's rows; raise --budget"

@@ -131,6 +131,7 @@ def test_the_baseline_excuses_what_it_knows_and_no_more(survey, tmp_path):
     night = survey([], "wrong", "wrong", "gave-up", 1e3, baseline=baseline)
     assert [each.verdict for each in night.outcomes] == ["known", "failed", "failed", "failed"]
     assert [each.id for each in night.regressions] == ["survey[row3]", "survey[row2]"]
+    assert survey([], "wrong", baseline=baseline).having("failed")
 
 
 def test_a_change_of_the_baseline_accepts_only_what_it_gives_up():
