@@ -98,6 +98,12 @@ class Claims:
     def knows_success(self) -> bool:
         return bool(self.successes or self._given.done)
 
+    @property
+    def printed_on_success(self) -> bytes:
+        """A part of it that never varies."""
+        words = (word for line in self.successes.values() for word in tokens_of(line.label))
+        return self._given.done or next(words, b"")
+
     def last_message(self, round: Round) -> Line | None:
         own = (line for line in reversed(self._lines(round)) if line.time > round.start)
         return next((line for line in own if line.is_own), None)

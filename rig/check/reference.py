@@ -146,6 +146,7 @@ class Reference:
             rhythm.period,
             self.linger,
             self.closes_connection,
+            self.claims.printed_on_success if self.claims and not is_control else b"",
             awaits_retry=self.options.must_succeed and not is_control,
         )
 
@@ -353,7 +354,7 @@ def _those_that_count(outputs: list[Output], are_named: bool) -> list[Output]:
         for output in shown:
             if isinstance(output, TextOutput):
                 output.count_lengths()
-    has_download = any(each.follows_page and not each.passes_on for each in shown)
+    has_download = any(each.follows_page for each in shown)
     uploads = [each for each in uploads if each.has_body or are_named or not has_download]
     if not uploads and not any(each.follows_page for each in shown):
         return []

@@ -26,6 +26,8 @@ from rig.server import Fault
 
 # Below this rate, or with pauses that add up to more, a download is no longer an everyday one.
 _ORDINARY_RATE, _ORDINARY_WAIT = 20_000, 1.0
+# Quirks that test nothing unless the firmware meets them.
+_EVENTS = frozenset(("pull-cable", "outage", "data-write-error", "clock-wrap"))
 
 
 @dataclass(frozen=True)
@@ -274,7 +276,9 @@ def _knows_output_at_any_size(judged: Judged, run: Run, reference: Reference, ou
 
 def _unless_it_proves_nothing(verdict: Verdict, run: Run, reference: Reference) -> Verdict:
     case = run.case
-    if case.faults and not _applied_faults(run):
+    names = {quirk.partition("=")[0] for quirk in case.quirks}
+    has_missed = names and names <= _EVENTS - run.hardware.met and run.hardware.is_known
+    if (has_missed and not case.faults) or (case.faults and not _applied_faults(run)):
         return replace(verdict, outcome="skipped")
     is_clean = not (case.faults or case.rate or case.rounds or case.is_altered or case.recording)
     is_verified = any(each.is_verified for each in reference.outputs)
@@ -329,4 +333,6 @@ def _was_hit(judged: Judged, case: Case) -> bool:
 
 def _applied_faults(run: Run) -> list[Fault]:
     skipped = {fault for exchange in run.exchanges for fault in exchange.skipped}
-    return [fault for fault in run.case.faults if fault not in skipped]
+    size = len(run.case.served.body)
+    in_reach = (f for f in run.case.faults if f.is_in_headers or f.offset(size) <= size)
+    return [fault for fault in in_reach if fault not in skipped]

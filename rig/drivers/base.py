@@ -43,6 +43,8 @@ class Waiting:
     # How long its work goes on after it has the page.
     linger: float = 0.0
     closes_connection: bool = True
+    # What it prints when it has succeeded, if anything.
+    success: bytes = b""
     # Whether a retry is awaited for the whole patience.
     awaits_retry: bool = False
     until: float | None = None

@@ -52,6 +52,7 @@ class SketchWatch:
         self._last_progress = self._last_word = self._last_refusal = 0.0
         self._connections = self._refusals = self._resets = self._chatter = 0
         self._settling = 0.0
+        self._recent, self._has_succeeded = b"", False
         self._output: deque[tuple[float, bytes]] = deque()
         self._sectors: set[bytes] = set()
 
@@ -89,6 +90,7 @@ class SketchWatch:
             if exchange.attempt > self._attempt:
                 self._attempt, self._refusals, self._resets = exchange.attempt, 0, 0
                 self._targets[target_of(exchange)] += 1
+                self._has_succeeded = not self._waiting.success
                 if self._rounds > self._waiting.most_rounds and not self.surplus:
                     self.surplus = exchange
         last = self._last = exchanges[-1] if exchanges else None
@@ -102,6 +104,10 @@ class SketchWatch:
         if kind == "serial":
             self._last_word, self._chatter = event.time, self._chatter + len(event.data)
             self._note_output(event.time, event.data)
+            self._recent = (
+                self._recent[-len(self._waiting.success) or len(self._recent) :] + event.data
+            )
+            self._has_succeeded |= self._waiting.success in self._recent
         elif kind == "card-write" and event.data not in self._sectors:
             self._sectors.add(event.data)
             self._note_output(event.time, bytes(_SECTOR * self.holds_connection))
@@ -185,9 +191,10 @@ class SketchWatch:
         has_page = last is not None and is_whole(last) and last.ending is not None
         if self.holds_connection and (waiting.closes_connection or not has_page):
             return None
-        if has_page and self._last_refusal < self._last_progress:
+        if has_page and self._last_refusal < self._last_progress and self._has_succeeded:
             return waiting.linger
         has_spoken = self._last_word >= min(self._last_progress, self._last_refusal or self.now)
         if (has_spoken and not waiting.awaits_retry) or waiting.period:
-            return max(waiting.linger, _RETRY_TIME)
+            delay = min(max(self._last_word - self._last_progress, 0), _FLOOD_PATIENCE)
+            return max(waiting.linger, _RETRY_TIME + delay)
         return max(waiting.linger, self._patience)

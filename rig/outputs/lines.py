@@ -15,7 +15,8 @@ _PROGRESS = b".*#=->|/\\ \t\r\n"
 _RUN_OF_MARKS = re.compile(rb"([^\w\0])\1+")
 # "1 attempt" and "2 attempts" are one message, in most languages.
 _PLURAL = re.compile(rb"(\0 [A-Za-z]{2})[A-Za-z]+")
-_SHORTEST_WORD = 3
+_LETTERS = re.compile(rb"[A-Za-z\x80-\xfd]{3}")
+_SHORTEST_WORD, _CONVINCING = 3, 8
 Key = tuple[bytes, tuple[bytes, ...]]
 
 
@@ -88,6 +89,10 @@ class OwnWords:
 
     def _is_own(self, text: bytes, words: tuple[bytes, ...], served: bytes) -> bool:
         """Short words stand in any image by chance, and a page may hold the firmware's words."""
+        start = text[:_CONVINCING]
+        if len(start) == _CONVINCING and start.lower() not in served and self._is_fixed(start):
+            # Whatever it goes on to quote.
+            return bool(_LETTERS.search(start))
         fixed = [word for word in words if self._is_fixed(word)]
         if has_garbage(text) or sum(map(len, fixed)) < _SHORTEST_WORD:
             return False

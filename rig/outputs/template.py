@@ -38,7 +38,7 @@ class Template:
         self.page_shapes: set[bytes] = set()
         self._page_slots: set[Slot] = set()
         # Those whose very text stands in each page.
-        self.quoted_slots: set[Slot] = set()
+        self._quoted_slots: set[Slot] = set()
         self._of_other_pages: set[bytes] = set()
         for lines, other in other_pages:
             self._find_page_values(grouped[0], page, _by_shape(lines), other)
@@ -51,12 +51,17 @@ class Template:
             if line.shape in self.page_shapes and SLOT not in line.shape
         ]
 
+    @property
+    def only_quotes(self) -> bool:
+        """Whether each value that follows the page can be read in the page as it is."""
+        return bool(self._quoted_slots) and self._page_slots <= self._quoted_slots
+
     def count_lengths(self) -> None:
         """With nothing better to go by, a line that gives the page's length follows the page."""
         for line in self.masked(self._base):
             if LENGTH in line.values:
                 self.page_shapes.add(line.shape)
-                self.quoted_slots.add(slot := (line.shape, None, line.values.index(LENGTH)))
+                self._quoted_slots.add(slot := (line.shape, None, line.values.index(LENGTH)))
                 self._page_slots.add(slot)
 
     def masked(self, lines: Lines) -> list[Line]:
@@ -100,7 +105,7 @@ class Template:
 
     def shows_page(self, lines: Lines, is_later: bool) -> bool:
         """Times and counts may differ; with `is_later`, also any that seemed to be values."""
-        slots = self.quoted_slots if is_later else self._page_slots
+        slots = self._quoted_slots if is_later else self._page_slots
         ours, theirs = (
             [line for line in each if line.shape in self.page_shapes]
             for each in (self._base, lines)
@@ -179,7 +184,7 @@ class Template:
                         self.page_shapes.add(shape)
                         self._page_slots.add(slot)
                         if _is_quoted(was, page) and _is_quoted(now, other):
-                            self.quoted_slots.add(slot)
+                            self._quoted_slots.add(slot)
 
     def _has_page_value(self, line: Line) -> bool:
         return line.shape in self.page_shapes and SLOT in line.shape

@@ -211,7 +211,7 @@ class TextOutput(Output):
             vars(self).pop(stale, None)
         has_values = bool(self._template.page_shapes)
         self.follows_page = has_values or self.expectation is not None
-        self.is_verified = bool(self.expectation or self._template.quoted_slots)
+        self.is_verified = bool(self.expectation or self._template.only_quotes)
         self.is_exact = self.expectation is not None and not has_values
 
     @cached_property
@@ -296,7 +296,7 @@ class TextOutput(Output):
                 position += len(piece)
                 time = pieces[bisect.bisect_left(ends, position)][0]
                 if line := self._context.own_words.line(time, headers.strip(piece), served):
-                    lines.append(_with_reply_named(line, round))
+                    lines.append(_with_reply_named(line._replace(text=piece.strip()), round))
             position = span.stop
         return Reading(text, lines, served, echoes)
 
