@@ -1,25 +1,19 @@
 """A board on a serial port: locked, flashed through its bootloader, and on the wall clock."""
 
 import contextlib
-import hashlib
-import os
 import shlex
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from rig.board import network, ports
 from rig.board.base import Board, RunningSketch, Say
-from rig.board.flashing import UploadMark
+from rig.board.flashing import LastUpload, UploadMark, reads_back
 from rig.board.inputs import Inputs
 from rig.board.link import Link, is_garbage
 from rig.board.listening import HeardSketch
 from rig.build.firmware import UPLOAD_TIMEOUT, Firmware, upload
-from rig.build.images import flash_contents
-from rig.build.models import MODELS
 from rig.build.process import run_tool
 from rig.errors import BenchError, UsageError
-from rig.paths import cache_folder
 from rig.server import Plan
 from rig.server.running import Server
 
@@ -46,6 +40,7 @@ class ConnectedBoard(Board):
         self.can_cycle_power = power_cycle is not None
         # Once it has, garbage is the firmware's own.
         self._has_made_sense = False
+        self._last_upload = LastUpload(self.identity)
         self._upload_mark = UploadMark(ports.lasting_identity(port))
 
     def close(self) -> None:
@@ -69,35 +64,17 @@ class ConnectedBoard(Board):
                 time.sleep(_DEAF_TIME)
         self._upload_mark.clear()
         self.link.expect_return(_RETURN_TIME)
-        with contextlib.suppress(OSError):
-            self._last_upload.write_text(_digest(firmware))
+        self._last_upload.note(firmware)
 
     def holds(self, firmware: Firmware) -> bool:
-        """Another program may have flashed the board since, so the flash is read back."""
-        project, model = firmware.project, MODELS.get(firmware.model)
-        has_own_way = any("upload" in option for option in project.options)
-        if not model or has_own_way or not project.uses_debian_tools or ports.is_remote(self.port):
-            return False
-        try:
-            if self._last_upload.read_bytes() != _digest(firmware).encode():
-                return False
-        except OSError:
+        if ports.is_remote(self.port) or not self._last_upload.was(firmware):
             return False
         self.link.close()
-        protocol = "wiring" if model.bootloader == "stk500v2" else "arduino"
-        command = ["avrdude", "-p", model.mcu, "-c", protocol, "-b", str(model.upload_speed)]
-        command += ["-P", self.port, "-n", "-U", f"flash:v:{firmware.image}:a"]
-        is_same, _ = run_tool(command, UPLOAD_TIMEOUT)
-        if is_same:
-            self._upload_mark.clear()
-        else:
+        if not reads_back(firmware, self.port):
             time.sleep(_DEAF_TIME)
-        return is_same
-
-    @property
-    def _last_upload(self) -> Path:
-        name = hashlib.sha256(os.fsencode(self.identity)).hexdigest()[:16]
-        return cache_folder("uploaded") / name
+            return False
+        self._upload_mark.clear()
+        return True
 
     def has_half_an_image(self) -> bool:
         return self._upload_mark.is_set()
@@ -150,7 +127,3 @@ def sketch_server(board: Board, host: str, port: int) -> Server:
         with contextlib.suppress(BenchError):
             return Server(host, network.usual_port(board.identity))
     return Server(host, port)
-
-
-def _digest(firmware: Firmware) -> str:
-    return hashlib.sha256(flash_contents(firmware.image)).hexdigest()

@@ -99,6 +99,8 @@ def _sketch(setup: Setup, firmware: Firmware) -> Driver:
         _check_for_real_board(settings, board)
         firmware = _aimed(setup, firmware)
     if settings.no_flash:
+        # The board may hold another build.
+        board.is_baud_certain = False
         note_running(board, None)
         return SketchDriver(setup, firmware)
     if isinstance(board, Inspectable) and not settings.bootloader:

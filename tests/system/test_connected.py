@@ -25,6 +25,7 @@ from tests.system.standin import TAGRIG, MinimalBoard, User, interrupted, tagrig
 from tests.system.test_library import LINKED, bench_for
 
 FETCHER = ROOT / "tests/sketches/Fetcher"
+PRICES = ROOT / "tests/sketches/known/Prices"
 CHECK = ("check", "page.html", "--rate=max")
 
 
@@ -210,8 +211,12 @@ def test_the_host_waits_for_a_direct_cables_link_before_it_picks_its_address(tmp
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize(
     "options",
-    [[f"--sketch={LINKED}"], [f"--sketch={FETCHER}", "--send=C@0.2s"]],
-    ids=["library", "unmodified"],
+    [
+        [f"--sketch={LINKED}"],
+        [f"--sketch={FETCHER}", "--send=C@0.2s"],
+        [f"--sketch={PRICES}", "--output=request"],
+    ],
+    ids=["library", "unmodified", "prints-as-it-connects"],
 )
 def test_a_survey_gives_the_same_table_as_on_the_virtual_board(user, options):
     def table(port):
@@ -225,3 +230,21 @@ def test_a_survey_gives_the_same_table_as_on_the_virtual_board(user, options):
     assert len(connected) > 20
     virtual = table("virtual")
     assert connected == {plan: virtual[plan] for plan in connected}
+
+
+@pytest.mark.long
+@pytest.mark.timeout(1800)
+def test_twenty_runs_agree_for_a_sketch_that_prints_as_it_connects(tmp_path, monkeypatch):
+    monkeypatch.setenv("ARDUINO_DIRECTORIES_USER", str(PRICES.parent))
+    stores = "file.write(buffer, n);"
+    source = (
+        (PRICES / "Prices.ino").read_text().replace(stores, f"{stores} Serial.write(buffer, n);")
+    )
+    sketch = User(tmp_path).write("Prices/Prices.ino", source)
+    with (
+        tagrig_virtual(blank=True) as board,
+        bench_for(tmp_path, port=board.port, sketch=sketch, output=("serial",)) as bench,
+    ):
+        results = [bench.run(Case(sample_page(1000))) for _ in range(20)]
+    assert [result.outcome for result in results] == ["right"] * 20
+    assert len({result.prints for result in results}) == 1

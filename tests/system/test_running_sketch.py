@@ -6,11 +6,13 @@ import sys
 from ipaddress import IPv4Address, IPv4Interface
 
 import pytest
+from click.testing import CliRunner
 
 from rig.board import network
 from rig.board.connected import ConnectedBoard, WrongBaud, sketch_server
 from rig.board.inputs import Inputs
 from rig.build.sketch import VIRTUAL_AIM, aim_macros, build_sketch
+from rig.commands.checking import check
 from rig.drivers.connecting import take_board
 from rig.server import make_plan
 from rig.server.running import Server
@@ -106,6 +108,22 @@ def test_where_the_speed_comes_from_is_said(monkeypatch, told, given, baud, sour
 @pytest.mark.parametrize("baud", [300, 57600, 74880, 115200, 230400, 250000, 100000])
 def test_the_image_tells_the_speed_that_it_asked_for(baud):
     assert preview.preview(console(BAUD=str(baud)), None)[:2] == (baud, None)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+def test_the_command_needs_no_host_ip_on_such_a_port(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    lan = network.Interface("eth0", IPv4Interface("127.0.5.1/24"))
+    monkeypatch.setattr(network, "_interfaces", lambda: [lan])
+    with Server("127.0.5.1") as free:
+        port = free.port
+    image = console(aim_macros("127.0.5.1", port)).image
+    with VirtualBoard(firmware=image) as simulator, relayed(simulator.port, "rfc2217") as url:
+        options = [f"--sketch={CONSOLE}", f"--port={url}", "--no-flash", f"--http-port={port}"]
+        options += ["--output=serial", "--send=g", "--rate=max"]
+        done = CliRunner().invoke(check, ["sample:300", *options], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
 
 
 def test_output_at_a_wrong_speed_is_refused():
