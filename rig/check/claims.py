@@ -98,11 +98,11 @@ class Claims:
     def knows_success(self) -> bool:
         return bool(self.successes or self._given.done)
 
-    @property
-    def printed_on_success(self) -> bytes:
-        """A part of it that never varies."""
+    def fixed_texts(self) -> tuple[bytes, tuple[bytes, ...]]:
+        """Of its success and of its failures, the parts that never vary."""
         words = (word for line in self.successes.values() for word in tokens_of(line.label))
-        return self._given.done or next(words, b"")
+        failures = (self._given.gave_up, *(line.label.strip() for line in self.failures.values()))
+        return self._given.done or next(words, b""), tuple(filter(None, failures))
 
     def last_message(self, round: Round) -> Line | None:
         own = (line for line in reversed(self._lines(round)) if line.time > round.start)

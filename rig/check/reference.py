@@ -146,7 +146,7 @@ class Reference:
             rhythm.period,
             self.linger,
             self.closes_connection,
-            self.claims.printed_on_success if self.claims and not is_control else b"",
+            *(self.claims.fixed_texts() if self.claims and not is_control else (b"", ())),
             awaits_retry=self.options.must_succeed and not is_control,
         )
 

@@ -43,8 +43,9 @@ class Waiting:
     # How long its work goes on after it has the page.
     linger: float = 0.0
     closes_connection: bool = True
-    # What it prints when it has succeeded, if anything.
+    # What it prints when it has succeeded, and when it has failed, as far as that is known.
     success: bytes = b""
+    failures: tuple[bytes, ...] = ()
     # Whether a retry is awaited for the whole patience.
     awaits_retry: bool = False
     until: float | None = None

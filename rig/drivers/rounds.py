@@ -11,7 +11,7 @@ from rig.server import Exchange
 from rig.server.lock_step import BoardEvent
 
 _WITH_PAGE = (200, 201, 204, 206, 304)
-_BRIEF = 0.1
+_BRIEF, _PROLOGUE = 0.1, 0.3
 _STATES = ("file", "pin", "display")
 Held = Mapping[tuple[str, str], BoardEvent]
 
@@ -107,6 +107,13 @@ class Round:
         """When the server last sent anything, or the board last took any of it."""
         writes = (each.writes[-1].time for each in self.exchanges if each.writes)
         return max((self.start, *writes, *(e.time for e in self.events if e.kind == "read")))
+
+    @property
+    def next_try(self) -> float:
+        """From here on, what the sketch says may be about its next request."""
+        tries = (e.time for e in self.events if e.kind in ("dns", "connect"))
+        limit = self.end - _PROLOGUE if self.is_followed else float("inf")
+        return min((limit, *(time for time in tries if time > self.last_act)))
 
     def until(self, time: float) -> "Round":
         if time >= self.end:

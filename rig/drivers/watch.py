@@ -52,7 +52,7 @@ class SketchWatch:
         self._last_progress = self._last_word = self._last_refusal = 0.0
         self._connections = self._refusals = self._resets = self._chatter = 0
         self._settling = 0.0
-        self._recent, self._has_succeeded = b"", False
+        self._line, self._has_succeeded = b"", False
         self._output: deque[tuple[float, bytes]] = deque()
         self._sectors: set[bytes] = set()
 
@@ -104,10 +104,7 @@ class SketchWatch:
         if kind == "serial":
             self._last_word, self._chatter = event.time, self._chatter + len(event.data)
             self._note_output(event.time, event.data)
-            self._recent = (
-                self._recent[-len(self._waiting.success) or len(self._recent) :] + event.data
-            )
-            self._has_succeeded |= self._waiting.success in self._recent
+            self._follow_words(event.data)
         elif kind == "card-write" and event.data not in self._sectors:
             self._sectors.add(event.data)
             self._note_output(event.time, bytes(_SECTOR * self.holds_connection))
@@ -129,6 +126,13 @@ class SketchWatch:
             self.stop = self.stop or ("next-round" if self.surplus else kind)
         elif kind == "mistake":
             self.stop = self.stop or "finished"
+
+    def _follow_words(self, data: bytes) -> None:
+        text, self._line = self._line + data, (self._line + data).rpartition(b"\n")[2][-_FLOOD:]
+        if self._waiting.success and self._waiting.success in text:
+            self._has_succeeded = True
+        elif not self._waiting.success and any(each in text for each in self._waiting.failures):
+            self._has_succeeded = False
 
     def _note_output(self, time: float, data: bytes) -> None:
         self._output.append((time, data))

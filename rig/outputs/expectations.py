@@ -75,8 +75,12 @@ class WholeReply(Copy):
             return Difference(f"{label} holds no reply")
         last = exchanges[-1]
         text = describe_difference(label, self.source, expected, output)
-        if output.startswith(expected):
-            text = f"it left after {len(last.body)} of the page's {len(last.page)} bytes"
+        if last.ending == "gone" and not last.looks_complete:
+            seconds = (last.ended_at or 0) - last.requested_at
+            return Difference(
+                f"it closed the connection after {seconds:.3g} s, while the reply was still "
+                f"coming: {label} has {len(output)} bytes, and the page {len(last.page)}"
+            )
         return Difference(f"{text}\n  likely cause: {cause_in_reply(last, output) or UNKNOWN}")
 
 

@@ -117,10 +117,11 @@ class Template:
             dict.fromkeys(e.key for e in kept[1])
         )
 
-    def missing(self, lines: Lines) -> Line | None:
-        """A line that does not follow the page, that every good round has, and that these lack."""
+    def missing(self, lines: Lines, until: float) -> Line | None:
+        """A line that does not follow the page, that good rounds have by then, and these lack."""
         present = {line.key for line in self.masked(lines)}
-        return next((line for line in self._required() if line.key not in present), None)
+        required = (line for line in self._required() if line.time < until)
+        return next((line for line in required if line.key not in present), None)
 
     def varying_lines(self) -> list[Line]:
         pairs = zip(self._base, self.masked(self._base), strict=True)

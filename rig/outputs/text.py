@@ -109,7 +109,7 @@ class TextOutput(Output):
         if copy not in (None, "expected") and (copy == "other" or match != "other"):
             return Comparison(copy, lambda: self._explain_copy(reading, round, delivery), True)
         wanted = (others or self._good_values or [[]])[0]
-        missing = self._template.missing(reading.lines)
+        missing = self._template.missing(reading.lines, self._good[0].next_try if self._good else 0)
         return Comparison(
             match,
             lambda: self._explain_values(got, wanted),
