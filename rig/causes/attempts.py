@@ -3,21 +3,12 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from rig.causes.download import Download, Exchange
+from rig.causes.download import Exchange
 from rig.causes.trial import Cause, Hypothesis, Trial, in_bytes
 
 
 def attempts_joined(trial: Trial) -> Iterator[Cause]:
-    yield from trial.confirmed(_error_bodies(trial.download))
-    yield from trial.confirmed(_joined(trial))
-
-
-def _error_bodies(download: Download) -> Iterator[Hypothesis]:
-    for each in download.exchanges:
-        if each.body and each.status not in (200, 206):
-            text = f"the body of a {each.status} reply was taken for the page; check the status"
-            cause = Cause("error-body", text)
-            yield from ((cause, each.body), (cause, each.body + download.body))
+    return trial.confirmed(_joined(trial))
 
 
 def _joined(trial: Trial) -> Iterator[Hypothesis]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from rig.causes.download import RINGS, Download
+from rig.causes.download import Download
 from rig.causes.trial import Cause, Trial, in_bytes
 
 _BREAKS: dict[str | None, str] = {
@@ -59,20 +59,8 @@ def cut_anywhere(trial: Trial) -> Iterator[Cause]:
         edges = trial.download.packets.edges(window.start, window.stop)
         for length in chain(reversed(edges), reversed(window)):
             if trial.gives(body[:length]):
-                yield Cause("cut-short", _cut_by_client(trial.download, length))
-
-
-def _cut_by_client(download: Download, length: int) -> str:
-    """With a question for each bug that can end a download there."""
-    is_at_edge = bool(download.packets.edges(length, length))
-    suspects = {
-        "an empty receive buffer taken for the end": is_at_edge,
-        "unread data dropped when the server closed": len(download.body) - length <= max(RINGS),
-        "a chunk's size misread": download.is_chunked,
-    }
-    asked = ", or ".join(text for text, is_possible in suspects.items() if is_possible)
-    reason = ", at a packet edge" * is_at_edge + (f"; was {asked}?" if asked else "")
-    return _cut_text(download.body, length, reason)
+                where = ", at a packet edge" * (length in edges)
+                yield Cause("cut-short", _cut_text(body, length, where))
 
 
 def _cut_text(body: bytes, length: int, reason: str) -> str:

@@ -1,4 +1,4 @@
-"""Bugs in telling the body from the rest of a reply: headers, chunks and content coding."""
+"""Bugs in telling the body from the rest of a reply: headers and chunks."""
 
 import re
 from collections.abc import Iterator
@@ -89,14 +89,6 @@ def start_eaten(trial: Trial) -> Iterator[Cause]:
         for n in dict.fromkeys(counts)
         if 0 < n < len(body)
     )
-
-
-def left_compressed(trial: Trial) -> Iterator[Cause]:
-    text = "the body was compressed, and was taken as it came; check `Content-Encoding`"
-    for reply in trial.download.replies[-1:]:
-        has_coding = b"\ncontent-encoding:" in reply.sent[: headers_length(reply)].lower()
-        if has_coding and reply.body not in reply.page and trial.gives(reply.body):
-            yield Cause("left-compressed", text)
 
 
 def _misframed(reply: Exchange) -> Iterator[Hypothesis]:

@@ -32,7 +32,6 @@ _OF_ANY_CLIENT: Families = {
         attempts.attempts_joined,
         framing.headers_left_in,
         framing.chunks_left_in,
-        framing.left_compressed,
         blocks.bytes_dropped,
         edges.at_all_packets,
         edges.at_ring_wraps,

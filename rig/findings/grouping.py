@@ -56,10 +56,10 @@ def group_rows(
     program: Program | None = None,
 ) -> list[Finding]:
     failing, passing = _weighed(failing), _weighed(passing)
-    groups = _by_kind(failing, passing)
+    groups = _with_blind_claims_joined(_by_kind(failing, passing), passing, program)
     for group in groups:
         places = Counter(each.place for _, each in group.members if each.place)
-        group.place = max(
+        group.place = group.place or max(
             places, key=lambda at: (at.evidence == "overrun", places[at]), default=None
         )
         if program and group.kind == "clock":
@@ -105,10 +105,35 @@ def _by_kind(failing: Sequence[Observed], passing: Sequence[Observed]) -> list[_
     return sorted(groups.values(), key=lambda group: list(KINDS).index(group.kind))
 
 
+def _with_blind_claims_joined(
+    groups: list[_Group], passing: Sequence[Observed], program: Program | None
+) -> list[_Group]:
+    """A sketch that claims success without looking has one bug, whichever fault it meets."""
+    claiming = [
+        group
+        for group in groups
+        if any(each.row.result.problem == "false-success" for _, each in group.members)
+    ]
+    unreached = next((group for group in claiming if group.kind == "connect"), None)
+    results = [each.row.result for each in passing]
+    only_sends = any(each.method != "GET" for result in results[:1] for each in result.requests)
+    ever_objects = any(result.outcome == "gave-up" and result.requests for result in results)
+    if len(claiming) < 2 or not (unreached or (only_sends and not ever_objects)):
+        return groups
+    # Whatever else a function returns is lost where the claim is made.
+    claim = unreached and re.search(r'printed "(.+?)"', unreached.members[0][1].row.result.message)
+    place = program.line_that_prints(claim[1]) if program and claim else None
+    members = [("unchecked", each) for group in claiming for _, each in group.members]
+    others = (group for group in groups if not any(group is each for each in claiming))
+    return [_Group("wrong", "unchecked", members, place), *others]
+
+
 def _by_branch(groups: list[_Group], passing: Sequence[Trace], program: Program) -> list[_Group]:
     def is_open(group: _Group) -> bool:
         has_part = describe_problem(problem_of(group.members[0][1].row.result)).part
-        return bool(group.traces) and not (group.place or has_part or group.kind == "always")
+        return bool(group.traces) and not (
+            group.place or has_part or group.kind in ("always", "unchecked")
+        )
 
     while True:
         waiting = list(filter(is_open, groups))
@@ -143,6 +168,9 @@ def _missing_check(group: _Group, program: Program) -> SourceLine | None:
     sign: Evidence | None = "check" if part == "status" else "narrow" if is_past_15_bits else None
     if sign and (line := program.line_with(sign)):
         return line
+    if part == "status" and not any(program.site_of(part, t.transfers) for t in group.traces):
+        # It never reads a reply.
+        part = "request"
     sites = Counter(program.site_of(part, trace.transfers) for trace in group.traces)
     del sites[None]
     functions = Counter(site.function for site in sites.elements() if site)

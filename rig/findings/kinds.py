@@ -23,7 +23,13 @@ KINDS = {
         "even without a fault",
         "every download",
         "Start with this one, as it hides the others. The replay tells what happened.",
-        part=None,
+    ),
+    "unchecked": Kind(
+        "whatever the server does",
+        "whenever the server is down, busy or broken",
+        "Test the result of each step, and report success only after a whole reply with a 2xx "
+        "status.",
+        part="status",
     ),
     "pace": Kind(
         "when the reply is slow or comes in pieces",

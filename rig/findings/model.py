@@ -11,13 +11,14 @@ from rig.pages import printable
 from rig.result import exit_status
 from rig.search.survey import Row
 
-Evidence = Literal["seen", "overrun", "branch", "check", "narrow"] | Part
+Evidence = Literal["seen", "overrun", "branch", "check", "narrow", "claim"] | Part
 _EVIDENCE: dict[Evidence, str] = {
     "seen": "it happens here",
     "overrun": "this writes out of bounds",
     "branch": "the failing runs branch here",
     "check": "it tests the status here",
     "narrow": "it keeps a length in 16 bits here",
+    "claim": "it claims success here",
     "status": "it reads the status here",
     "headers": "it reads the headers here",
     "end": "it stops reading here",

@@ -94,8 +94,16 @@ class Program:
 
     def line_with(self, sign: Evidence) -> SourceLine | None:
         """The first line with code that has this sign, if only one function has any."""
-        sites = [site for site, code in self._lines if re.search(_SIGNS[sign], code)]
-        return sites[0].named(sign) if len({site.function for site in sites}) == 1 else None
+        return self._only(_SIGNS[sign], sign)
+
+    def line_that_prints(self, message: str) -> SourceLine | None:
+        """By the longest stretch of the message that has no number."""
+        words = max(re.split(r"[\d\\]+", message), key=len).strip()
+        return self._only(f'"[^"]*{re.escape(words)}', "claim") if words else None
+
+    def _only(self, pattern: str, evidence: Evidence) -> SourceLine | None:
+        sites = [site for site, code in self._lines if re.search(pattern, code)]
+        return sites[0].named(evidence) if len({site.function for site in sites}) == 1 else None
 
     def seen_in(self, run: Run, problem: str) -> SourceLine | None:
         """Where the simulator itself has seen a run fail."""

@@ -149,7 +149,7 @@ def test_a_sketch_needs_no_suite(monkeypatch):
     found = load_night(run := runs()[-1])
     assert not found.having("error")
     assert {row.plan: row.outcome for row in found.survey}["stall@50%:300ms"] == "wrong"
-    assert "stall@50%:300ms" in report("survey") and "empty receive buffer" in report("new")
+    assert "stall@50%:300ms" in report("survey") and "cut short" in report("new")
     assert "Logger.ino" in report("coverage")
     assert "Speed against latency" in report("charts")
     (failure,) = (each for each in found.outcomes if each.stage == "fuzz")

@@ -14,8 +14,8 @@ STEP = re.compile(r"^    \$ (.*)\n((?:    (?!\$).*\n)*)", re.MULTILINE)
 
 
 def plain(text):
-    """Columns and times may move."""
-    return re.sub(r"\d+\.\d+ s", "", " ".join(text.split()))
+    """Columns, times and the number of rows may move."""
+    return re.sub(r"\d+\.\d+ s|\d+ more", "", " ".join(text.split()))
 
 
 @pytest.mark.timeout(400)
@@ -31,5 +31,8 @@ def test_the_tutorial(tmp_path):
             continue
         fails = any(word in shown for word in ("wrong", "failed", "shrunk"))
         output = run(["sh", "-c", command], folder, PATH=path).expect(int(fails)).output
+        if command.startswith("tagrig survey"):
+            assert len(output.splitlines()) <= 30
+            assert "1 finding in" in output, output
         for line in set(map(plain, shown.splitlines())) - {"..."}:
             assert line.strip() in plain(output), output

@@ -136,12 +136,6 @@ def test_a_byte_lost_in_a_run_of_equal_ones_is_traced_to_its_edge():
     assert facts(cause) == ("byte-lost", [700])
 
 
-def test_a_cut_raises_only_the_questions_that_apply():
-    assert "chunk" in likely_cause(attempts("chunked:700"), BODY, BODY[:700]).text
-    assert "chunk" not in likely_cause(attempts("segment:700"), BODY, BODY[:700]).text
-    assert "empty" not in likely_cause(attempts("segment:700"), BODY, BODY[:777]).text
-
-
 def test_a_search_that_is_skipped_calls_no_function():
     with skipped():
         assert likely_cause(attempts(""), BODY, BODY[:1460], pytest.fail) is None
