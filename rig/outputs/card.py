@@ -194,7 +194,10 @@ class CardOutput(TextOutput):
                 self.label, delivery.case, body, known[body], shown, round.exchanges
             )
 
-        is_spared = self._may_skip and round.is_delivered and round.number > 1
+        # Writing the same bytes over those of the first start changes nothing on the card.
+        held = (event.data for (_, name), event in round.held.items() if name.upper() == self._path)
+        is_there = delivery.case.second_start and any(each in rights.values() for each in held)
+        is_spared = round.is_delivered and (is_there or (self._may_skip and round.number > 1))
         if (shown in rights.values() and (written.is_touched or not shown)) or (
             is_spared and not written.is_touched
         ):
