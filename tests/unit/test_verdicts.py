@@ -7,6 +7,7 @@ import pytest
 
 from rig.check.claims import GivenTexts
 from rig.check.reference import Options, learn
+from rig.check.rounds import TABLE
 from rig.check.verdict import judge
 from rig.outputs.base import Context
 from rig.outputs.expectations import COPY
@@ -130,3 +131,9 @@ def test_judging_changes_nothing():
     reference, run = reference_for("PollValue"), load("PollValue")[2]["close@50%/2"]
     assert judge(run, reference) == judge(run, reference)
     assert judge(run, reference).judged.round.number == 2
+
+
+def test_the_manual_shows_the_table():
+    manual = (saved_runs.ROOT / "docs/verdicts.md").read_text()
+    for shown, outcomes in TABLE.items():
+        assert f"| {shown} | {' | '.join(outcomes.values())} |" in manual
