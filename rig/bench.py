@@ -15,6 +15,7 @@ from rig.board.protocol.requests import Target
 from rig.build.firmware import BUILD_TIMEOUT, Firmware
 from rig.case import MAX_BEFORE, Case, routes_of
 from rig.check.earlier_downloads import with_earlier_downloads
+from rig.check.leaks import LeakWatch, leak_watch
 from rig.check.learning import Learner
 from rig.check.reference import Reference
 from rig.check.replay import replay_command
@@ -34,6 +35,7 @@ from rig.pages import printable
 from rig.result import Result
 from rig.server.running import Server
 from rig.settings import Settings
+from rig.symbols.debug_info import debug_info
 from rig.virtual import VirtualBoard
 from rig.virtual.simulated_board import SimulatedBoard
 
@@ -279,7 +281,7 @@ class Bench:
         if reference.runs and self._has_no_reference:
             # Again, so that the board stands as that run leaves it.
             run = self._learner.clean_run(reference)
-            return self._result(run, judge(run, reference), reference)
+            return self.judged(run, reference)[1]
         if not self._driver.starts_afresh:
             self._history.append(replace(case, before=(), saved_as=None))
         run = self._driver.run(routed, reference.waiting_for(routed))
@@ -287,7 +289,21 @@ class Bench:
             self._learner.note_state()
             reference = self._learner.with_clean_runs(reference, routed, others)
         run = replace(run, warnings=(*self._warnings_about(case), *run.warnings))
-        return self._result(run, judge(run, reference), reference)
+        return self.judged(run, reference)[1]
+
+    def judged(
+        self, run: Run, reference: Reference, watch: LeakWatch | None = None
+    ) -> tuple[Verdict, Result]:
+        """`watch` has followed this run, and any parts that came before it."""
+        watch, firmware = watch or leak_watch(run, reference.rhythm), self._driver.firmware
+        leaks = watch.leaks()
+        verdict = judge(run, reference, leaks)
+        told = "".join((verdict.message, *verdict.warnings))
+        # Reading the lines takes a second.
+        if firmware and firmware.elf and any(str(leak) in told for leak in leaks):
+            info = debug_info(firmware.elf, firmware.project.folder)
+            verdict = judge(run, reference, watch.leaks(info))
+        return verdict, self._result(run, verdict, reference)
 
     def _warnings_about(self, case: Case) -> Iterator[str]:
         yield from (*case.page.warnings, *case.plan().warnings)

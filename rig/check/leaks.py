@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from rig.drivers.rounds import Rhythm
+from rig.drivers.run import Run
 from rig.symbols.debug_info import DebugInfo
 from rig.symbols.dwarf import Line
 from rig.symbols.places import Chain, own_frame
@@ -38,6 +40,8 @@ class Leak:
     is_certain: bool
     # The calls that allocated or connected, and the last line of the user's among them.
     chain: Chain
+    # Nothing was left, so it is the reason for whatever else has gone wrong.
+    is_fatal: bool = False
     line: Line | None = None
 
     def __str__(self) -> str:
@@ -46,7 +50,9 @@ class Leak:
             text += f", at {self.line.file.name}:{self.line.number}"
         if self.id == "socket-leak" and self.fatal_round:
             return f"the sketch {text}; no sockets were left for round {self.fatal_round}"
-        if self.fatal_round:
+        if self.is_fatal:
+            text += f"; the RAM ran out in about round {self.fatal_round}"
+        elif self.fatal_round:
             text += f"; at that rate the RAM runs out in about round {self.fatal_round}"
         return f"the sketch {text}" + ("" if self.is_certain else ", unless this levels off")
 
@@ -91,16 +97,25 @@ class _Growth:
 class LeakWatch:
     """Takes the samples of one power-on in order. Its memory does not grow with their number."""
 
-    def __init__(self) -> None:
+    def __init__(self, connections_a_round: int = 1) -> None:
+        self._connections_a_round = max(connections_a_round, 1)
         self._round = self._count = 0
         self._last = Resources()
-        self._certain: list[Leak] = []
+        self._certain: dict[LeakId, Leak] = {}
         self._trend: list[TrendPoint] = []
         self._stride = 1
         self._start_afresh()
 
-    def add(self, time: float, sample: Resources, round: int | None = None) -> None:
-        """Without `round`, each attempt to connect is one."""
+    def follow(self, run: Run) -> "LeakWatch":
+        """Take a run, or the next part of one."""
+        for event in run.events:
+            if event.kind == "resources":
+                self.add(event.time, Resources.from_bytes(event.data))
+        if run.stop != "next-round":
+            self.note_death()
+        return self
+
+    def add(self, time: float, sample: Resources) -> None:
         if sample.resets != self._last.resets:
             self.note_death()
             self._start_afresh()
@@ -108,7 +123,7 @@ class LeakWatch:
         self._last = sample
         if sample.found_no_socket:
             return
-        self._round = self._round + 1 if round is None else round
+        self._round = self._count // self._connections_a_round + 1
         self._add_to_trend(time, sample)
         self._used.add(sample.heap_used, self._round)
         self._size.add(sample.heap_size, self._round)
@@ -133,8 +148,8 @@ class LeakWatch:
         return any(growth.goes_on(self._round, 2) for growth in growths)
 
     def leaks(self, info: DebugInfo | None = None) -> list[Leak]:
-        """The certain ones; or else those that only more rounds could prove."""
-        found = [*self._certain, *self._socket_leaks()]
+        """The certain ones, a fatal one first; or else those that only more rounds could prove."""
+        found = sorted([*self._certain.values(), *self._socket_leaks()], key=_is_survived)
         certain = [leak for leak in found if leak.is_certain]
         found = certain or [*found, *self._memory_leaks(has_failed=False)]
         return [_located(leak, info) for leak in found] if info else found
@@ -145,8 +160,9 @@ class LeakWatch:
 
     def _keep_certain(self, has_failed: bool) -> None:
         for leak in self._memory_leaks(has_failed):
-            if leak.is_certain and not any(leak.id == each.id for each in self._certain):
-                self._certain.append(leak)
+            known = self._certain.get(leak.id)
+            if leak.is_certain and not (known and known.is_fatal):
+                self._certain[leak.id] = leak
 
     def _start_afresh(self) -> None:
         self._used, self._size, self._stack = _Growth(), _Growth(), _Growth()
@@ -169,7 +185,7 @@ class LeakWatch:
     def _memory_leaks(self, has_failed: bool) -> Iterator[Leak]:
         now, sample = self._round, self._last
         lost = {chain: each for chain, each in self._losses.items() if each.rises >= _LEAST_LOSSES}
-        if lost:
+        if lost or (lost := self._large_losses() if has_failed else {}):
             # A block that is lost takes those that only it points to along.
             chain = max(lost, key=lambda chain: lost[chain].high)
             rate = sum((self._sizes.get(at) or each).rate or each.rate for at, each in lost.items())
@@ -184,14 +200,20 @@ class LeakWatch:
                 "stack-leak", self._stack.rate, _up_to_recursion(sample.chain), has_failed
             )
 
+    def _large_losses(self) -> dict[Chain, _Growth]:
+        """Those that have left no room to be proven by more rounds."""
+        sizes = ((at, self._sizes[at]) for at in self._losses.keys() & self._sizes.keys())
+        return {at: size for at, size in sizes if self._last.free < _LEAST_LOSSES * size.rate}
+
     def _leak(self, id: LeakId, rate: float, chain: Chain, has_failed: bool) -> Leak:
         sample = self._last
         holes = sample.heap_size - sample.heap_used if id == "heap-leak" else 0
         rounds_left = (sample.free + holes) / rate
         # A block that grows may need room for a copy.
-        largest = max((each.size for each in sample.allocations), default=0)
-        is_certain = has_failed and sample.free <= _LAST_ROUNDS * rate + largest
-        return Leak(id, rate, self._round + int(rounds_left) + 1, is_certain, chain)
+        largest = max((each.size - each.lost for each in sample.allocations), default=0)
+        is_fatal = has_failed and sample.free <= _LAST_ROUNDS * rate + largest
+        last = self._round + int(min(rounds_left, _LAST_ROUNDS) if is_fatal else rounds_left) + 1
+        return Leak(id, rate, last, is_fatal, chain, is_fatal)
 
     def _socket_leaks(self) -> Iterator[Leak]:
         """None is kept for good: a sketch that is short of sockets may yet free some."""
@@ -199,9 +221,19 @@ class LeakWatch:
         for chain, count in Counter(each.chain for each in self._last.sockets).items():
             growth = self._sockets.get(chain, _Growth())
             if is_out and count > 1:
-                yield Leak("socket-leak", growth.rate or 1, self._round + 1, True, chain)
+                yield Leak(
+                    "socket-leak", growth.rate or 1, self._round + 1, True, chain, is_fatal=True
+                )
             elif count == growth.high and growth.goes_on(self._round, _LEAST_LOSSES):
                 yield Leak("socket-leak", growth.rate, None, False, chain)
+
+
+def leak_watch(run: Run, rhythm: Rhythm) -> LeakWatch:
+    return LeakWatch(rhythm.requests).follow(run)
+
+
+def _is_survived(leak: Leak) -> bool:
+    return not leak.is_fatal
 
 
 def _up_to_recursion(chain: Chain) -> Chain:

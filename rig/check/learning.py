@@ -78,9 +78,8 @@ class Learner:
         clean = reference.runs.clean
         if reference.is_broken and not isinstance(self._board, BoardTime):
             return clean
-        waiting = (
-            self._exploring(False) if reference.is_broken else reference.waiting_for(clean.case)
-        )
+        exploring = self._exploring(is_thorough=bool(reference.rhythm.gaps))
+        waiting = exploring if reference.is_broken else reference.waiting_for(clean.case)
         return self._driver.run(clean.case, waiting, is_control=True)
 
     def note_state(self) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rig.board.protocol.statuses import GOOD
 from rig.case import Case
 from rig.check.claims import Claims, GivenTexts, sounds_like_failure
+from rig.check.leaks import leak_watch
 from rig.drivers.base import Waiting
 from rig.drivers.rounds import Rhythm, Round, bodies_of, is_whole, rhythm_of, split
 from rig.drivers.run import Run
@@ -203,7 +204,7 @@ def learn(runs: ControlRuns, options: Options) -> Reference:
     rhythm = rhythm_of(clean)
     if options.rounds == 1:
         rhythm = replace(rhythm, gaps=None)
-    if not _has_run_its_course(clean):
+    if not _has_run_its_course(clean) or _dies_of_a_leak(clean, rhythm):
         return Reference(options, runs=runs, rhythm=rhythm)
     whole = [round for round in split(clean, rhythm) if round.exchanges]
     # What follows the last round of a sketch that then stopped is a failure, not a habit.
@@ -253,6 +254,11 @@ def _has_run_its_course(clean: Run) -> bool:
     )
     is_alive = not clean.error and clean.stop not in ("crash", "flood")
     return is_alive and not has_mistake and any(each.attempt for each in clean.exchanges)
+
+
+def _dies_of_a_leak(clean: Run, rhythm: Rhythm) -> bool:
+    has_stopped = rhythm.gaps and clean.stop != "next-round"
+    return bool(has_stopped) and any(leak.is_fatal for leak in leak_watch(clean, rhythm).leaks())
 
 
 def _linger(rounds: Sequence[Round], rhythm: Rhythm, patience: float) -> float:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from rig.case import Case
+from rig.check.leaks import Leak, leak_watch
 from rig.check.long_run import (
     OF_THE_CLOCK_OR_INPUTS,
     failures_between,
     is_upset_by_its_start,
+    leaks_to_tell,
     reset_loop,
 )
 from rig.check.promises import Promises
@@ -41,6 +43,8 @@ class Verdict:
     warnings: tuple[str, ...] = ()
     # The round that it rests on.
     judged: Judged | None = field(default=None, repr=False, compare=False)
+    # Of each round of a sketch.
+    outcomes: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     @classmethod
     def of_error(cls, error: RigError) -> "Verdict":
@@ -52,12 +56,36 @@ class Verdict:
         return cls("error", None, problem or "bench", str(error))
 
 
-def judge(run: Run, reference: Reference) -> Verdict:
-    if error := blamed(run.error or next(_fatal(run), None), run.hardware):
+def judge(run: Run, reference: Reference, leaks: Sequence[Leak] | None = None) -> Verdict:
+    """`leaks` take the place of the run's own: they may have their lines, or a longer history."""
+    verdict = _without_leaks(run, reference)
+    if leaks is None:
+        leaks = leak_watch(run, reference.rhythm).leaks()
+    has_failed = verdict.kind == "failed"
+    leaks = leaks_to_tell(leaks, run, reference, has_failed) if verdict.kind != "error" else []
+    # What has run out explains any failure. A leak that is only on its way explains none.
+    if leaks and leaks[0].is_certain and (leaks[0].is_fatal or not has_failed):
+        leak, *leaks = leaks
+        verdict = replace(
+            verdict,
+            kind="failed",
+            outcome=verdict.outcome if verdict.outcome in ("hang", "crash") else "wrong",
+            problem=leak.id,
+            message=str(leak) + f"\n  note: {verdict.message}" * has_failed,
+            mismatch=None,
+        )
+    return replace(verdict, warnings=(*verdict.warnings, *map(str, leaks)))
+
+
+def _without_leaks(run: Run, reference: Reference) -> Verdict:
+    if error := blamed(run.error or next(_fatal(run, reference), None), run.hardware):
         return Verdict.of_error(error)
     if reference.flaw:
         outcome, problem, message = reference.flaw
         return Verdict("unclear" if outcome == "unclear" else "failed", outcome, problem, message)
+    if reference.is_broken and not run.report:
+        text = "it stops without any fault, after a round or a few"
+        return Verdict("failed", "hang", "stops", text)
     verdict = _judge_report(run, reference) if run.report else _judge_sketch(run, reference)
     if not (run.report and run.report.contract.retries):
         verdict = replace(verdict, warnings=(*verdict.warnings, *unsafe_resumes(run.exchanges)))
@@ -85,7 +113,7 @@ def is_ordinary(run: Run, reference: Reference) -> bool:
     return True
 
 
-def _fatal(run: Run) -> Iterator[FirmwareError]:
+def _fatal(run: Run, reference: Reference) -> Iterator[FirmwareError]:
     """What is a failure whatever the firmware has said or stored."""
     for event in run.events:
         text = event.data.decode(errors="replace") if event.kind in ("mistake", "crash") else ""
@@ -104,7 +132,7 @@ def _fatal(run: Run) -> Iterator[FirmwareError]:
             yield FirmwareError(f"in its request {request}, {mistake.sentence}").named(
                 "wrong", mistake.id
             )
-    yield from filter(None, [reset_loop(run)])
+    yield from filter(None, [reset_loop(run, reference)])
     if run.stop == "flood":
         writes = any(event.kind == "card-write" for event in run.events[-20:])
         yield FirmwareError(
@@ -148,8 +176,8 @@ def _judge_sketch(run: Run, reference: Reference) -> Verdict:
     if stuck := _stuck(judged[-1], run, reference):
         verdicts[-1] = replace(Verdict.of_error(stuck), judged=judged[-1])
     between = (
-        replace(Verdict.of_error(error), judged=judged[-1])
-        for error in failures_between(judged, attempts, run, reference)
+        replace(Verdict.of_error(error), judged=round)
+        for error, round in failures_between(judged, attempts, run, reference)
     )
     failed = [each for each in verdicts if each.kind == "failed"]
     # Sending again and again, or never again, says more than that it gave up.
@@ -159,7 +187,8 @@ def _judge_sketch(run: Run, reference: Reference) -> Verdict:
     unclear = (each for each in verdicts if each.kind == "unclear")
     not_right = (each for each in verdicts if each.outcome != "right")
     hit = (each for each in verdicts if each.judged and _was_hit(each.judged, run.case))
-    return worst or next(iter([*failed, *unclear, *not_right, *hit]), verdicts[0])
+    verdict = worst or next(iter([*failed, *unclear, *not_right, *hit]), verdicts[0])
+    return replace(verdict, outcomes=tuple(each.outcome or "" for each in verdicts))
 
 
 def _of_round(judged: Judged, run: Run, reference: Reference, must_get_it: bool) -> Verdict:

@@ -182,7 +182,7 @@ def split(run: Run, rhythm: Rhythm) -> list[Round]:
     """A retry of the opening request counts as a round here. One that has only begun does not."""
     starts = _starts(run, rhythm) or [(run.end, [])]
     rounds: list[Round] = []
-    held: dict[tuple[str, str], BoardEvent] = {}
+    held: dict[tuple[str, str], BoardEvent] = {(e.kind, e.name): e for e in run.earlier.states}
     events, position = run.events, 0
 
     def take(until: float) -> tuple[BoardEvent, ...]:
@@ -198,8 +198,9 @@ def split(run: Run, rhythm: Rhythm) -> list[Round]:
         is_followed = number < len(starts)
         own = take(starts[number][0] if is_followed else float("inf"))
         end = starts[number][0] if is_followed else run.end
+        counted = run.earlier.rounds + number
         rounds.append(
-            Round(number, start, end, tuple(exchanges), own, prologue, dict(held), is_followed)
+            Round(counted, start, end, tuple(exchanges), own, prologue, dict(held), is_followed)
         )
         hold(held, own)
         prologue = ()

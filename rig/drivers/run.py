@@ -80,6 +80,16 @@ class Hardware:
     broken_rules: tuple[str, ...] = ()
 
 
+class Earlier(NamedTuple):
+    """What came before this part of a run that is too long to be held whole."""
+
+    rounds: int = 0
+    # Those of them in which the server got a request.
+    served_rounds: int = 0
+    # The last state of each file, pin and display.
+    states: tuple[BoardEvent, ...] = ()
+
+
 @dataclass(frozen=True)
 class Run:
     """All times are seconds on one clock."""
@@ -95,6 +105,7 @@ class Run:
     # Whether connections, files and resets are among the events, and not only prints.
     sees_inside: bool = False
     reads_analog_inputs: bool = False
+    earlier: Earlier = field(default_factory=Earlier, repr=False)
     report: Report | None = None
     hardware: Hardware = field(default_factory=Hardware)
     # What kept the driver from seeing the run to its end.

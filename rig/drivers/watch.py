@@ -21,6 +21,7 @@ _FLOOD, _FLOOD_TIME, _SECTOR = 2000, 5.0, 512
 _FLOOD_PATIENCE = 30.0
 # A sketch that prints this much while it waits is not watched for longer than the patience.
 _CHATTER = 20_000
+_STOPS: dict[str, Stop] = {"halt": "halt", "crash": "crash", "mistake": "finished"}
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]{2,}")
 
 
@@ -51,7 +52,7 @@ class SketchWatch:
         self._server_state: object = None
         self._last_progress = self._last_word = self._last_refusal = 0.0
         self._connections = self._refusals = self._resets = self._chatter = 0
-        self._settling = 0.0
+        self._settling = self._last_try = self._last_gap = 0.0
         self._line, self._has_succeeded = b"", False
         self._output: deque[tuple[float, bytes]] = deque()
         self._sectors: set[bytes] = set()
@@ -65,6 +66,18 @@ class SketchWatch:
             self._take(event)
         self.stop = self.stop or self._reason_to_stop()
         return self.stop
+
+    def excuse_until(self, time: float) -> None:
+        """An outage has begun. It is no excuse for a sketch that had stopped before it."""
+        if self.now - self._last_try <= self._patience + 2 * self._waiting.period:
+            self._calm_from = max(self._calm_from, time)
+
+    def go_on(self, end: float, exchanges: int) -> None:
+        """Past the surplus round, without the events up to `end` and the first `exchanges`."""
+        self.events = [event for event in self.events if event.time > end]
+        self.surplus, self._counted = None, self._counted - exchanges
+        self.stop = next(filter(None, (_STOPS.get(event.kind) for event in self.events)), None)
+        self._sectors.clear()
 
     @property
     def holds_connection(self) -> bool:
@@ -89,6 +102,7 @@ class SketchWatch:
             self._counted += 1
             if exchange.attempt > self._attempt:
                 self._attempt, self._refusals, self._resets = exchange.attempt, 0, 0
+                self._note_try(exchange.requested_at)
                 self._targets[target_of(exchange)] += 1
                 self._has_succeeded = not self._waiting.success
                 if self._rounds > self._waiting.most_rounds and not self.surplus:
@@ -119,13 +133,13 @@ class SketchWatch:
             self._connections = max(self._connections - 1, 0)
             if kind == "refused":
                 self._last_refusal = event.time
+                self._note_try(event.time)
                 self._refusals += event.time > max(self._calm_from, self._last_progress + 0.1)
         elif kind == "reset":
-            self._connections, self._resets = 0, self._resets + 1
-        elif kind in ("halt", "crash"):
-            self.stop = self.stop or ("next-round" if self.surplus else kind)
-        elif kind == "mistake":
-            self.stop = self.stop or "finished"
+            self._connections = 0
+            self._resets += event.time > max(self._calm_from, self._last_progress + 0.1)
+        elif kind in _STOPS:
+            self.stop = self.stop or ("next-round" if self.surplus else _STOPS[kind])
 
     def _follow_words(self, data: bytes) -> None:
         text, self._line = self._line + data, (self._line + data).rpartition(b"\n")[2][-_FLOOD:]
@@ -133,6 +147,9 @@ class SketchWatch:
             self._has_succeeded = True
         elif not self._waiting.success and any(each in text for each in self._waiting.failures):
             self._has_succeeded = False
+
+    def _note_try(self, time: float) -> None:
+        self._last_try, self._last_gap = time, time - self._last_try
 
     def _note_output(self, time: float, data: bytes) -> None:
         self._output.append((time, data))
@@ -160,7 +177,7 @@ class SketchWatch:
             return "finished"
         if self._is_flooding():
             return "flood"
-        if self._resets >= _MOST_RESETS and self.now > self._calm_from:
+        if self._resets >= _MOST_RESETS:
             return "finished"
         if self._refusals >= _MOST_REFUSALS:
             return "patience"
@@ -187,7 +204,10 @@ class SketchWatch:
             self._last is not None and not is_whole(self._last)
         )
         may_back_off = waiting.period and has_failed and not self.holds_connection
-        return usual + max(self._patience, _BACKOFF_TIME * bool(may_back_off and self._sees_inside))
+        # A wait that doubles each time is followed for as long as the server is to blame.
+        is_excused = self._last_try <= max(self._calm_from, self._last_progress)
+        backoff = max(_BACKOFF_TIME * self._sees_inside, 3 * self._last_gap * is_excused)
+        return usual + max(self._patience, backoff * bool(may_back_off))
 
     def _time_to_linger(self) -> float | None:
         """None while the sketch may still be waiting for the server."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rig.case import Case
+from rig.check.long_run import grows_by_itself
 from rig.check.reference import Reference
 from rig.drivers.rounds import Rhythm
 from rig.outputs.card import CardOutput
@@ -21,6 +22,8 @@ _SLOW_PERIOD = 150.0
 _ROUNDS_AFTER, _FAILURES_IN_A_ROW, _OUTAGE = 2, 10, 300.0
 # Past 256 rounds and past 16 bits of milliseconds, where that takes no more than these.
 _MANY_ROUNDS, _FEW_ROUNDS, _LONG_RUN, _LONG_RUN_BYTES = 270, 12, 7200.0, 150_000
+# For memory that is still growing, within a day.
+_ROUNDS_TO_RUN_OUT, _DAY = 150, 86_400
 _BLOCK, _PAST_16_BITS = 512, 70.0
 _SMALL_PAGE, _PLACES_IN_A_LARGE_ONE, _STATUS_LINE = 256, 24, 15
 
@@ -106,6 +109,8 @@ def _many_rounds(subject: Subject, case: Case) -> Iterator[Case]:
         time = _LONG_RUN if subject.has_quirks else _OUTAGE
         most = min(time / rhythm.period, _LONG_RUN_BYTES / (len(case.page.body) + 300))
         least = max(_FEW_ROUNDS if subject.has_quirks else 3, _PAST_16_BITS / rhythm.period + 3)
+        if grows_by_itself(subject.reference):
+            least = max(least, min(_ROUNDS_TO_RUN_OUT, _DAY / rhythm.period))
         yield replace(case, rounds=int(min(_MANY_ROUNDS, max(least, most))))
 
 

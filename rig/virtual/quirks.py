@@ -74,6 +74,14 @@ class Outages:
     def end(self) -> float:
         return max(edges[-1] for edges in self._edges.values() if edges)
 
+    def last_end(self, start: float, end: float) -> float:
+        """Of the outages that are on at any moment between these times; 0 without any."""
+        ends = [0.0]
+        for edges in self._edges.values():
+            index = bisect.bisect(edges, end)
+            ends += edges[index : index + 1] if index % 2 else edges[index - 1 : index]
+        return max(ends) if max(ends) > start else 0.0
+
     def next_edge(self, part: str, now: float) -> float | None:
         index = bisect.bisect(edges := self._edges[part], now)
         return edges[index] if index < len(edges) else None
