@@ -1,6 +1,9 @@
 """A serial line that loses and damages bytes, and a board that fails in the middle of a test."""
 
+import time
+
 import pytest
+import serial
 
 from tests.samples import plain_page
 
@@ -24,7 +27,12 @@ def test_a_harmed_request_is_sent_again(tagrig, quirk):
 
 
 @pytest.mark.tagrig_virtual("noise")
-def test_noise_before_the_greeting(tagrig):
+def test_noise_before_the_greeting(tagrig, monkeypatch):
+    # A busy host flushes the port long after it has opened it.
+    flush = serial.Serial.reset_input_buffer
+    monkeypatch.setattr(
+        serial.Serial, "reset_input_buffer", lambda port: time.sleep(0.5) or flush(port)
+    )
     tagrig.restart()
     log = tagrig.check(PAGE).serial_log
     after_reset = log.rpartition("* reset")[2]
