@@ -14,6 +14,7 @@ from rig.board.protocol import ProtocolClient
 from rig.board.protocol.requests import Target
 from rig.build.firmware import BUILD_TIMEOUT, Firmware
 from rig.case import MAX_BEFORE, Case, routes_of
+from rig.case.model import MOST_ROUNDS
 from rig.check.earlier_downloads import with_earlier_downloads
 from rig.check.leaks import LeakWatch, leak_watch
 from rig.check.learning import Learner
@@ -231,6 +232,19 @@ class Bench:
             result = replace(result, message=result.message + f"\n  note: {note}" * bool(note))
         options, keys = self.settings.bench_options, self.settings.keys_in_file
         return replace(result, replay=replay_command(case, options, quirks, keys), case=case)
+
+    def run_in_parts(
+        self,
+        case: Case,
+        reference: Reference,
+        is_enough: Callable[[float], bool],
+        take: Callable[[Run], bool],
+    ) -> None:
+        """One long power-on of a sketch, until `is_enough` of its time, or `take` of a part."""
+        assert isinstance(self._driver, SketchDriver)
+        self._learner.describe(reference)
+        waiting = reference.waiting_for(replace(case, rounds=MOST_ROUNDS))
+        self._driver.run_in_parts(self._routed(case), waiting, reference.rhythm, is_enough, take)
 
     def fetch(self, target: Target) -> bytes:
         """Let the board download from any server, and return the card's file."""

@@ -18,6 +18,7 @@ _COMMANDS = {
     "Test a sketch": {
         "survey": ("surveying", "--sketch MySketch --output serial page.json"),
         "check": ("checking", "page.json --sketch MySketch --rate 2k --fault stall@50%:6s"),
+        "soak": ("soaking", "page.json --sketch MySketch --for 24h"),
         "sweep": ("sweeping", "page.json --sketch MySketch"),
         "fuzz": ("fuzzing", "page.json --sketch MySketch --budget 10m"),
         "record": ("recording", "capture.pcap -o field.case"),

@@ -7,6 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from tqdm import tqdm
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min"
+
+
 class Console:
     _said: frozenset[str] = frozenset()
 

@@ -24,6 +24,8 @@ _USB_LATENCY, _REMOTE_LATENCY = 0.025, 0.075
 # Inside a line more is likely to come, so a longer silence is needed to believe in its end.
 _MID_LINE_PAUSE = 0.1
 _LONGEST_DELAY = 0.25
+# Enough to tell a wrong speed, and no burden in a run of days.
+_KEPT_PRINTS = 1 << 20
 
 
 @dataclass
@@ -129,6 +131,7 @@ class HeardSketch:
             self._link.write(self._typed.popleft()[1])
         if data:
             self.printed += data
+            del self.printed[:-_KEPT_PRINTS]
             self._events.append(BoardEvent(now, "serial", data))
         with self._lock:
             if watch := self._watch:

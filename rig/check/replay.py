@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from rig.atomic import write_atomically
-from rig.case import Case, load_case
+from rig.case import Case, folder_name, load_case
+from rig.console import Console
 from rig.pages import CASE_SUFFIX, SavedPage
 from rig.paths import cache_folder
 from rig.server import Policy, format_rate
@@ -70,6 +71,17 @@ def save_case(case: Case, folder: Path, stem: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     write_atomically(path, text)
     return path
+
+
+def save_anywhere(console: Console, case: Case, wanted: Path) -> Path:
+    """In that folder if it can be written, else here, else in the cache."""
+    stem = folder_name(Path(case.page.name).stem)
+    for folder in dict.fromkeys([wanted, Path()]):
+        try:
+            return save_case(case, folder, stem)
+        except OSError as error:
+            console.say(f"cannot save the case in {folder.absolute()}: {error.strerror}")
+    return save_case(case, cache_folder("replays"), stem)
 
 
 def _holds_what_came_before(path: Path, case: Case) -> bool:

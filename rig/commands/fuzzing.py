@@ -13,9 +13,9 @@ from rig import options
 from rig.bench import Bench
 from rig.build.firmware import Firmware
 from rig.case import Case, load_pages
-from rig.check.replay import replay_command, save_case
+from rig.check.replay import replay_command, save_anywhere, save_case
 from rig.commands.parameters import Time, as_json, shared
-from rig.commands.shrinking import save_anywhere, shrink_and_save, shrink_budget
+from rig.commands.shrinking import shrink_and_save, shrink_budget
 from rig.console import Console
 from rig.errors import EXIT_STATUSES, RigError, UsageError
 from rig.pages import printable
@@ -148,7 +148,7 @@ def _report(
             if shrunk := shrink_and_save(bench, case, failure, budget, folder):
                 path, text = shrunk
                 return {"case": str(path), "message": text, "replay": _replay(finding, path)}
-            path = save_anywhere(bench, case, folder)
+            path = save_anywhere(bench.console, case, folder)
         text = f"{failure.message}\nIt did not fail again, so it is not shrunk"
     replay = _replay(finding, path)
     message = f"{text}\nsaved as {printable(str(path))}\nreplay: {replay}"

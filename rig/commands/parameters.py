@@ -10,7 +10,7 @@ from rig.options import Option
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_SECONDS = {"m": 60, "min": 60, "h": 3600}
+_SECONDS = {"m": 60, "min": 60, "h": 3600, "d": 86_400}
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 raw = click.option("--raw", is_flag=True, help="Print the bytes themselves.")
@@ -37,14 +37,14 @@ def shared(*options: Option) -> Callable[[Command], Command]:
 
 
 class Time(click.ParamType):  # type: ignore[type-arg]
-    """Seconds, from `90`, `90s`, `2m` or `8h`."""
+    """Seconds, from `90`, `90s`, `2m`, `8h` or `3d`."""
 
     name = "time"
 
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        match = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?(s|m|min|h|)", str(value).strip(), re.ASCII)
+        match = re.fullmatch(r"(\d{1,7}(?:\.\d+)?) ?(s|m|min|h|d|)", str(value).strip(), re.ASCII)
         if not match or not float(match[1]):
             self.fail(f"{value!r} is not a time such as 90s, 2m or 8h", param, ctx)
         return float(match[1]) * _SECONDS.get(match[2], 1)

@@ -5,11 +5,10 @@ from pathlib import Path
 import click
 
 from rig.bench import Bench
-from rig.case import Case, folder_name
-from rig.check.replay import replay_command, save_case
+from rig.case import Case
+from rig.check.replay import replay_command, save_anywhere
 from rig.commands.parameters import Time
 from rig.pages import printable
-from rig.paths import cache_folder
 from rig.result import Result
 from rig.search.shrink import DEFAULT_BUDGET, Shrinker
 
@@ -27,12 +26,12 @@ def shrink_and_save(
     try:
         shrinker.run(budget)
     except BaseException:
-        path = save_anywhere(bench, shrinker.best or case, folder)
+        path = save_anywhere(bench.console, shrinker.best or case, folder)
         bench.console.say(f"the smallest case so far is saved as {printable(str(path))}")
         raise
     if not (smallest := shrinker.best):
         return None
-    path, settings = save_anywhere(bench, smallest, folder), bench.settings
+    path, settings = save_anywhere(bench.console, smallest, folder), bench.settings
     shrunk = "shrunk to" if shrinker.is_finished else f"in its {budget:g} s it was shrunk to"
     saved = Case(smallest.page, saved_as=path)
     replay = replay_command(saved, settings.bench_options, settings.quirk, settings.keys_in_file)
@@ -43,14 +42,3 @@ def shrink_and_save(
         f"replay: {replay}",
     ]
     return path, "\n".join(filter(None, lines))
-
-
-def save_anywhere(bench: Bench, case: Case, wanted: Path) -> Path:
-    """In that folder if it can be written, else here, else in the cache."""
-    stem = folder_name(Path(case.page.name).stem)
-    for folder in dict.fromkeys([wanted, Path()]):
-        try:
-            return save_case(case, folder, stem)
-        except OSError as error:
-            bench.console.say(f"cannot save the case in {folder.absolute()}: {error.strerror}")
-    return save_case(case, cache_folder("replays"), stem)

@@ -2,19 +2,30 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
-from rig.board.base import BoardTime, CardAccess, HardwareFaults, Inspectable, with_quirks
+from rig.board.base import (
+    BoardTime,
+    CardAccess,
+    HardwareFaults,
+    Inspectable,
+    coming_quirks,
+    with_quirks,
+)
 from rig.board.inputs import Inputs, pin_levels, typed_lines
 from rig.board.protocol import wall_limit
 from rig.build.firmware import Firmware
 from rig.build.images import flash_contents
 from rig.case import Case
 from rig.drivers.base import Driver, Setup, Waiting
+from rig.drivers.parts import IsEnough, Parts
+from rig.drivers.rounds import Rhythm
 from rig.drivers.run import Run
 from rig.drivers.watch import SketchWatch
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
 from rig.server import allowed_outcomes
+from rig.server.running import Serving
 from rig.virtual.quirks import Quirks, describes_the_hardware
 
 # After each reset the stock library takes the same source port, and the server's port is fixed.
@@ -65,6 +76,39 @@ class SketchDriver(Driver):
             self._last_request = time.monotonic()
         return run
 
+    def run_in_parts(
+        self,
+        case: Case,
+        waiting: Waiting,
+        rhythm: Rhythm,
+        is_enough: IsEnough,
+        take: Callable[[Run], bool],
+    ) -> None:
+        """One power-on, of which only one part is held at a time. `take` says if that is all."""
+        setup, board, inputs = self._setup, self._board, self.inputs
+        patience, sees_inside = setup.settings.patience, isinstance(board, Inspectable)
+        watch = SketchWatch(waiting, patience, inputs.last_time, sees_inside, self._image)
+        if not isinstance(board, BoardTime):
+            # Nothing tells a first request that is lost from a sketch that does not recover.
+            time.sleep(max((self._last_request or 0) + TIME_WAIT - time.monotonic(), 0))
+        with with_quirks(board, case.quirks):
+            outages = Quirks(coming_quirks(board)).get("outage")
+            parts = Parts(case, rhythm, outages, watch, is_enough)
+            try:
+                with board.start_sketch(setup.serve(None), case.plan(), inputs) as sketch:
+                    while True:
+                        sketch.run(parts.step)
+                        part = parts.finish(self._recorded(case, watch, sketch.serving))
+                        if take(part) or parts.is_last:
+                            break
+                        del sketch.serving.exchanges[: len(part.exchanges) - 1]
+                        sketch.serving.timeline.clear()
+                        watch.go_on(part.end, len(part.exchanges) - 1)
+            except (FirmwareError, BenchError) as error:
+                take(Run(case, events=tuple(watch.events), end=watch.now, error=error))
+        if not isinstance(board, BoardTime):
+            self._last_request = time.monotonic()
+
     def _run_again(self, case: Case, waiting: Waiting) -> Run:
         """The plan has had no say yet, so the silence is the network's and not the sketch's."""
         self._setup.console.announce("no request came; the server may remember the last connection")
@@ -92,6 +136,10 @@ class SketchDriver(Driver):
             serving = board.run_sketch(setup.serve(None), plan, inputs, watch.step)
         except (FirmwareError, BenchError) as error:
             return Run(case, events=tuple(watch.events), end=watch.now, error=error)
+        return self._with_branches(self._recorded(case, watch, serving))
+
+    def _recorded(self, case: Case, watch: SketchWatch, serving: Serving) -> Run:
+        setup, board = self._setup, self._board
         exchanges, end = list(serving.exchanges), watch.now
         if watch.surplus and watch.surplus.answered_at is not None:
             exchanges, end = (
@@ -101,7 +149,7 @@ class SketchDriver(Driver):
         events = sorted((e for e in watch.events if e.time <= end), key=lambda event: event.time)
         has_ended = watch.stop in ("finished", "halt")
         hardware = replace(setup.hardware.look(), damage=setup.hardware.audit_card(has_ended))
-        run = Run(
+        return Run(
             case,
             tuple(exchanges),
             tuple(events),
@@ -109,13 +157,12 @@ class SketchDriver(Driver):
             end,
             watch.waited,
             watch.holds_connection,
-            sees_inside,
+            isinstance(board, Inspectable),
             isinstance(board, Inspectable) and board.reads_analog_inputs(),
             hardware=hardware,
             warnings=(*serving.warnings, *setup.hardware.take_warnings()),
-            timeline=serving.timeline,
+            timeline=list(serving.timeline),
         )
-        return self._with_branches(run)
 
     def _no_request(self, run: Run) -> RigError:
         problem = f"no request came from the sketch within {run.end:.0f} s"

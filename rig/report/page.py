@@ -8,8 +8,9 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rig.causes.models import common_prefix
+from rig.console import counted, duration
 from rig.report import charts, history
-from rig.report.record import BenchFacts, Night, Outcome, SavedNight, counted, from_json
+from rig.report.record import BenchFacts, Night, Outcome, SavedNight, from_json
 
 # Every failure of the last night is shown in full; of earlier ones, this many a section.
 _EARLIER_IN_FULL = 10
@@ -38,7 +39,7 @@ def render_page(template: str, **values: object) -> str:
         by_finding=_by_finding,
         counted=counted,
         when=_when,
-        duration=_duration,
+        duration=duration,
         clipped=_clipped,
         rate=_rate,
     )
@@ -163,13 +164,6 @@ def _split_diff(expected: str, actual: str) -> tuple[str, str, str]:
 
 def _when(run: SavedNight) -> str:
     return run.night.started.astimezone(UTC).strftime("%Y-%m-%d %H:%M")
-
-
-def _duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min"
 
 
 def _rate(rate: float) -> str:

@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from rig.atomic import write_atomically
 from rig.codes import Mismatch
+from rig.console import counted
 from rig.errors import EXIT_STATUSES, UsageError, worst_verdict
 
 VERSION = 1
@@ -237,10 +238,6 @@ class Night:
         if known := len({each.finding or id(each) for each in self.having("known")}):
             parts = [*(parts or ["passed"]), counted(known, "known failure")]
         return ", ".join(parts) or "passed"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def save_night(night: Night, run: Path) -> None:

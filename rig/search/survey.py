@@ -61,7 +61,7 @@ def run_survey(bench: Bench, page: SavedPage | None = None) -> Generator[Row, No
 
     If the download without faults does not pass, the others could say nothing more.
     """
-    subject = _subject(bench, page)
+    subject = subject_of(bench, page)
     first = _run_plan(bench, PLANS[0], [subject.clean])
     if not first.result.passed or _is_chosen(PLANS[0], bench.settings):
         yield first
@@ -80,7 +80,7 @@ def row_names(settings: Settings) -> list[str]:
 def run_row(bench: Bench, name: str, page: SavedPage | None = None) -> Row | None:
     """None if the row does not apply to this firmware, page or board."""
     [plan] = (each for each in PLANS if each.name == name)
-    subject = _subject(bench, page)
+    subject = subject_of(bench, page)
     cases = (
         [subject.clean]
         if subject.reference.is_broken or subject.reference.flaw
@@ -101,7 +101,7 @@ def _is_chosen(plan: SurveyPlan, settings: Settings) -> bool:
     )
 
 
-def _subject(bench: Bench, page: SavedPage | None) -> Subject:
+def subject_of(bench: Bench, page: SavedPage | None) -> Subject:
     """Without a page, a sketch gets HTML; one that makes nothing of that, or uploads, a number."""
     settings = bench.settings
     bench.note_branches()

@@ -46,6 +46,11 @@ class Subject:
     def is_sketch(self) -> bool:
         return self.reference.claims is not None
 
+    @property
+    def looks_up_a_name(self) -> bool:
+        runs = self.reference.runs
+        return runs is not None and any(event.kind == "dns" for event in runs.clean.events)
+
 
 Cases = Callable[[Subject, Case], Iterator[Case]]
 
@@ -117,7 +122,7 @@ def _many_rounds(subject: Subject, case: Case) -> Iterator[Case]:
 def _outage(what: str) -> Cases:
     def cases(subject: Subject, case: Case) -> Iterator[Case]:
         rhythm = subject.rhythm
-        if rhythm.gaps and subject.reference.runs and (what != "dns" or _looks_up(subject)):
+        if rhythm.gaps and subject.reference.runs and (what != "dns" or subject.looks_up_a_name):
             length = max(min(_OUTAGE, 60 * rhythm.period), 1.5 * rhythm.period)
             start = _between_rounds(subject)
             outage = f"outage={what}@{start:.3f}s+{length:.0f}s"
@@ -132,11 +137,6 @@ def _between_rounds(subject: Subject) -> float:
     tries = [e.time for e in subject.reference.runs.clean.events if e.kind in ("dns", "connect")]
     done = subject.reference.good[0].last_act
     return next((time for time in tries if time > done), done) - 0.002
-
-
-def _looks_up(subject: Subject) -> bool:
-    runs = subject.reference.runs
-    return bool(runs) and any(e.kind == "dns" for e in (runs.clean.events if runs else ()))
 
 
 def _clock_wrap(counter: str) -> Cases:

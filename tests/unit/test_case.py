@@ -11,10 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rig.bench import Bench
 from rig.case import Case, collect_cases, load_case, load_pages
-from rig.check.replay import replay_command, save_case
-from rig.commands.shrinking import save_anywhere
+from rig.check.replay import replay_command, save_anywhere, save_case
 from rig.console import QuietConsole
 from rig.errors import UsageError
 from rig.pages import load_page, served_page
@@ -143,7 +141,7 @@ def test_a_case_that_cannot_be_saved_beside_its_page_is_saved_here(tmp_path, mon
     monkeypatch.chdir(tmp_path)
     # Unlike a read-only folder, this stops root too.
     (tmp_path / "locked").touch()
-    path = save_anywhere(Bench(Settings(), QuietConsole()), MENU, tmp_path / "locked/pages")
+    path = save_anywhere(QuietConsole(), MENU, tmp_path / "locked/pages")
     assert (path.resolve().parent, load_case(path).faults) == (tmp_path.resolve(), MENU.faults)
 
 
