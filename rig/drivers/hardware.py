@@ -138,6 +138,8 @@ def blamed(error: RigError | None, hardware: Hardware) -> RigError | None:
 
 
 def _is_sound(hardware: Hardware, error: BenchError) -> bool:
+    if error.board_status == "unsafe_card" and "no-crc-checking" in hardware.quirks:
+        return False
     if error.board_status in _CARD_CONTENTS:
         return hardware.has_unused_card and not hardware.faults
     # Which volume a card holds is nothing to the parts around it.

@@ -311,11 +311,11 @@ def test_a_card_that_no_clock_helps_is_never_written_to(tagrig):
         ("card=fat12", "bad_filesystem"),
         ("card=full-root", "root_full"),
         ("no-card", "no_card"),
-        ("no-crc-checking", "unsafe_card"),
+        ("card=fat16-bare no-crc-checking", "unsafe_card"),
     ],
 )
 def test_refused_by_name_and_never_written_to(tagrig, quirk, status):
-    tagrig.virtual.set_quirks(quirk)
+    tagrig.virtual.set_quirks(*quirk.split())
     result = tagrig.run(NEW)
     assert (result.verdict, result.status) == ("error", status)
     assert "format" not in result.message
