@@ -36,7 +36,7 @@ def next_night(earlier, virtual=True):
 def work_of(stage, night, folder, answer=None, size=20_000, deadline=math.inf, **given):
     settings = Settings(rate=(None,), **given)
     bench = SimpleNamespace(settings=settings, run=lambda case: result_of(case, answer))
-    bench.is_stuck, bench.firmware, bench.virtual = False, None, None
+    bench.is_stuck, bench.firmware, bench.virtual, bench.reading = False, None, None, None
     page = sample_page(size)
     pages = [page.with_body(page.body, "a.html")]
     opened = contextlib.nullcontext(bench)
