@@ -8,16 +8,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from rig.check.leaks import Leak, LeakWatch
+from rig.check.leaks import leak_watch
+from rig.drivers.rounds import Rhythm
 from rig.drivers.run import Run
 from rig.findings.kinds import Part, family_of
 from rig.findings.model import Evidence, SourceLine
 from rig.pages import printable
 from rig.symbols.debug_info import DebugInfo
 from rig.symbols.dwarf import Line
-from rig.symbols.overruns import find_overrun
+from rig.symbols.overruns import Overrun, find_overrun
 from rig.symbols.places import Chain, Transfer
-from rig.symbols.resources import Resources
 
 # As core/blocks.c of the virtual board numbers them.
 _EDGES_PER_WORD, _WAYS = 4, 2
@@ -47,8 +47,11 @@ class Site(NamedTuple):
 
 
 class Program:
-    def __init__(self, info: DebugInfo) -> None:
-        self._info = info
+    """`sound` is a run that has passed: what it does too explains no failure."""
+
+    def __init__(self, info: DebugInfo, rhythm: Rhythm, sound: Run | None) -> None:
+        self._info, self._rhythm = info, rhythm
+        self._harmless_overrun = sound and self._overrun(sound)
         self._branches: dict[int, Site | None] = {}
 
     def branch(self, edge: int) -> Site | None:
@@ -109,11 +112,12 @@ class Program:
         """Where the simulator itself has seen a run fail."""
         if not (seen := run.whereabouts):
             return None
-        if (overrun := find_overrun(self._info, seen.writes)) and overrun.frame.line:
+        overrun = self._overrun(run)
+        if overrun and overrun.frame.line and overrun != self._harmless_overrun:
             return Site(*overrun.frame.line, overrun.frame.function).named("overrun")
         chains: Sequence[Chain] = []
-        if (problem.endswith("-leak") or problem == "no-recovery") and (leaks := _leaks(run)):
-            chains = [leaks[0].chain]
+        if problem.endswith("-leak"):
+            chains = [leak.chain for leak in leak_watch(run, self._rhythm).leaks()[:1]]
         elif seen.mishap:
             chains = [seen.chain]
         elif family_of(problem) == "stuck" and (problem != "no-recovery" or run.stop == "halt"):
@@ -121,6 +125,9 @@ class Program:
             chains = seen.samples
         site = _loop_of([path for chain in chains if (path := self.path(chain))])
         return site and site.named("seen")
+
+    def _overrun(self, run: Run) -> Overrun | None:
+        return find_overrun(self._info, run.whereabouts.writes) if run.whereabouts else None
 
     @cached_property
     def _lines(self) -> list[tuple[Site, str]]:
@@ -177,15 +184,6 @@ def _loop_of(paths: list[list[Site]]) -> Site | None:
             break
         site, depth = Counter(inside).most_common(1)[0][0], depth + 1
     return site
-
-
-def _leaks(run: Run) -> list[Leak]:
-    watch = LeakWatch()
-    for event in run.events:
-        if event.kind == "resources":
-            watch.add(event.time, Resources.from_bytes(event.data))
-    watch.note_death()
-    return [leak for leak in watch.leaks() if leak.is_certain]
 
 
 def _text(file: Path, number: int) -> str:

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from rig.bench import Bench
 from rig.check.reference import ControlRuns
+from rig.check.replay import replay_command, shell_line
+from rig.drivers.rounds import Rhythm
 from rig.drivers.run import Run
 from rig.errors import UsageError
 from rig.findings.baseline import load_baseline
@@ -14,6 +16,7 @@ from rig.findings.model import Finding, Review
 from rig.findings.program import Program
 from rig.findings.spectrum import Trace
 from rig.search.survey import Row
+from rig.settings import Settings
 from rig.symbols.debug_info import debug_info
 
 
@@ -25,7 +28,7 @@ def review(
     `others` are passing rows that only help to find the lines.
     """
     baseline = load_baseline(bench.settings.baseline)
-    rows = [baseline.regraded(row) for row in rows]
+    rows = [_with_replay(baseline.regraded(row), bench.settings) for row in rows]
     new: list[Row] = []
     listed: list[Row] = []
     for row in _failing(rows):
@@ -52,6 +55,22 @@ def update_baseline(bench: Bench, rows: Sequence[Row], is_survey: bool = False) 
     bench.console.say(f"wrote the baseline {path}")
 
 
+def _with_replay(row: Row, settings: Settings) -> Row:
+    """One that is only worse than in the baseline needs that file to fail again."""
+    result = row.result
+    if result.passed or result.replay or not result.run:
+        return row
+    case, options = result.run.case, (*settings.bench_options, f"--baseline={settings.baseline}")
+    if row.plan == case.id:
+        replay = replay_command(case, options, settings.quirk, settings.keys_in_file)
+    else:
+        page = [str(case.page.path)] if case.page.path else []
+        options += (f"--seed={case.seed}", *(f"--quirk={each}" for each in settings.quirk))
+        options += (f"--network={settings.network}",) if settings.network else ()
+        replay = shell_line(["tagrig", "survey", *page, f"--only={row.plan}", *options])
+    return replace(row, result=replace(result, replay=replay))
+
+
 def _is_unfiltered(bench: Bench) -> bool:
     return not (bench.settings.only or bench.settings.skip or bench.is_stuck)
 
@@ -66,7 +85,9 @@ def _findings(bench: Bench, failing: Sequence[Row], rows: Sequence[Row]) -> list
     elf = bench.firmware and bench.firmware.elf
     program = None
     if bench.firmware and elf and any(_trace(row.result.run) for row in failing):
-        program = Program(debug_info(elf, bench.firmware.project.folder))
+        info = debug_info(elf, bench.firmware.project.folder)
+        sound = next((row.result.run for row in rows if row.result.passed), None)
+        program = Program(info, bench.reading.rhythm if bench.reading else Rhythm(), sound)
     passing = [_observed(row, None) for row in rows if row.result.passed]
     controls = list(_controls(bench.reading.runs if bench.reading else None))
     return group_rows([_observed(row, program) for row in failing], passing, controls, program)

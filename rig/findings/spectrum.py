@@ -16,7 +16,9 @@ _FEWEST_PASSES = 8
 _MOST_OF_A_GROUP, _FEW_OF_THE_RIGHT = 0.8, 0.35
 # A branch that nearly every run takes which gives up only reports the failure.
 _NEARLY_ALL = 0.8
-_LEAST_PRECISION, _TIE = 0.4, 0.97
+_LEAST_PRECISION = 0.4
+# Scores this near the best count as equal. A reason to give up is met in some right runs too.
+_TIE = {False: 0.97, True: 0.8}
 
 
 class Trace(NamedTuple):
@@ -50,8 +52,9 @@ def prime_suspect(
     if not suspects:
         return None
     best = max(suspects, key=lambda each: each.score)
-    tied = [s for s in suspects if s.groups == best.groups and s.score >= _TIE * best.score]
     runs = [run for index in best.groups for run in groups[index]]
+    least = _TIE[runs[0].has_given_up] * best.score
+    tied = [each for each in suspects if each.groups == best.groups and each.score >= least]
     # A function that reads the reply in failing runs alone is where their kind of reply is handled.
     only_here = _readers(program, runs) - _readers(program, passing)
     order = {edge: place for place, edge in enumerate(runs[0].branches)}

@@ -80,6 +80,12 @@ def test_without_coverage_rows_group_by_problem_and_kind_of_fault(bench):
     assert [each.place for each in found] == [None] * 3
 
 
+def test_a_claim_that_needs_no_connection_is_one_finding(bench):
+    rows = [row(plan, "false-success") for plan in ("refuse:8s", "status:503", "close@5")]
+    [finding] = review(bench, [row("clean"), *rows]).findings
+    assert (finding.kind, len(finding.rows)) == ("unchecked", 3)
+
+
 def test_a_bug_that_needs_no_fault_is_one_finding(bench):
     rows = [row(plan, "wrong-output") for plan in ("chunked", "clean", "close@5")]
     [finding] = review(bench, rows).findings
