@@ -11,7 +11,9 @@ unsigned rounds, failures, allFailures;
 char* volatile note;
 String history;
 
-bool has(char letter) { return strchr(typed, letter); }
+bool letters[64];
+
+bool has(char letter) { return letters[letter % 64]; }
 
 void restart() {
   Serial.println(F("Restarting."));
@@ -84,6 +86,7 @@ void setup() {
   Serial.begin(115200);
   delay(200);
   if (Serial.available()) typed[Serial.readBytesUntil('\n', typed, sizeof typed - 1)] = 0;
+  for (char* at = typed; isalpha(*at); at++) letters[*at % 64] = true;
   const char* digits = strpbrk(typed, "123456789");
   period = 1000 * (digits ? atol(digits) : 5);
   joinNetwork();
@@ -92,8 +95,8 @@ void setup() {
 
 void loop() {
   wdt_reset();
-  if (!has('D')) Ethernet.maintain();
   if (!isDue()) return;
+  if (!has('D')) Ethernet.maintain();
   // With 'c' it catches up with the rounds that it has missed.
   last = has('U') ? micros() : has('c') ? last + period : millis();
   poll();
