@@ -46,6 +46,8 @@ class Leak:
 
     def __str__(self) -> str:
         text = _WHAT[self.id].format(rate=f"{round(self.rate, 2):g}") + " in each round"
+        if self.id == "socket-leak" and self.rate < 1:
+            text = "leaves one of the chip's sockets open in some rounds"
         if self.line:
             text += f", at {self.line.file.name}:{self.line.number}"
         if self.id == "socket-leak" and self.fatal_round:
@@ -89,6 +91,10 @@ class _Growth:
         """Without the first rise, which holds what is set up once."""
         return (self.high - self._first) / self._span
 
+    @property
+    def is_even(self) -> bool:
+        return self.high == self.rises * self._first
+
     def goes_on(self, round: int, least_rises: int) -> bool:
         usual_gap = self._span / max(self.rises - 1, 1)
         return self.rises >= least_rises and round - self._last_round <= 3 * usual_gap
@@ -97,8 +103,8 @@ class _Growth:
 class LeakWatch:
     """Takes the samples of one power-on in order. Its memory does not grow with their number."""
 
-    def __init__(self, connections_a_round: int = 1) -> None:
-        self._connections_a_round = max(connections_a_round, 1)
+    def __init__(self, rhythm: Rhythm | None = None) -> None:
+        self._rhythm = rhythm or Rhythm()
         self._round = self._count = 0
         self._last = Resources()
         self._certain: dict[LeakId, Leak] = {}
@@ -111,7 +117,8 @@ class LeakWatch:
         for event in run.events:
             if event.kind == "resources":
                 self.add(event.time, Resources.from_bytes(event.data))
-        if run.stop != "next-round":
+        is_overdue = run.stop == "finished" and run.waited > 2 * self._rhythm.period
+        if is_overdue or run.stop not in ("finished", "next-round"):
             self.note_death()
         return self
 
@@ -123,7 +130,7 @@ class LeakWatch:
         self._last = sample
         if sample.found_no_socket:
             return
-        self._round = self._count // self._connections_a_round + 1
+        self._round = self._count // max(self._rhythm.requests, 1) + 1
         self._add_to_trend(time, sample)
         self._used.add(sample.heap_used, self._round)
         self._size.add(sample.heap_size, self._round)
@@ -201,9 +208,14 @@ class LeakWatch:
             )
 
     def _large_losses(self) -> dict[Chain, _Growth]:
-        """Those that have left no room to be proven by more rounds."""
-        sizes = ((at, self._sizes[at]) for at in self._losses.keys() & self._sizes.keys())
-        return {at: size for at, size in sizes if self._last.free < _LEAST_LOSSES * size.rate}
+        """Equal blocks that have left no room. Stray words keep a large one from seeming lost."""
+        return {
+            chain: size
+            for chain, size in self._sizes.items()
+            if size.is_even
+            and size.goes_on(self._round, 2)
+            and self._last.free < _LAST_ROUNDS * size.rate
+        }
 
     def _leak(self, id: LeakId, rate: float, chain: Chain, has_failed: bool) -> Leak:
         sample = self._last
@@ -229,7 +241,7 @@ class LeakWatch:
 
 
 def leak_watch(run: Run, rhythm: Rhythm) -> LeakWatch:
-    return LeakWatch(rhythm.requests).follow(run)
+    return LeakWatch(rhythm).follow(run)
 
 
 def _is_survived(leak: Leak) -> bool:

@@ -18,7 +18,7 @@ from rig.commands.shrinking import shrink_budget
 from rig.console import counted, duration
 from rig.errors import EXIT_STATUSES
 from rig.findings import review, text
-from rig.search.soak import Soak, plan_soak, run_soak, shrink_soak
+from rig.search.soak import USUAL_SOAK, Soak, plan_soak, run_soak, shrink_soak
 from rig.search.survey import Row, subject_of
 from rig.settings import load_settings
 
@@ -36,7 +36,9 @@ _COLUMNS = 5
 
 @click.command()
 @click.argument("page", required=False, type=Path)
-@click.option("--for", "seconds", type=Time(), default="24h", help="On the board's clock (24h).")
+@click.option(
+    "--for", "seconds", type=Time(), default=USUAL_SOAK, help="On the board's clock (24h)."
+)
 @click.option("--no-faults", is_flag=True, help="Keep the server and the network sound.")
 @shrink_budget
 @click.option("--save-in", metavar="DIR", type=Path, default=".", help="For a failing case.")

@@ -52,7 +52,7 @@ class SketchWatch:
         self._server_state: object = None
         self._last_progress = self._last_word = self._last_refusal = 0.0
         self._connections = self._refusals = self._resets = self._chatter = 0
-        self._settling = self._last_try = self._last_gap = 0.0
+        self._settling = self._last_connect = self._last_try = self._last_gap = 0.0
         self._line, self._has_succeeded = b"", False
         self._output: deque[tuple[float, bytes]] = deque()
         self._sectors: set[bytes] = set()
@@ -128,7 +128,7 @@ class SketchWatch:
         elif kind == "read":
             self._last_progress = max(self._last_progress, event.time)
         elif kind == "connect":
-            self._connections += 1
+            self._connections, self._last_connect = self._connections + 1, event.time
         elif kind in ("close", "refused"):
             self._connections = max(self._connections - 1, 0)
             if kind == "refused":
@@ -200,10 +200,11 @@ class SketchWatch:
     def _time_for_next_round(self) -> float:
         waiting = self._waiting
         usual = 2 * waiting.period + (0 if self._last else waiting.first_request)
-        has_failed = self._last_refusal > self._last_progress - 0.1 or (
+        has_failed = self._last_refusal >= self._last_try or (
             self._last is not None and not is_whole(self._last)
         )
-        may_back_off = waiting.period and has_failed and not self.holds_connection
+        is_stuck = self.holds_connection and self._last_connect < self._last_progress
+        may_back_off = waiting.period and has_failed and not is_stuck
         # A wait that doubles each time is followed for as long as the server is to blame.
         is_excused = self._last_try <= max(self._calm_from, self._last_progress)
         backoff = max(_BACKOFF_TIME * self._sees_inside, 3 * self._last_gap * is_excused)

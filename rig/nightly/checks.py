@@ -1,4 +1,4 @@
-"""The stages that check cases on one bench: the survey, the sweeps and exploration."""
+"""The stages that check cases on one bench: the survey, the sweeps, the soak and exploration."""
 
 import contextlib
 import time
@@ -11,6 +11,7 @@ import click
 from rig.bench import Bench
 from rig.case import Case, folder_name
 from rig.check.replay import replay_command, shell_line
+from rig.console import duration
 from rig.errors import BenchError
 from rig.findings import Review, review
 from rig.findings.baseline import Baseline
@@ -18,11 +19,23 @@ from rig.findings.kinds import problem_of
 from rig.findings.text import advice
 from rig.nightly import regressions
 from rig.pages import SavedPage, printable
-from rig.report.record import LatencyPoint, Night, Outcome, StageName, SurveyRow, SweepPoint, Usual
+from rig.report.record import (
+    LatencyPoint,
+    Night,
+    Outcome,
+    ResourcePoint,
+    RoundCount,
+    Soaking,
+    StageName,
+    SurveyRow,
+    SweepPoint,
+    Usual,
+)
 from rig.result import Result
 from rig.search import sweep
 from rig.search.explore import explored_cases
-from rig.search.survey import Row, run_survey
+from rig.search.soak import USUAL_SOAK, longest_soak, plan_soak, run_soak, shrink_soak
+from rig.search.survey import Row, run_survey, subject_of
 from rig.server import format_rate
 from rig.settings import Settings
 
@@ -32,6 +45,7 @@ _SWEPT_PAGES = 3
 _REPEATS = 3
 # Broken firmware fails every plan, and would fill the disk with the same news.
 _MOST_FINDINGS = 10
+_SHRINKING_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,11 @@ class StageWork:
     @property
     def is_late(self) -> bool:
         return time.monotonic() >= self.deadline
+
+    @property
+    def own_page(self) -> SavedPage | None:
+        """A sketch may understand only pages like the user's own."""
+        return self.pages[0] if self.settings.sketch and self.settings.pages else None
 
     def record(self, number: int, name: str, result: Result, replay: str = "") -> Outcome:
         """`replay` is for a check that passed, in case that is a regression."""
@@ -78,8 +97,7 @@ class StageWork:
 
 def run_survey_rows(work: StageWork) -> None:
     night, settings = work.night, work.settings
-    # A sketch may understand only pages like the user's own.
-    page = work.pages[0] if settings.sketch and settings.pages else None
+    page = work.own_page
     command = ["tagrig", "survey", *([str(page.path or page.name)] if page else [])]
     command += _bench_options(settings)
     command += [f"--baseline={settings.baseline}"] * bool(settings.baseline)
@@ -169,6 +187,38 @@ def run_latency_sweep(work: StageWork) -> None:
         LatencyPoint(each.window, each.latency or 0, each.achieved, each.result.passed)
         for each in sweep.by_window(each for _, each in measured)
     ]
+
+
+def run_soak_stage(work: StageWork) -> None:
+    """Only for a sketch that repeats. A part of the time is kept for shrinking."""
+    night, left = work.night, work.deadline - time.monotonic()
+    if not work.settings.sketch:
+        return
+    with work.bench() as bench:
+        subject = subject_of(bench, work.own_page)
+        if not subject.rhythm.gaps:
+            return
+        subject = replace(subject, clean=replace(subject.clean, seed=night.seed))
+        end = work.deadline - _SHRINKING_SHARE * left
+        seconds = min(USUAL_SOAK, longest_soak(subject))
+        if not subject.has_quirks:
+            seconds = min(seconds, end - time.monotonic())
+        soak = plan_soak(bench, subject, seconds)
+        run_soak(bench, soak, lambda now: now >= seconds or time.monotonic() >= end)
+        shrink_soak(bench, soak, work.deadline - time.monotonic(), work.run / work.name)
+    rounds = [RoundCount(*each) for each in soak.rounds.most_common()]
+    trend = [ResourcePoint(*point) for point in soak.trend]
+    night.soak = Soaking(
+        soak.seconds, rounds, soak.faults, soak.outages, soak.resets, trend, soak.warnings
+    )
+    name = f"seed {night.seed}"
+    if soak.result:
+        outcome = work.record(1, name, soak.result)
+        outcome.message += f"\n{soak.shrinking}" * bool(soak.shrinking)
+        return
+    night.outcomes.append(Outcome(f"soak[{name}]", "soak", "passed"))
+    if soak.seconds < USUAL_SOAK:
+        night.notes.append(f"The soak had time for {duration(soak.seconds)} of a day.")
 
 
 def run_exploration(work: StageWork) -> None:

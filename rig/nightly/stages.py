@@ -56,6 +56,7 @@ STAGES = (
     Stage("survey", checks.run_survey_rows, is_needed=True, is_covered=True),
     Stage("sweep", checks.run_sweep, is_needed=True),
     Stage("latency", checks.run_latency_sweep),
+    Stage("soak", checks.run_soak_stage, share=1 / 3),
     Stage("explore", checks.run_exploration, share=1 / 3),
     Stage("fuzz", run_fuzzing, needs_virtual=True),
 )

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator, NullLocator
 
-from rig.report.record import LatencyPoint, Night, SweepPoint
+from rig.report.record import LatencyPoint, Night, ResourcePoint, SweepPoint
 
 _BLUE, _GREY, _RED = "#2563a8", "#8a929c", "#c0362c"
 _SERIES = (_BLUE, "#1d8a7a", "#8256b0")
@@ -164,6 +164,33 @@ def trend_chart(
     axes.yaxis.set_major_formatter(EngFormatter(sep=""))
     if len(series) > 1:
         axes.legend(loc="upper left", ncols=len(series), fontsize=8)
+    return _data_url(axes)
+
+
+def soak_charts(trend: Sequence[ResourcePoint]) -> dict[str, str]:
+    """By their titles. A connected board shows none of this."""
+    memory = {
+        "heap in use": [point.heap_used for point in trend],
+        "largest free block": [point.largest_free_block for point in trend],
+        "deepest stack": [point.stack_peak for point in trend],
+    }
+    sockets = {"open as it connects": [point.sockets for point in trend]}
+    kinds = (("Memory", "bytes", memory), ("Sockets", "sockets", sockets)) if trend else ()
+    return {title: _soak_chart(trend, unit, series) for title, unit, series in kinds}
+
+
+def _soak_chart(trend: Sequence[ResourcePoint], unit: str, series: dict[str, list[int]]) -> str:
+    axes = _axes(5.0, 2.5, left=0.65, top=0.3)
+    scale, scale_name = (3600, "hours") if trend[-1].time > 7200 else (60, "minutes")
+    times = [point.time / scale for point in trend]
+    for colour, (label, values) in zip(_SERIES, series.items(), strict=False):
+        axes.plot(times, values, color=colour, label=label, drawstyle="steps-post")
+    highest = max(4, *map(max, series.values()))
+    axes.set(xlabel=f"{scale_name} since power-on", ylabel=unit)
+    # Below 0, or an empty heap would hide in the axis.
+    axes.set(xlim=(0, times[-1] or 1), ylim=(-0.03 * highest, 1.1 * highest))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=3, borderaxespad=0, fontsize=8)
     return _data_url(axes)
 
 

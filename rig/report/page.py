@@ -70,13 +70,14 @@ def render(runs: Sequence[SavedNight], damaged: dict[str, str]) -> str:
                 history.LastFailure(outcome, run, run)
                 for run in reversed(recent[:-1])
                 for outcome in run.night.having("failed")
-                if outcome.stage in ("explore", "fuzz")
+                if outcome.stage in ("soak", "explore", "fuzz")
             ],
             in_full=_EARLIER_IN_FULL,
             sweep_chart=charts.sweep_chart(last.sweep) if last.sweep else None,
             latency_chart=charts.latency_chart(latencies)
             if any(p.achieved for p in latencies)
             else None,
+            soak_charts=charts.soak_charts(last.soak.trend) if last.soak else {},
             trends=_trends([run.night for run in comparable]),
             coverage_trends=_coverage_trends([run.night for run in comparable]),
         )

@@ -18,7 +18,7 @@ from rig.errors import EXIT_STATUSES, UsageError, worst_verdict
 
 VERSION = 1
 RESULTS = "results.json"
-StageName = Literal["suite", "survey", "sweep", "latency", "explore", "fuzz", "night"]
+StageName = Literal["suite", "survey", "sweep", "latency", "soak", "explore", "fuzz", "night"]
 # A failure is `known` if the baseline lists it.
 NightVerdict = Literal["passed", "failed", "unclear", "error", "skipped", "known"]
 NAME_FORMAT = "%Y-%m-%dT%H%M%SZ"
@@ -133,6 +133,37 @@ class Fuzzing:
 
 
 @dataclass
+class ResourcePoint:
+    """As a round of the soak connects. Sizes are bytes."""
+
+    round: int
+    time: float
+    heap_used: int
+    largest_free_block: int
+    stack_peak: int
+    sockets: int
+
+
+@dataclass
+class RoundCount:
+    outcome: str
+    rounds: int
+
+
+@dataclass
+class Soaking:
+    """Times are seconds on the board's clock."""
+
+    seconds: float
+    rounds: list[RoundCount]
+    faults: int
+    outages: int
+    resets: int
+    trend: list[ResourcePoint]
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
 class SurveyRow:
     plan: str
     outcome: str
@@ -179,6 +210,7 @@ class Night:
     latency: list[LatencyPoint] = field(default_factory=list)
     coverage: list[CoveredFile] = field(default_factory=list)
     fuzzing: Fuzzing | None = None
+    soak: Soaking | None = None
     # What this night was compared with.
     usual: Usual | None = None
 

@@ -13,12 +13,12 @@ from rig.check.replay import replay_command, save_anywhere
 from rig.console import counted, duration
 from rig.drivers.run import Run
 from rig.errors import UsageError
-from rig.result import Result
+from rig.result import Result, Verdict
 from rig.search.soak_schedule import Schedule, SoakShrinker, schedule_for
 from rig.search.survey_plans import Subject
 
-# Past the wrap of millis().
-LONGEST_SOAK = 60 * 86_400
+# The longest goes past the wrap of millis().
+USUAL_SOAK, LONGEST_SOAK = 86_400, 60 * 86_400
 _MOST_WARNINGS = 20
 
 
@@ -41,7 +41,7 @@ class Soak:
     shrinking: str = ""
 
     @property
-    def verdict(self) -> str:
+    def verdict(self) -> Verdict:
         return self.result.verdict if self.result else "passed"
 
     @property
@@ -82,7 +82,7 @@ def plan_soak(bench: Bench, subject: Subject, seconds: float, has_faults: bool =
             f"a soak needs a sketch that repeats its requests, and {why}; `tagrig survey` tests "
             "a sketch that runs once"
         ).about("does-not-repeat")
-    if seconds > (longest := min(LONGEST_SOAK, 0.9 * MOST_ROUNDS * rhythm.gaps[0])):
+    if seconds > (longest := longest_soak(subject)):
         raise UsageError(
             f"a soak lasts at most 60 days and about {MOST_ROUNDS:,} rounds; with a round every "
             f"{rhythm.gaps[0]:.3g} s, give --for {longest // 60:.0f}m or less"
@@ -91,11 +91,16 @@ def plan_soak(bench: Bench, subject: Subject, seconds: float, has_faults: bool =
     return replace(soak, schedule=schedule_for(subject, seconds, has_faults, has_own_lease))
 
 
+def longest_soak(subject: Subject) -> float:
+    gaps = subject.rhythm.gaps
+    return min(LONGEST_SOAK, 0.9 * MOST_ROUNDS * gaps[0]) if gaps else LONGEST_SOAK
+
+
 def run_soak(bench: Bench, soak: Soak, is_enough: Callable[[float], bool]) -> None:
     """`is_enough` is asked at each round, with the board's time. A failure ends the soak too."""
     if soak.result:
         return
-    reference, leaks = soak.subject.reference, LeakWatch(soak.subject.rhythm.requests)
+    reference, leaks = soak.subject.reference, LeakWatch(soak.subject.rhythm)
 
     def take(part: Run) -> bool:
         verdict, result = bench.judged(part, reference, leaks.follow(part))

@@ -55,7 +55,7 @@ def earlier_run():
 
 
 def night(*stages, keep=400, budget=600, arguments=ONE_TEST, accept=False, **given):
-    skip = {"survey", "sweep", "latency", "explore", "fuzz"}.difference(stages)
+    skip = {"survey", "sweep", "latency", "soak", "explore", "fuzz"}.difference(stages)
     settings = load_settings({"pages": ["rule.html"], "rate": ["20k"], "seed": 1} | given)
     return run_night(settings, Path("nightly"), budget, keep, arguments, Console(), skip, accept)
 

@@ -5,6 +5,7 @@
 #include <avr/wdt.h>
 
 byte mac[] = {2, 0, 0, 0, 0, 1};
+EthernetServer panel(80);
 char typed[12] __attribute__((section(".noinit")));
 unsigned long period, last, pause;
 unsigned rounds, failures, allFailures;
@@ -95,6 +96,8 @@ void setup() {
 
 void loop() {
   wdt_reset();
+  if (has('p')) Ethernet.maintain(), panel.available();
+  if (has('d')) delay(period);
   if (!isDue()) return;
   if (!has('D')) Ethernet.maintain();
   // With 'c' it catches up with the rounds that it has missed.
