@@ -84,6 +84,8 @@ bool isDue() {
 void setup() {
   MCUSR = 0;
   wdt_disable();
+  pinMode(4, OUTPUT);
+  digitalWrite(4, HIGH);
   Serial.begin(115200);
   delay(200);
   if (Serial.available()) typed[Serial.readBytesUntil('\n', typed, sizeof typed - 1)] = 0;
