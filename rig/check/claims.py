@@ -71,7 +71,8 @@ class Claims:
         self._usual_shapes = {line.shape: line for line in clean}
         erred = [line for round in controls.error for line in self._lines(round)]
         self.failures = self._new(failed) | self._new(line for line in erred if line.is_own)
-        self._when_refused = self._new(e for round in controls.refused for e in self._lines(round))
+        refused = [line for round in controls.refused for line in self._lines(round)]
+        self._refusal_keys, self._when_refused = set(map(self._key, refused)), self._new(refused)
         either_way = {self._key(line) for line in failed}
         complaints = [e for e in self._new(erred).values() if e.is_own and not _logs_status(e)]
         # If an error goes by like a page and only silence is noticed, the status is not checked.
@@ -107,6 +108,9 @@ class Claims:
     def last_message(self, round: Round) -> Line | None:
         own = (line for line in reversed(self._lines(round)) if line.time > round.start)
         return next((line for line in own if line.is_own), None)
+
+    def comes_when_refused(self, line: Line) -> bool:
+        return self._key(line) in self._refusal_keys
 
     def keys(self, round: Round) -> set[Key]:
         return {self._key(line) for line in self._lines(round) if line.is_own}

@@ -10,7 +10,7 @@ from rig.case import Case
 from rig.check.claims import Claims, GivenTexts, sounds_like_failure
 from rig.check.leaks import leak_watch
 from rig.drivers.base import Waiting
-from rig.drivers.rounds import Rhythm, Round, bodies_of, is_whole, rhythm_of, split
+from rig.drivers.rounds import Rhythm, Round, bodies_of, is_whole, requests_among, rhythm_of, split
 from rig.drivers.run import Run
 from rig.outputs import OUTPUTS
 from rig.outputs.base import Context, Controls, Delivery, Output
@@ -176,7 +176,8 @@ class Reference:
         """How the firmware was read, with the option that overrides each part."""
         rhythm, lines = self.rhythm, []
         if self.claims and self.good:
-            asked = ", ".join(self.good[0].replies)
+            requests = (each.parsed for each in requests_among(self.good[0].exchanges))
+            asked = ", ".join(f"{each.method} {each.path}" for each in requests if each)
             pace = f"every {rhythm.period:.3g} s" if rhythm.gaps else "once"
             lines.append(f"a round is {quoted(asked.encode(errors='replace'))}, {pace} (--rounds)")
         telling = (each for each in self.outputs if each.follows_page or isinstance(each, Uploads))
@@ -396,7 +397,8 @@ def _flaws(reference: Reference, controls: Controls) -> Iterator[Flaw]:
         )
         yield Flaw("gave-up", "gave-up", text)
     is_proven = any(each.is_verified and each.follows_page for each in reference.outputs)
-    if last and not is_proven and not options.texts.done and sounds_like_failure(last):
+    is_suspect = claims and last and (not is_proven or claims.comes_when_refused(last))
+    if last and is_suspect and not options.texts.done and sounds_like_failure(last):
         yield Flaw(
             "unclear",
             "unclear-ending",

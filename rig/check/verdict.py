@@ -1,5 +1,6 @@
 """One pure function from a run to its verdict, for every kind of firmware and board."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -118,7 +119,7 @@ def _fatal(run: Run, reference: Reference) -> Iterator[FirmwareError]:
     for event in run.events:
         text = event.data.decode(errors="replace") if event.kind in ("mistake", "crash") else ""
         if event.kind == "mistake":
-            yield FirmwareError(text).named("wrong", event.name)
+            yield FirmwareError(re.sub("^The ", "the ", text)).named("wrong", event.name)
         elif event.kind == "crash":
             yield FirmwareError(f"it crashed after {event.time:.2f} s: {text}").named("crash")
     # A reset or a pulled cable may have cut a sound request short.

@@ -165,7 +165,8 @@ class SketchDriver(Driver):
         )
 
     def _no_request(self, run: Run) -> RigError:
-        problem = f"no request came from the sketch within {run.end:.0f} s"
+        wait = "" if run.stop == "halt" else f" within {run.end:.0f} s"
+        problem = f"no request came from the sketch{wait}"
         if isinstance(self._board, Inspectable):
             name, sentence, place = self._board.why_no_request()
             text = "\n".join(filter(None, (f"{problem}. {sentence}", place)))

@@ -87,9 +87,11 @@ class CardOutput(TextOutput):
     def learn_page(self, controls: Controls) -> None:
         self._controls = controls
         self._may_skip = any(not self.written(round).is_touched for round in controls.clean[1:])
+        self._appends |= not self._is_given and any(
+            self.written(round).kept for round in controls.clean if round.number > 1
+        )
         if not self._is_given and (expectation := self._what_it_equals(controls)):
             self.expectation, self._is_equal = expectation, True
-            self._appends = any(self.written(round).kept for round in controls.clean[1:])
             self._note_findings()
         if not self._is_equal:
             super().learn_page(controls)
@@ -113,6 +115,9 @@ class CardOutput(TextOutput):
         if self._is_equal:
             return self._compare_whole(round, delivery)
         comparison = super().compare(round, delivery)._replace(is_provisional=True)
+        kept = self.written(round).kept
+        if kept and self.expectation and comparison.match == "expected" and not self._appends:
+            return Comparison("other", lambda: self._explain_appending(kept), True)
         if comparison.match != "expected" or self.expectation or not self.follows_page:
             return comparison
         # Lines hide their blanks and marks, so a file that never varies is compared to the byte.
@@ -136,16 +141,25 @@ class CardOutput(TextOutput):
     def doubts(self) -> Iterator[tuple[str, str]]:
         if not self._is_equal:
             yield from super().doubts()
-            return
         # A reading of one line is what a logger appends.
         is_document = self._controls and b"\n" in self._controls.case.page.body.strip()
-        if self._appends and is_document and not self._is_given:
+        if self.expectation and self._appends and is_document and not self._is_given:
             text = (
                 f"each round adds the page to {self.label}, behind the pages before it. If it "
                 "should replace them, as FILE_WRITE alone does not, give --expect copy; if it is "
-                "meant so, --expect append"
+                f"meant so, {self._option_to_append}"
             )
             yield "appends", text
+
+    @property
+    def _option_to_append(self) -> str:
+        return f"--expect {'append' if self._is_equal else 'clean'}"
+
+    def _explain_appending(self, kept: int) -> Difference:
+        return Difference(
+            f"{self.label} still begins with its {kept} old bytes, for FILE_WRITE appends; if that "
+            f"is meant so, give {self._option_to_append}"
+        )
 
     def _is_nearly(self, shown: bytes, source: bytes) -> bool:
         is_start = len(shown) >= 2 * SHORTEST_COPY and source.startswith(shown)
@@ -188,6 +202,8 @@ class CardOutput(TextOutput):
             body = min(known, key=lambda each: abs(len(known[each]) - len(shown)))
             if not written.is_touched:
                 return Difference(f"{self.label} was not written, or not closed")
+            if written.kept and not self._appends and known[body] == shown[written.kept :]:
+                return self._explain_appending(written.kept)
             if known[body] == shown:
                 return Difference(f"{self.label} holds a page that this download did not bring")
             return self.expectation.explain(

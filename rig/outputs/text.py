@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from rig.causes import common_prefix
 from rig.drivers.rounds import Round, has_page, is_whole
 from rig.outputs.base import Comparison, Context, Controls, Delivery, Match, Output
 from rig.outputs.differences import (
@@ -28,6 +29,7 @@ from rig.server import Exchange
 SHORTEST_COPY = 16
 # The largest receive buffer of an Ethernet chip. A reset may take its unread bytes with it.
 _RING = 16384
+_CONTEXT = 30
 Text = Sequence[tuple[float, bytes]]
 
 
@@ -180,10 +182,14 @@ class TextOutput(Output):
             echoes = dict(zip(base.replies, self._read(base).echoes, strict=False))
             shown = (self._passed_on(each) for each in controls.error)
             self.passes_on = self.expectation is REPLY or any(shown)
+            # A few bytes may stand in any text by chance.
+            others = [self._read(each).echoes for each in controls.other_pages]
+            is_followed = bool(others) and all(e[2].is_whole for each in others for e in each)
             found = {
                 target: echo
                 for target, (_, body, echo) in echoes.items()
-                if echo.is_whole and (len(body) >= SHORTEST_COPY or self.passes_on)
+                if echo.is_whole
+                and (len(body) >= SHORTEST_COPY or (self.passes_on and is_followed))
             }
             if found:
                 self._targets = set(found)
@@ -364,14 +370,16 @@ class TextOutput(Output):
         at = next((n for n, (one, other) in pairs if one != other), min(map(len, keys)))
         if keys[0] == keys[1]:
             return Difference(f"{self.label} shows nothing new")
+        texts = [lines[at].text if at < len(lines) else b"" for lines in (wanted, got)]
+        start = max(common_prefix(*texts) - _CONTEXT, 0) * (max(map(len, texts)) > 2 * _CONTEXT)
         expected, actual = (
-            quoted(lines[at].text) if at < len(lines) else "nothing" + " more" * bool(at)
-            for lines in (wanted, got)
+            "..." * bool(start) + quoted(text[start:]) if text else "nothing" + " more" * bool(at)
+            for text in texts
         )
-        return Difference(
-            f"{self.label} shows {actual} where a clean run has {expected}"
-            + both_sides(expected, actual)
-        )
+        text = f"{self.label} shows {actual} where a clean run has {expected}"
+        if b"\xff" in texts[1] and b"\xff" not in texts[0]:
+            text = f"{self.label} shows \\xff, which read() gives when no byte has come"
+        return Difference(text + both_sides(expected, actual))
 
 
 def _with_reply_named(line: Line, round: Round) -> Line:

@@ -24,7 +24,7 @@ _ROUNDS_AFTER, _FAILURES_IN_A_ROW, _OUTAGE = 2, 10, 300.0
 _MANY_ROUNDS, _FEW_ROUNDS, _LONG_RUN, _LONG_RUN_BYTES = 270, 12, 7200.0, 150_000
 # For memory that is still growing, within a day.
 _ROUNDS_TO_RUN_OUT, _DAY = 150, 86_400
-_BLOCK, _PAST_16_BITS = 512, 70.0
+_BLOCK, _SHORT_PAGE, _PAST_16_BITS = 512, 260, 70.0
 _SMALL_PAGE, _PLACES_IN_A_LARGE_ONE, _STATUS_LINE = 256, 24, 15
 
 
@@ -186,6 +186,12 @@ def _if(applies: Callable[[Subject], object], cases: Cases = _as_planned) -> Cas
 
 def _once(subject: Subject, case: Case) -> Iterator[Case]:
     yield case
+
+
+def _with_a_short_page(subject: Subject, case: Case) -> Iterator[Case]:
+    """On a full card the stock library searches the whole FAT at each write."""
+    is_long = subject.reference.is_exact and len(case.page.body) > _SHORT_PAGE
+    yield replace(case, size=_SHORT_PAGE) if is_long else case
 
 
 def _has_files(subject: Subject) -> bool:
@@ -383,7 +389,7 @@ PLANS = (
     SurveyPlan(
         "",
         "a card that is full",
-        _if(_has_files, _once),
+        _if(_has_files, _with_a_short_page),
         "card full",
         quirk="card=no-room",
         is_hopeless=True,
