@@ -310,6 +310,9 @@ def _unless_it_proves_nothing(verdict: Verdict, run: Run, reference: Reference) 
     has_missed = names and names <= _EVENTS - run.hardware.met and run.hardware.is_known
     if (has_missed and not case.faults) or (case.faults and not _applied_faults(run)):
         return replace(verdict, outcome="skipped")
+    is_compressed = any(fault.name == "gzip" for fault in _applied_faults(run))
+    if is_compressed and not reference.is_exact:
+        return replace(verdict, outcome="skipped")
     is_clean = not (case.faults or case.rate or case.rounds or case.is_altered or case.recording)
     is_verified = any(each.is_verified for each in reference.outputs)
     if is_clean and not is_verified and not run.hardware.met:

@@ -66,6 +66,13 @@ class Headers:
         self._lines = [line for line in map(bytes.strip, text.splitlines()) if line]
         self._tokens = set(tokens_of(text))
 
+    def are_shown(self, text: bytes) -> bool:
+        return any(line.strip() != self.strip(line) for line in text.splitlines())
+
+    def have_status_in(self, text: bytes) -> bool:
+        statuses = (line for line in self._lines if line.startswith(b"http/"))
+        return any(line[:_SHORTEST_HEADER] in text.lower() for line in statuses)
+
     def strip(self, line: bytes) -> bytes:
         """The line without a header that it quotes."""
         text = line.strip()

@@ -50,7 +50,7 @@ class TextOutput(Output):
         # What it holds of the replies to these targets; with None, to all.
         self.expectation: Expectation | None = None
         self._targets: set[str] | None = None
-        self._is_given = self._is_loose = False
+        self._is_given = self._is_loose = self._shows_headers = False
         self._template = Template((), b"", (), ())
         self._good: list[Round] = []
         self._failure_shapes: set[bytes] = set()
@@ -70,11 +70,12 @@ class TextOutput(Output):
         self.follows_page = self.is_verified = self.is_exact = expectation is not None
 
     def learn_page(self, controls: Controls) -> None:
-        self._controls = controls
+        self._controls, base = controls, controls.clean[0]
+        self._shows_headers = Headers(base.exchanges).are_shown(self.content(base) or b"")
         if not self._is_given:
             self._find_copy(controls)
-        elif self.expectation and len(controls.clean[0].replies) > 1:
-            echoes = self._read(base := controls.clean[0]).echoes
+        elif self.expectation and len(base.replies) > 1:
+            echoes = self._read(base).echoes
             found = zip(base.replies, echoes, strict=True)
             self._targets = {target for target, (*_, echo) in found if echo.is_whole} or None
         self._learn(controls, ())
@@ -297,11 +298,14 @@ class TextOutput(Output):
         ends = list(accumulate(len(piece) for _, piece in pieces))
         served = b"\n".join(each.body for each in round.exchanges).lower()
         headers, lines, position = Headers(round.exchanges), [], 0
+        # Elsewhere a header is no echo, but stands where a value should.
+        is_quoting = self._shows_headers or headers.have_status_in(text)
         for span in (*spans, range(len(text), len(text))):
             for piece in text[position : span.start].splitlines(keepends=True):
                 position += len(piece)
                 time = pieces[bisect.bisect_left(ends, position)][0]
-                if line := self._context.own_words.line(time, headers.strip(piece), served):
+                own = headers.strip(piece) if is_quoting else piece
+                if line := self._context.own_words.line(time, own, served):
                     lines.append(_with_reply_named(line._replace(text=piece.strip()), round))
             position = span.stop
         return Reading(text, lines, served, echoes)
