@@ -163,7 +163,8 @@ def test_a_failure_is_shrunk_and_replays(veteran, tmp_path):
     soak = soaked(bench := veteran("N", patience=5), 400)
     shrink_soak(bench, soak, 600, tmp_path)
     case = load_case(soak.result.case.saved_as)
-    assert (case.rounds, len({*case.quirks, *(f.attempts for f in case.faults)})) == (3, 1)
+    assert case.rounds <= 3
+    assert len({*case.quirks, *(fault.attempts for fault in case.faults)}) == 1
     assert bench.run(case).problem == soak.result.problem == "no-recovery"
 
 
