@@ -47,6 +47,8 @@ class Result(Reply, _Check):
     outcome: str | None = None
     # What is wrong, as an identifier that stays the same when the message is reworded.
     problem: str | None = None
+    # The round of a sketch that the verdict rests on.
+    round: int | None = None
     quirks: tuple[str, ...] = ()
     # The output's file on the card; None for the serial line.
     output_name: str | None = "PAGE.TAG"

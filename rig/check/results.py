@@ -33,6 +33,7 @@ def result_of(
         verdict=verdict.kind,
         outcome=verdict.outcome,
         problem=verdict.problem,
+        round=round.number if round and not report else None,
         message=verdict.message,
         page=case.page.name,
         page_bytes=len(case.served.body),

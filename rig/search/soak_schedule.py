@@ -196,10 +196,13 @@ class SoakShrinker:
         yield whole
 
     def _fewer_rounds(self) -> bool:
-        low, most = 1, self.best.rounds or 1
+        low, most, told = 1, self.best.rounds or 1, self.result.round or 1
+        # Most failures need just the round that they name, or the one that should follow it.
+        likely = [told, told + 1, told - 1]
         while low < (high := self.best.rounds or 1):
-            # A failure that is early again is cheap to find.
-            middle = min((low + high) // 2, 4 * low)
+            likely = [each for each in likely if low <= each < high]
+            # A short try is a cheap one.
+            middle = likely[0] if likely else min((low + high) // 2, 4 * low)
             if not self._fails(replace(self.best, rounds=middle)):
                 low = middle + 1
         return high < most

@@ -18,7 +18,7 @@ from rig.search.soak_schedule import schedule_for
 from rig.search.survey import run_row, subject_of
 from rig.settings import load_settings
 from tests.samples import ROOT
-from tests.system.standin import User
+from tests.system.standin import User, tagrig_virtual
 
 VETERAN = ROOT / "tests/sketches/Veteran"
 PAGE = b"{1234}\n"
@@ -234,3 +234,17 @@ def test_the_command_prints_json_whose_replay_fails(image, tmp_path):
     assert (printed["verdict"], printed["result"]["problem"]) == ("failed", "heap-leak")
     assert printed["trend"][-1]["heap_used"] > printed["trend"][0]["heap_used"]
     user.tagrig(*shlex.split(printed["result"]["replay"])[1:]).expect(1, marked_line("L"))
+
+
+@long
+def test_a_soak_on_a_connected_board_goes_by_what_it_prints(tmp_path):
+    user = User(tmp_path)
+    user.write("value.txt", PAGE.decode())
+    with tagrig_virtual(blank=True) as board:
+        options = [f"--sketch={VETERAN}", f"--port={board.port}", "--for=80s", "--json"]
+        ran = user.tagrig(
+            "soak", "value.txt", *options, ARDUINO_DIRECTORIES_USER=VETERAN.parent / "known"
+        )
+    printed = json.loads(ran.expect(0).stdout)
+    assert printed["seconds"] >= 80 and printed["faults"] and printed["rounds"]["right"] > 5
+    assert printed["trend"] == []

@@ -220,3 +220,17 @@ def test_bad_input_writes_nothing(bad):
     with pytest.raises(UsageError):
         night(**bad)
     assert not Path("nightly").exists()
+
+
+@pytest.mark.long
+@pytest.mark.timeout(600)
+def test_a_soak_that_fails_is_drawn_and_its_case_replays(monkeypatch):
+    monkeypatch.setenv("ARDUINO_DIRECTORIES_USER", str(ROOT / "tests/sketches/known"))
+    Path("value.txt").write_text("{1234}\n")
+    Path("tests/board/test_pages.py").unlink()
+    sketch = {"sketch": ROOT / "tests/sketches/Veteran", "send": "L@0.1s", "pages": ["value.txt"]}
+    assert night("soak", **sketch) == 1
+    [outcome] = load_night(runs()[0]).having("failed")
+    assert outcome.stage == "soak"
+    assert report("soak").count("<img") == 2
+    assert replayed(outcome.replay) == 1

@@ -22,6 +22,9 @@ from rig.report.record import (
     LatencyPoint,
     Night,
     Outcome,
+    ResourcePoint,
+    RoundCount,
+    Soaking,
     SurveyRow,
     SweepPoint,
     load_night,
@@ -293,6 +296,19 @@ def test_text_stays_text_and_nothing_is_fetched(tmp_path):
         assert tag not in ("script", "link")
         assert attributes.get("src", "data:").startswith("data:")
         assert attributes.get("href", "#").startswith("#")
+
+
+@pytest.mark.parametrize("points", [0, 1, 40])
+def test_a_soak_is_drawn_as_far_as_its_board_can_be_seen(tmp_path, points):
+    trend = [ResourcePoint(n + 1, 60.0 * n, 26 * n, 1300 - 26 * n, 190, 1) for n in range(points)]
+    rounds = [RoundCount("right", 1400), RoundCount(MARKUP, 40)]
+    soak = Soaking(86_400.0, rounds, 31, 9, 0, trend, [MARKUP])
+    run = add_night(tmp_path, [Outcome("soak[seed 7]", "soak", "passed")], soak=soak)
+    assert load_night(run).soak == soak
+    drawn = section(report(tmp_path), "soak")
+    assert drawn.count("<img") == 2 * bool(points)
+    assert "1,440 rounds" in drawn
+    assert "<script>" not in drawn
 
 
 def test_chromium_shows_every_chart_and_keeps_text_as_text(tmp_path):

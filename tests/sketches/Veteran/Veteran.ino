@@ -4,6 +4,11 @@
 #include <SPI.h>
 #include <avr/wdt.h>
 
+#ifndef TAGRIG_HOST
+#define TAGRIG_HOST "example.com"
+#define TAGRIG_PORT 80
+#endif
+
 byte mac[] = {2, 0, 0, 0, 0, 1};
 EthernetServer panel(80);
 char typed[12] __attribute__((section(".noinit")));
@@ -35,7 +40,7 @@ void joinNetwork() {
 }
 
 bool fetch(EthernetClient& client, long& value) {
-  if (!client.connect("example.com", 80)) return false;  // [K]
+  if (!client.connect(TAGRIG_HOST, TAGRIG_PORT)) return false;  // [K]
   client.print(F("GET /value HTTP/1.0\r\nHost: example.com\r\n\r\n"));
   // Only the watchdog ends the wait for a silent server.
   client.setTimeout(has('w') ? 100000 : 3000);
