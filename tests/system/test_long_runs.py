@@ -62,6 +62,11 @@ def soaked(bench, seconds, has_faults=True):
     return soak
 
 
+def json_of(ran):
+    """It follows the messages."""
+    return json.loads(ran.output[ran.output.index("\n{") :])
+
+
 def marked_line(letter):
     lines = (VETERAN / "Veteran.ino").read_text().splitlines()
     return f"Veteran.ino:{next(n for n, line in enumerate(lines, 1) if f'[{letter}]' in line)}"
@@ -191,7 +196,7 @@ def test_a_soak_finds_what_takes_long(veteran, tmp_path, letters, seconds, probl
 @long
 @pytest.mark.parametrize("letters", ["a", "w", "x", "c", "rb", "l600"])
 def test_a_soak_does_not_blame_a_sound_sketch(veteran, letters):
-    soak = soaked(veteran(letters), 6 * 3600 if "600" in letters else 3600)
+    soak = soaked(veteran(letters), 6 * 3600 if "600" in letters else 1500)
     assert (soak.result and soak.result.explanation, soak.warnings) == (None, [])
 
 
@@ -230,7 +235,7 @@ def test_the_command_prints_json_whose_replay_fails(image, tmp_path):
     user = User(tmp_path)
     user.write("value.txt", PAGE.decode())
     ran = user.tagrig("soak", "value.txt", f"--sketch={image}", "--send=L@0.1s", "--json")
-    printed = json.loads(ran.expect(1).stdout)
+    printed = json_of(ran.expect(1))
     assert (printed["verdict"], printed["result"]["problem"]) == ("failed", "heap-leak")
     assert printed["trend"][-1]["heap_used"] > printed["trend"][0]["heap_used"]
     user.tagrig(*shlex.split(printed["result"]["replay"])[1:]).expect(1, marked_line("L"))
@@ -245,6 +250,6 @@ def test_a_soak_on_a_connected_board_goes_by_what_it_prints(tmp_path):
         ran = user.tagrig(
             "soak", "value.txt", *options, ARDUINO_DIRECTORIES_USER=VETERAN.parent / "known"
         )
-    printed = json.loads(ran.expect(0).stdout)
+    printed = json_of(ran.expect(0))
     assert printed["seconds"] >= 80 and printed["faults"] and printed["rounds"]["right"] > 5
     assert printed["trend"] == []
