@@ -9,7 +9,7 @@ from typing import Any, Literal
 from rig.board.protocol.requests import Reply
 from rig.case import Case
 from rig.drivers.run import Run
-from rig.errors import BenchError, FirmwareError, UsageError
+from rig.errors import EXIT_STATUSES, worst_verdict
 from rig.server import Request
 
 VERSION = 1
@@ -86,8 +86,7 @@ class Result(Reply, _Check):
 
     @property
     def exit_status(self) -> int:
-        kinds = {"failed": FirmwareError, "unclear": UsageError, "error": BenchError}
-        return kinds[self.verdict].exit_status if self.verdict in kinds else 0
+        return EXIT_STATUSES[self.verdict]
 
     def to_json(self) -> dict[str, Any]:
         """All but the output, the timeline, the serial log and the prints."""
@@ -110,6 +109,4 @@ class Result(Reply, _Check):
 
 def exit_status(results: Iterable[Result]) -> int:
     """A broken bench outranks a failure, and a failure outranks a verdict that needs an option."""
-    statuses = {result.exit_status for result in results}
-    ranked = (BenchError.exit_status, FirmwareError.exit_status, UsageError.exit_status)
-    return next((status for status in ranked if status in statuses), 0)
+    return EXIT_STATUSES[worst_verdict(["passed", *(result.verdict for result in results)])]

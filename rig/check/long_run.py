@@ -84,7 +84,11 @@ def _stopping(
     made = run.earlier.served_rounds + sum(bool(round.exchanges) for round in attempts)
     if not made and run.hardware.met & run.hardware.faults - OF_THE_CLOCK_OR_INPUTS:
         # Many a sound sketch says that it has no network or no card, and then waits for a person.
-        return
+        # One that goes on as if it had started, and fails for ever, does not mean to.
+        calm_from = Quirks(run.hardware.quirks).last_outage_end
+        tries = [e for e in run.events if e.kind == "refused" and e.time > calm_from]
+        if not calm_from or len(tries) < _IN_A_ROW:
+            return
     if made < reference.waiting_for(run.case).rounds:
         failed = next((each for each in judged if not each.is_right and each.round.exchanges), None)
         after = f"after round {made}" if made else "after its first try"
@@ -126,7 +130,13 @@ def _failing_on(judged: Sequence[Judged], run: Run) -> Iterator[tuple[FirmwareEr
 
 def _is_spared(round: Round, run: Run) -> bool:
     attempts = [each.attempt for each in round.exchanges]
-    is_hit = any(f.is_on(n) and f.name != "error-page" for f in run.case.faults for n in attempts)
+    faults = [fault for fault in run.case.faults if fault.name != "error-page"]
+    # A refusal before the next attempt may meet a later request of this round.
+    is_hit = any(
+        fault.is_on(n) or (fault.name == "refuse" and fault.is_on(n + 1))
+        for fault in faults
+        for n in attempts
+    )
     return bool(attempts) and not is_hit
 
 

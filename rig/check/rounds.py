@@ -88,15 +88,12 @@ def judge_rounds(
     rounds: Sequence[Round], run: Run, reference: Reference, delivery: Delivery
 ) -> Iterator[Judged]:
     """An attempt that a retry makes good is judged as a part of that retry."""
-    failed: Round | None = None
+    failed: Judged | None = None
     for round, following in zip(rounds, [*rounds[1:], None], strict=True):
-        judged = judge_round(
-            round.as_retry_of(failed) if failed else round, run, reference, delivery
-        )
-        if following and _is_retried(judged, following, reference):
-            failed = judged.round
-        else:
-            failed = None
+        whole = round.as_retry_of(failed.round, failed.shown == "other") if failed else round
+        judged = judge_round(whole, run, reference, delivery)
+        failed = judged if following and _is_retried(judged, following, reference) else None
+        if not failed:
             yield judged
 
 

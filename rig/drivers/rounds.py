@@ -121,8 +121,10 @@ class Round:
         events = tuple(event for event in self.events if event.time <= time)
         return replace(self, end=time, events=events, is_followed=False)
 
-    def as_retry_of(self, failed: "Round") -> "Round":
-        """A retry starts from the files as they were before the attempt that failed."""
+    def as_retry_of(self, failed: "Round", has_left_remains: bool) -> "Round":
+        """What a failed attempt has left of a file counts with what its retry adds."""
+        if not has_left_remains:
+            return replace(self, number=failed.number, first_start=failed.began)
         files = tuple(event for event in failed.events if event.kind == "file")
         held = {key: state for key, state in self.held.items() if key[0] != "file"}
         held |= {key: state for key, state in failed.held.items() if key[0] == "file"}

@@ -137,8 +137,11 @@ class TextOutput(Output):
         if self.expectation:
             return f"must hold {self.expectation.source}"
         shown = self._good_values[0] if self._good_values else []
-        example = f", such as {quoted(shown[0].text, 40)}" if shown else ""
-        return f"must show what it does in a clean run{example}"
+        return (
+            f"must show {quoted(shown[0].text, 30)}" + " and so on" * (len(shown) > 1)
+            if shown
+            else "must be as in a clean run"
+        )
 
     def doubts(self) -> Iterator[tuple[str, str]]:
         if self._is_given or not self._controls:

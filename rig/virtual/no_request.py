@@ -88,11 +88,11 @@ def _waits(
     ends_at = whereabouts.chain[-1][0] if whereabouts.mishap else None
     runs_on = not (info and ends_at and info.code[ends_at : ends_at + 2] == _JUMP_TO_ITSELF)
     serial = Reason("serial", "It reads the serial port: type a line with --send TEXT.")
-    if is_seen := runs_on and info and _is_seen_reading_serial(whereabouts, info):
-        yield serial
     if runs_on and (pins := signs.polled_pins):
         options = f"--pin {pins[0]}=press, {pins[0]}=low or {pins[0]}=high"
         yield Reason("pin", f"It keeps reading pin {', '.join(pins)}: give {options}.")
+    if is_seen := runs_on and info and _is_seen_reading_serial(whereabouts, info):
+        yield serial
     if addresses := ", ".join(f"0x{each:02X}" for each in signs.unknown_i2c_addresses[:4]):
         yield Reason("i2c", f"It calls an I2C device at {addresses}, which {_ELSEWHERE}.")
     if pin := signs.other_select:
