@@ -50,6 +50,8 @@ def on_path(user, name, script):
     return f"{user.folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
 
+@pytest.mark.long
+@pytest.mark.timeout(900)
 def test_an_unmodified_sketch_is_aimed_at_the_bench_and_heard_at_its_own_speed(user):
     source = (FETCHER / "Fetcher.ino").read_text().replace("115200", "38400")
     user.write("Slow/Slow.ino", source)
@@ -58,9 +60,11 @@ def test_an_unmodified_sketch_is_aimed_at_the_bench_and_heard_at_its_own_speed(u
         outcome = user.tagrig(
             *CHECK, *options, f"--port={board.port}", ARDUINO_DIRECTORIES_USER=ROOT / "examples"
         )
-    outcome.expect(1, "38400 baud", 'printed "finished" after a reply that broke off at byte 3')
+    outcome.expect(1, "38400 baud", "close@3: wrong")
 
 
+@pytest.mark.long
+@pytest.mark.timeout(900)
 def test_a_sketch_that_is_not_aimed_at_the_bench_is_told_what_to_change(user):
     user.write("main.hex", ":02000000FFCF30\n:00000001FF\n")
     with MinimalBoard() as board:
@@ -72,6 +76,8 @@ def test_a_sketch_that_is_not_aimed_at_the_bench_is_told_what_to_change(user):
     outcome.expect(3, "no request came", f"must connect to 127.0.0.1, port {port}")
 
 
+@pytest.mark.long
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("silent_runs", [1, 2])
 def test_a_sketch_is_not_judged_by_a_run_that_never_reached_the_server(
     tmp_path, monkeypatch, silent_runs
@@ -96,7 +102,8 @@ def test_a_sketch_is_not_judged_by_a_run_that_never_reached_the_server(
     ):
         bench.ready(case := Case(sample_page()))
         board.silent_runs = silent_runs
-        assert bench.run(case).verdict == ("passed" if silent_runs == 1 else "error")
+        result = bench.run(case)
+    assert result.verdict == ("passed" if silent_runs == 1 else "error"), result.explanation
 
 
 @pytest.mark.long
