@@ -67,11 +67,6 @@ class LockStep:
     def _catch_up(self, connections: Mapping[int, ServerSide]) -> bool:
         """True if that alone has made it the server's turn again."""
         is_needed = False
-        # Or each step of a long run would carry every connection that it has had.
-        if bridges := self._machine.lan.bridges:
-            held = {socket.bridge for socket in self._machine.chip.sockets}
-            over = {port for port, server in connections.items() if server.has_ended}
-            bridges[:] = [each for each in bridges if each in held or each.port not in over]
         for socket in self._machine.chip.sockets:
             if (bridge := socket.bridge) and (server := connections.get(bridge.port)):
                 bridge.wake_at = server.wake_at

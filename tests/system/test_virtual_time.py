@@ -66,6 +66,12 @@ def test_the_clock_is_right_after_ten_minutes_in_one_wait(waiter, way):
     assert 600 <= line.time < 606
 
 
+@pytest.mark.parametrize("way", [b"n", b"N"])
+def test_a_window_of_milliseconds_in_a_long_wait_is_not_missed(ender, way):
+    _, late = times_of(events_of(ender, [(0, way)], 60), "serial")
+    assert late == pytest.approx(50.13, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("way", "by"), [(b"e", 0.1), (b"f", 0.1), (b"d", 0.1), (b"w", 0.1), (b"r", 0.1), (b"D", 121)]
 )

@@ -10,6 +10,7 @@
 #include "core.h"
 
 enum { MOST_OPERATIONS = 24000, MOST_WORK = 250000, MOST_PASSES = 6, CHIP_SELECT = 10 };
+enum { MOST_LINEAR_OPERATIONS = 512, LEAST_WINDOW = 200 };
 // Cell 0 to the end of RAM are those addresses. What follows FLAGS does not outlast a round.
 enum { CARRY = LARGEST_RAM, FLAGS, NONE, UNUSED, SPARE, SPARE_CARRY, SPARE_FLAGS };
 enum { MILLIS = SPARE_FLAGS + 1, TICKS, COUNTER, DIVIDEND, DIVISOR, QUOTIENT, REMAINDER };
@@ -79,6 +80,8 @@ static Clock clock;
 static uint64_t round_start;
 // What the last tick took, in cycles.
 static unsigned tick_cost;
+// After this many instructions the round is begun anew.
+static unsigned window, first_window;
 
 static inline uint32_t flags_of(uint8_t result, bool overflow, bool may_be_zero) {
   bool negative = result >> 7;
@@ -567,6 +570,89 @@ static uint64_t run_rounds(const Slice* slice, uint64_t first, uint64_t end, uin
   return end;
 }
 
+// A cell that is one byte of millis() plus or minus a constant, or the flags of such a sum.
+typedef struct {
+  enum { UNKNOWN, WHOLE, PART, SUM_FLAGS } kind;
+  // The operations that began the number and, for flags, the one that it was made from.
+  unsigned number, source, byte, made_at;
+} Linear;
+
+static bool is_deciding[MOST_LINEAR_OPERATIONS];
+
+// Whether the branches depend only on upper bytes of such sums. Marks where those are made.
+static bool are_branches_linear(void) {
+  static Linear known[CONSTANTS + 1];
+  if (branches.length > MOST_LINEAR_OPERATIONS) return false;
+  for (unsigned i = 0; i < round_.written_count; i++) known[written[i]].kind = UNKNOWN;
+  for (unsigned at = 0; at < branches.length; at++) {
+    const Operation* op = &branches.operations[at];
+    bool is_swapped = op->in[0] >= CONSTANTS;
+    Linear a = known[earlier(op->in[is_swapped], CONSTANTS)], result = {0}, flags = {0};
+    Linear carry = known[earlier(op->in[2], CONSTANTS)];
+    uint32_t b = cells[op->in[!is_swapped]];
+    is_deciding[at] = false;
+    if (op->kind == CLOCK) {
+      result = (Linear){WHOLE, at, 0, 0, at};
+    } else if (op->in[!is_swapped] < CONSTANTS) {
+      return false;
+    } else if (op->kind == COPY) {
+      result = a;
+    } else if (op->kind == BYTE && a.kind == WHOLE) {
+      result = (Linear){PART, a.number, 0, b, at};
+    } else if ((op->kind == ADD || op->kind == SUBTRACT) && a.kind == PART) {
+      const Operation* lower = &branches.operations[carry.made_at];
+      bool goes_on = carry.kind == SUM_FLAGS && carry.source == a.number &&
+                     carry.byte + 1 == a.byte && lower->kind == op->kind &&
+                     (op->kind == ADD || (lower->in[0] >= CONSTANTS) == is_swapped);
+      if (a.byte ? !goes_on : op->in[2] < CONSTANTS) return false;
+      result = flags = (Linear){PART, a.byte ? carry.number : at, a.number, a.byte, at};
+      flags.kind = SUM_FLAGS;
+    } else if (op->kind == EXPECT && a.byte &&
+               (a.kind == PART || (a.kind == SUM_FLAGS && b != Z))) {
+      is_deciding[a.made_at] = true;
+    } else {
+      return false;
+    }
+    known[op->out[2]] = known[op->out[1]] = flags;
+    known[op->out[0]] = result;
+  }
+  return true;
+}
+
+// False if that round ends the loop.
+static bool take_deciding_bytes(uint64_t number, uint64_t length, uint32_t* bytes) {
+  round_start = avr->cycle + number * length / 256;
+  for (unsigned at = 0; at < branches.length; at++) {
+    const Operation* op = &branches.operations[at];
+    uint32_t operands = op->kind == BYTE ? 0 : cells[op->in[0]] << 16 | cells[op->in[1]] << 8;
+    if (!evaluate(op)) return false;
+    bytes[at] = is_deciding[at] ? operands | cells[op->out[0]] : 0;
+  }
+  return true;
+}
+
+// As run_rounds. An upper byte that is the same in two rounds less than a minute apart is so
+// between.
+static uint64_t stride_through_rounds(uint64_t end, uint64_t length) {
+  uint32_t here[MOST_LINEAR_OPERATIONS], there[MOST_LINEAR_OPERATIONS];
+  uint64_t number = 0, longest = 256ull * 60 * CPU_HZ / length, stride = 1;
+  size_t size = branches.length * sizeof *here;
+  if (!end || !take_deciding_bytes(0, length, here)) return 0;
+  while (number + 1 < end) {
+    stride = earlier(stride, end - 1 - number);
+    bool goes_on = take_deciding_bytes(number + stride, length, there);
+    if (stride == 1 && !goes_on) return number + 1;
+    if (stride == 1 || (goes_on && !memcmp(here, there, size))) {
+      memcpy(here, there, size);
+      number += stride;
+      if (2 * stride <= longest) stride *= 2;
+    } else {
+      stride /= 2;
+    }
+  }
+  return end;
+}
+
 static void keep_results(void) {
   for (unsigned i = 0; i < round_.written_count; i++) {
     unsigned cell = written[i];
@@ -598,7 +684,8 @@ static bool skip_rounds(void) {
   uint64_t end = earlier(machine_limit(), horizon);
   uint64_t most = end > avr->cycle ? 256 * earlier(end - avr->cycle, 1ull << 48) / length : 0;
   clock = clock_now();
-  uint64_t count = run_rounds(&branches, 0, most, length);
+  uint64_t count = are_branches_linear() ? stride_through_rounds(most, length)
+                                         : run_rounds(&branches, 0, most, length);
   if (count < most && count * length < 256 * TICK_CYCLES) {
     loops_work += count * branches.length / 4;
     return false;
@@ -609,6 +696,24 @@ static bool skip_rounds(void) {
   clock_leap(avr->cycle + count * length / 256, gap);
   calls_repeat_kept();
   return true;
+}
+
+static void start_round(void) {
+  while (round_.written_count) {
+    unsigned cell = written[--round_.written_count];
+    is_written[cell] = false;
+    reach[cell] = reach_at_start[cell] = 0;
+  }
+  round_ = (typeof(round_)){.pc = avr->pc,
+                            .stack = stack_pointer(),
+                            .chain = calls_digest(),
+                            .started_at = avr->cycle,
+                            .depth = calls_depth()};
+  memcpy(before, avr->data, avr->ramend + 1);
+  before[CARRY] = value_of(CARRY);
+  before[FLAGS] = value_of(FLAGS);
+  round_start = avr->cycle;
+  clock = clock_now();
 }
 
 static bool is_at_start_again(void) {
@@ -628,8 +733,13 @@ Progress loops_record(bool is_in_delay) {
   }
   if (!is_in_delay && clock_can_leap() && !spi_is_shifting()) {
     // A round is best begun in the function that holds the loop.
-    if (calls_depth() < round_.depth) loops_start();
-    if (is_at_start_again() && skip_rounds()) return SKIPPED;
+    if (calls_depth() < round_.depth) start_round();
+    if (is_at_start_again() && skip_rounds()) {
+      first_window = 3 * round_.steps + LEAST_WINDOW;
+      return SKIPPED;
+    }
+    // What was recorded may hold something that happens once, such as the work of a new second.
+    if (round_.steps > window && calls_depth() == round_.depth) window *= 4, start_round();
   }
   round_.steps++;
   calls_keep(1, round_.steps + round_.delayed);
@@ -644,26 +754,14 @@ bool loops_read_devices(void) { return round_.reads_devices; }
 uint64_t loops_started_at(void) { return round_.started_at; }
 
 void loops_start(void) {
-  while (round_.written_count) {
-    unsigned cell = written[--round_.written_count];
-    is_written[cell] = false;
-    reach[cell] = reach_at_start[cell] = 0;
-  }
-  round_ = (typeof(round_)){.pc = avr->pc,
-                            .stack = stack_pointer(),
-                            .chain = calls_digest(),
-                            .started_at = avr->cycle,
-                            .depth = calls_depth()};
-  memcpy(before, avr->data, avr->ramend + 1);
-  before[CARRY] = value_of(CARRY);
-  before[FLAGS] = value_of(FLAGS);
-  round_start = avr->cycle;
-  clock = clock_now();
+  window = first_window;
+  start_round();
 }
 
 void loops_attach(void) {
   enum { USUAL_TICK_COST = 90 };
   tick_cost = USUAL_TICK_COST;
+  first_window = LEAST_WINDOW;
   chip_pin = pin_numbered(CHIP_SELECT);
   memset(io_writes, 0, sizeof io_writes);
   memset(is_counter, 0, sizeof is_counter);

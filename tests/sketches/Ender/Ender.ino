@@ -27,6 +27,8 @@ void loop() {
   if (way == 'r' && Serial.read() >= 0) Serial.println(F("late"));
   if (way == 'p' && digitalRead(2)) Serial.println(F("late")), way = 0;
   if (way == 'm' && millis() == 7001) Serial.println(F("late")), way = 0;
+  if (way == 'n' && millis() - 50123 < 2) Serial.println(F("late")), way = 0;
+  if (way == 'N' && uint16_t(50124 - millis()) < 2) Serial.println(F("late")), way = 0;
   if (way == '0') asm volatile("jmp 0");
   if (way == 'c') delay(1000), Serial.print(millis()), Serial.print(' '), Serial.println(micros());
 }
