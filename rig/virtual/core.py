@@ -20,6 +20,7 @@ _VARIABLES: dict[str, Any] = {
     "machine_is_watched": c_bool,
     "machine_linger": c_uint64,
     "machine_due": c_uint64,
+    "idle_skipped": c_uint64,
     "idle_skips": c_bool,
     "last_input_at": c_uint64,
     "clock_millis_address": c_uint16,

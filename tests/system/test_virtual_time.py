@@ -57,6 +57,13 @@ def test_skipping_changes_no_event_and_moves_none_by_more_than_milliseconds(wait
     assert skipped == pytest.approx(whole, abs=6)
 
 
+@pytest.mark.parametrize("way", sorted(WAYS.keys() - {"f"}))
+def test_hardly_any_of_a_long_wait_is_run(waiter, way):
+    waiter.set_quirks()
+    run(waiter, [(0, f"{way}600000\n".encode())], 60)
+    assert waiter.channel.call("cycles_run") < 0.003 * 60 * 16e6
+
+
 @pytest.mark.parametrize("way", "dmcnat")
 def test_the_clock_is_right_after_ten_minutes_in_one_wait(waiter, way):
     waiter.set_quirks()

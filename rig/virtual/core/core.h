@@ -189,6 +189,7 @@ typedef enum { RECORDING, SKIPPED, FAILED } Progress;
 // Roughly in operations followed.
 extern uint64_t loops_work;
 void loops_attach(void);
+bool loops_may_start(void);
 void loops_start(void);
 // Before each instruction.
 Progress loops_record(bool is_in_delay);

@@ -20,6 +20,8 @@ enum { LEAST_PATIENCE = 61, LONGEST_PATIENCE = CPU_HZ / 2, MOST_FAILURES = 4 };
 // Off, every instruction of a sketch is run.
 bool idle_skips = true;
 bool idle_is_recording;
+// Cycles, since power-on.
+uint64_t idle_skipped;
 
 static struct {
   avr_flashaddr_t pc;
@@ -36,7 +38,6 @@ static avr_io_read_t read_counter;
 static uint64_t counter_read_at;
 static unsigned close_readings;
 
-static uint64_t skipped;
 static bool is_in_delay;
 static struct {
   uint64_t after_running, at_latest;
@@ -44,7 +45,7 @@ static struct {
 } next_try;
 
 void idle_pass(uint64_t end) {
-  if (end > avr->cycle) skipped += end - avr->cycle, avr->cycle = end;
+  if (end > avr->cycle) idle_skipped += end - avr->cycle, avr->cycle = end;
   // A timer may be due now, in the middle of a block.
   avr->run_cycle_count = 1;
 }
@@ -60,7 +61,7 @@ static void forget_snapshot(void) {
 }
 
 static void try_after(uint64_t cycles) {
-  next_try.after_running = avr->cycle - skipped + cycles;
+  next_try.after_running = avr->cycle - idle_skipped + cycles;
   next_try.at_latest = avr->cycle + LONGEST_PATIENCE;
 }
 
@@ -69,8 +70,7 @@ static void end_recording(bool has_skipped) {
   if (!idle_is_recording) return;
   idle_is_recording = false;
   next_try.failures = has_skipped ? 0 : earlier(next_try.failures + 1, MOST_FAILURES);
-  try_after(LEAST_PATIENCE +
-            (has_skipped ? 0 : (loops_work + avr->ramend / 8) << next_try.failures));
+  try_after(LEAST_PATIENCE + (has_skipped ? 0 : loops_work << next_try.failures));
   forget_snapshot();
 }
 
@@ -112,9 +112,7 @@ static bool pass_delay(void) {
 
 static void try_recording(void) {
   if (is_in_delay || !clock_can_leap() || spi_is_shifting()) return;
-  if (earlier(machine_limit(), clock_horizon(0)) < avr->cycle + 2 * TICK_CYCLES) {
-    return try_after(LEAST_PATIENCE);
-  }
+  if (!loops_may_start()) return try_after(LEAST_PATIENCE);
   loops_work = 0;
   loops_start();
   idle_is_recording = true;
@@ -150,7 +148,7 @@ void idle_follow_jump(void) {
   if (!profiling && !debugging) {
     if (is_delay(avr->pc) && pass_delay()) return;
     bool is_due =
-        avr->cycle - skipped >= next_try.after_running || avr->cycle >= next_try.at_latest;
+        avr->cycle - idle_skipped >= next_try.after_running || avr->cycle >= next_try.at_latest;
     if (is_due && !idle_is_recording) try_recording();
   }
   if (idle_is_recording) return;
@@ -206,7 +204,7 @@ void idle_reset(void) {
 }
 
 void idle_attach(void) {
-  counter_read_at = close_readings = skipped = 0;
+  counter_read_at = close_readings = idle_skipped = 0;
   last_poll.pc = NO_PC;
   hook_read(TIFR1, read_timer_flags);
   for (avr_timer_t* timer = NULL; (timer = next_module("timer", timer));) {

@@ -67,7 +67,7 @@ static struct {
   uint16_t stack, resume_stack;
   uint64_t chain, started_at, delayed, ticked, ticked_from, first_fed, last_fed, longest_unfed;
   unsigned depth, length, steps, written_count;
-  bool has_fresh_clock, has_failed, reads_devices, uses_spi, uses_adc;
+  bool has_fresh_clock, has_failed, began_too_soon, reads_devices, uses_spi, uses_adc;
 } round_;
 static uint8_t before[FLAGS + 1];
 static bool is_written[CONSTANTS];
@@ -223,7 +223,8 @@ static void note_io_read(uint16_t address) {
   if (address == TIFR0 && round_.has_fresh_clock && !(avr->data[TIFR0] & 1)) return;
   bool is_stale = (address == SPDR && !round_.uses_spi) ||
                   ((address == ADCL || address == ADCH) && !round_.uses_adc);
-  round_.has_failed |= is_counter[address] || is_stale;
+  round_.has_failed |= is_counter[address];
+  round_.began_too_soon |= is_stale;
   round_.reads_devices |= address != R_SPL && address != R_SPH;
 }
 
@@ -698,7 +699,13 @@ static bool skip_rounds(void) {
   return true;
 }
 
+// Not in a short wait inside the round, such as that of analogRead().
+bool loops_may_start(void) {
+  return earlier(machine_limit(), clock_horizon(0)) >= avr->cycle + 2 * TICK_CYCLES;
+}
+
 static void start_round(void) {
+  loops_work += avr->ramend / 16;
   while (round_.written_count) {
     unsigned cell = written[--round_.written_count];
     is_written[cell] = false;
@@ -733,13 +740,16 @@ Progress loops_record(bool is_in_delay) {
   }
   if (!is_in_delay && clock_can_leap() && !spi_is_shifting()) {
     // A round is best begun in the function that holds the loop.
-    if (calls_depth() < round_.depth) start_round();
-    if (is_at_start_again() && skip_rounds()) {
+    if ((calls_depth() < round_.depth || round_.began_too_soon) && loops_may_start()) start_round();
+    if (!round_.began_too_soon && is_at_start_again() && skip_rounds()) {
       first_window = 3 * round_.steps + LEAST_WINDOW;
       return SKIPPED;
     }
     // What was recorded may hold something that happens once, such as the work of a new second.
-    if (round_.steps > window && calls_depth() == round_.depth) window *= 4, start_round();
+    if (round_.steps > window && calls_depth() == round_.depth && loops_may_start()) {
+      window *= 4;
+      start_round();
+    }
   }
   round_.steps++;
   calls_keep(1, round_.steps + round_.delayed);

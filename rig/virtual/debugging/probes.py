@@ -67,6 +67,10 @@ class Probes:
         samples = zip(core["calls_samples"][:count], core["calls_sample_lengths"], strict=False)
         return Whereabouts(text, mishap, [_chain(*sample) for sample in samples], self.writes())
 
+    def cycles_run(self) -> int:
+        """Those that were not skipped."""
+        return int(self._core.cycles - self._core["idle_skipped"].value)
+
     def start_trace(self) -> None:
         self._core["tracing"], self._core["trace_length"] = True, 0
 
