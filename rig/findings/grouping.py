@@ -36,7 +36,7 @@ class Observed(NamedTuple):
     place: SourceLine | None = None
 
 
-@dataclass
+@dataclass(eq=False)
 class _Group:
     family: str
     kind: str
@@ -76,6 +76,9 @@ def group_rows(
         groups = _by_branch(groups, traces, program)
         for group in groups:
             group.place = group.place or _missing_check(group, program)
+        # Damaged data is sometimes noticed, and sometimes not.
+        groups.sort(key=lambda group: group.family == "gave-up")
+        groups = _merged(groups, lambda g: g.family in ("wrong", "gave-up") and g.kind)
     return [_finding(group) for group in _merged(groups, _same_line)]
 
 
@@ -101,6 +104,9 @@ def _by_kind(failing: Sequence[Observed], passing: Sequence[Observed]) -> list[_
         else:
             alone = (kind for kind in ordered if (family, frozenset([kind])) in keys)
             kind = next(alone, ordered[-1] if ordered else "size")
+        if family.endswith("-leak") and kind == "clock":
+            # Those rows only happen to be long.
+            kind = "rounds"
         groups.setdefault((family, kind), _Group(family, kind)).members.append((kind, each))
     return sorted(groups.values(), key=lambda group: list(KINDS).index(group.kind))
 
@@ -124,12 +130,16 @@ def _with_blind_claims_joined(
     claim = unreached and re.search(r'printed "(.+?)"', unreached.members[0][1].row.result.message)
     place = program.line_that_prints(claim[1]) if program and claim else None
     members = [("unchecked", each) for group in claiming for _, each in group.members]
-    others = (group for group in groups if not any(group is each for each in claiming))
+    others = (group for group in groups if group not in claiming)
     return [_Group("wrong", "unchecked", members, place), *others]
 
 
 def _by_branch(groups: list[_Group], passing: Sequence[Trace], program: Program) -> list[_Group]:
+    explained: list[_Group] = []
+
     def is_open(group: _Group) -> bool:
+        if group in explained:
+            return False
         has_part = describe_problem(problem_of(group.members[0][1].row.result)).part
         return bool(group.traces) and not (
             group.place or has_part or group.kind in ("always", "unchecked")
@@ -140,6 +150,7 @@ def _by_branch(groups: list[_Group], passing: Sequence[Trace], program: Program)
         if not (suspect := prime_suspect(program, [each.traces for each in waiting], passing)):
             return groups
         first, *others = (waiting[index] for index in suspect.groups)
+        explained.append(first)
         first.place = suspect.site.named("branch")
         if first.family == "wrong" and (read := _missing_check(first, program)):
             # A reply that a sketch does not look at still differs in ways that its loops follow.
@@ -148,9 +159,14 @@ def _by_branch(groups: list[_Group], passing: Sequence[Trace], program: Program)
             only_waits = suspect.is_harmless and program.is_helper(function)
             if is_unread or (only_waits and function != read.function):
                 first.place = read
+        if first.family == "gave-up" and first.kind == "pace":
+            # Code that never meets the network can only have noticed the damage.
+            transfers = first.traces[0].transfers
+            if not program.is_near_reading(suspect.site.function, transfers):
+                first.place = _missing_check(first, program)
         for other in others:
             first.members += other.members
-        groups = [group for group in groups if not any(group is other for other in others)]
+        groups = [group for group in groups if group not in others]
 
 
 def _is_overrun(group: _Group) -> bool:

@@ -15,7 +15,6 @@ from rig.findings.kinds import Part, family_of
 from rig.findings.model import Evidence, SourceLine
 from rig.pages import printable
 from rig.symbols.debug_info import DebugInfo
-from rig.symbols.dwarf import Line
 from rig.symbols.overruns import Overrun, find_overrun
 from rig.symbols.places import Chain, Transfer
 
@@ -73,6 +72,16 @@ class Program:
         """Whether it is called from several lines."""
         return len(self._callers[function]) > 1
 
+    def is_near_reading(self, function: str, transfers: Sequence[Transfer]) -> bool:
+        """Whether it reads, has another function read, or is called by one that reads."""
+        paths = [self.path(each.chain) for each in transfers if each.kind == "read"]
+        callers = {site.function for site in self._callers[function]}
+        return any(
+            path[-1].function in callers or any(site.function == function for site in path)
+            for path in paths
+            if path
+        )
+
     def site_of(self, part: Part, transfers: Sequence[Transfer]) -> Site | None:
         """Where a run handled that part of its download."""
         direction = {"request": "send", "name": "udp-send"}.get(part, "read")
@@ -87,11 +96,12 @@ class Program:
             offset = _STATUS_OFFSET if part == "status" else _HEADER_OFFSET
             there = (each for each in moved if each.first <= offset <= each.last)
             path = self.path(next(there, last).chain)
-        paths = [self.path(each.chain) for each in moved]
-        calls = {(caller, site.function) for each in paths for caller, site in pairwise(each)}
-        callers = Counter(function for _, function in calls)
-        # A function that reads for several lines cannot know what its bytes mean.
-        while len(path) > 1 and callers[path[-1].function] > 1:
+        starts: dict[str, dict[Site, int]] = defaultdict(dict)
+        for each in sorted(moved, key=lambda each: -each.first):
+            for caller, site in pairwise(self.path(each.chain)):
+                starts[site.function][caller] = each.first
+        # A function that reads several parts of one reply cannot know what its bytes mean.
+        while len(path) > 1 and len(set(starts[path[-1].function].values())) > 1:
             path.pop()
         return path[-1] if path else None
 
@@ -151,14 +161,14 @@ class Program:
         ]
 
     @cached_property
-    def _callers(self) -> dict[str, set[Line]]:
+    def _callers(self) -> dict[str, set[Site]]:
         info, callers = self._info, defaultdict(set)
         for scope in set(info.scopes.values()):
-            if scope.call:
-                callers[info.name_of(scope)].add(scope.call)
+            if scope.call and scope.caller:
+                callers[info.name_of(scope)].add(Site(*scope.call, info.name_of(scope.caller)))
         for address, target in self._calls():
             if info.symbol_at(target) != info.symbol_at(address):
-                callers[info.frames_at(target)[0].function].add(info.lines[address])
+                callers[info.frames_at(target)[0].function].update(self._sites(address)[-1:])
         return callers
 
     def _calls(self) -> Iterator[tuple[int, int]]:

@@ -104,6 +104,9 @@ class Program:
     def is_helper(self, function):
         return False
 
+    def is_near_reading(self, function, transfers):
+        return function != "f8"
+
     def site_of(self, part, transfers):
         return self.branch(90)
 
@@ -144,6 +147,12 @@ def test_a_missing_check_is_placed_where_it_stopped_reading():
 def test_giving_up_is_placed_at_its_first_cause_and_not_at_its_report():
     failing = ran("stall@9:300ms", "gave-up", 70, 20, 3, verdict="failed", problem="gave-up")
     assert located(failing) == {(70, "branch"): 1}
+
+
+def test_a_parser_that_notices_damage_is_not_blamed_for_it():
+    noticed = ran("segment:1", "gave-up", 80, 3, verdict="failed", problem="gave-up")
+    assert located(noticed) == {(90, "end"): 1}
+    assert located(noticed, ran("split", "wrong-output", 2)) == {(90, "end"): 2}
 
 
 def test_few_passing_runs_single_out_no_branch():
