@@ -30,6 +30,8 @@ _WORD = re.compile(rb"[A-Za-z\x80-\xff]{2}")
 _STATE = re.compile(r"\b(on|off|high|low|open|closed|true|false|an|aus|ein)\W*$")
 # The start of a message may pass for the end of an echo that broke off.
 _SWALLOWED = 3
+# A full transmit buffer at 9600 baud.
+_SERIAL_LAG = 0.08
 
 
 class Said(NamedTuple):
@@ -70,7 +72,12 @@ class Claims:
         self._usual = {self._key(line): line for line in clean}
         self._usual_shapes = {line.shape: line for line in clean}
         erred = [line for round in controls.error for line in self._lines(round)]
-        self.failures = self._new(failed) | self._new(line for line in erred if line.is_own)
+        reports = (
+            e
+            for e in failed
+            if e.is_own or e.shape in self._coded or e.text[:1] == b"-" or e.text.isalpha()
+        )
+        self.failures = self._new(reports) | self._new(line for line in erred if line.is_own)
         refused = [line for round in controls.refused for line in self._lines(round)]
         self._refusal_keys, self._when_refused = set(map(self._key, refused)), self._new(refused)
         either_way = {self._key(line) for line in failed}
@@ -82,6 +89,9 @@ class Claims:
         )
         after_error = {self._key(line) for line in erred}
         early = {self._key(line) for line in self._before_the_page(controls, good, is_upload)}
+        # A line that shows any status only logs it.
+        logs = {line.shape for line in erred if _logs_status(line)}
+        either_way |= {self._key(line) for line in clean if line.shape in logs}
         excluded = either_way | early | (set() if is_unchecked else after_error)
         lasts = (self._last_word(round, excluded) for round in good)
         self.successes = {} if given.done else {self._key(e): e for e in lasts if e}
@@ -122,7 +132,9 @@ class Claims:
     def read(self, round: Round, match: Match, values_claim: bool = True) -> Said:
         """Without `values_claim`, showing a value of the page is no claim of success."""
         lines = self._lines(round)
-        after = [line for line in lines if line.time > round.start]
+        # The last words of a good round may still be under way when the next try is refused.
+        start = round.start + _SERIAL_LAG * (not round.exchanges)
+        after = [line for line in lines if line.time > start]
         for line in reversed(after):
             if self._is_success(line) and (values_claim or not line.is_value):
                 is_doubtful = self._key(line) in self._doubtful
@@ -227,7 +239,11 @@ class Claims:
                 yield from (e for e in self._lines(round) if round.start < e.time < writes[0].time)
 
     def _last_word(self, round: Round, excluded: set[Key]) -> Line | None:
-        lines = [line for line in self._lines(round) if line.time > round.start]
+        lines = [
+            line
+            for line in self._lines(round)
+            if round.start < line.time < max(round.next_try, round.last_act + _SERIAL_LAG)
+        ]
         counts = Counter(line.shape for line in lines)
         for line in reversed(lines):
             is_message = line.is_own or not (line.is_value or SLOT in line.shape.strip(SLOT))

@@ -23,6 +23,7 @@ from rig.outputs.text import TextOutput
 # One that retries gets this many attempts.
 MOST_ATTEMPTS = 12
 # A sketch that repeats more slowly than this is not watched until its next round without need.
+_MANY_TRIES, _MOST_TRIES = 20, 300
 _SHORT_PERIOD, _SPARE_TIME = 20.0, 1.0
 
 
@@ -125,6 +126,15 @@ class Reference:
             or len(said) > len(details) > 0
             or not all(e.is_verified for e in self.outputs if e.follows_page)
         )
+
+    @property
+    def longest_outage(self) -> float:
+        """For a sketch that tries again without a pause, a longer one would only cost time."""
+        refused = self.runs.refused[-1].events if self.runs and self.runs.refused else ()
+        times = [event.time for event in refused if event.kind == "refused"]
+        if len(times) < _MANY_TRIES:
+            return math.inf
+        return max((times[-1] - times[0]) / len(times) * _MOST_TRIES, 1.0)
 
     def has_taught(self, run: Run) -> bool:
         return any(round.exchanges[:1] == run.exchanges[:1] for round in self.good)
@@ -272,7 +282,8 @@ def _linger(rounds: Sequence[Round], rhythm: Rhythm, patience: float) -> float:
     latest = base.last_act
     for event in (each for each in base.events if each.time <= horizon):
         text = bytes(byte for byte in event.data if not 0x30 <= byte <= 0x39)
-        novelty = event if event.kind == "file" else (event.kind, event.name, event.value, text)
+        is_news = event.kind == "file" or (event.kind == "pin" and rhythm.gaps)
+        novelty = event if is_news else (event.kind, event.name, event.value, text)
         if novelty not in seen and event.kind in ("serial", "file", "pin", "display", "close"):
             seen.add(novelty)
             latest = max(latest, event.time)

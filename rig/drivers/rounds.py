@@ -12,6 +12,7 @@ from rig.server.lock_step import BoardEvent
 
 _WITH_PAGE = (200, 201, 204, 206, 304)
 _BRIEF, _PROLOGUE = 0.1, 0.3
+_LOOKAHEAD = 50
 _STATES = ("file", "pin", "display")
 Held = Mapping[tuple[str, str], BoardEvent]
 
@@ -111,9 +112,18 @@ class Round:
     @property
     def next_try(self) -> float:
         """From here on, what the sketch says may be about its next request."""
+        if not self.is_followed:
+            return float("inf")
         tries = (e.time for e in self.events if e.kind in ("dns", "connect"))
-        limit = self.end - _PROLOGUE if self.is_followed else float("inf")
-        return min((limit, *(time for time in tries if time > self.last_act)))
+        shown = (e.time for e in self.events if e.kind in ("serial", "file", "display"))
+        woken = self.end_of_rest(shown) or self.end - _PROLOGUE
+        return min((woken, *(time for time in tries if time > self.last_act)))
+
+    def end_of_rest(self, times: Iterable[float]) -> float | None:
+        """The first of these times after a pause that takes up most of the round."""
+        later = [self.last_act, *(time for time in times if time > self.last_act), self.end]
+        length, end = max((after - before, after) for before, after in pairwise(later))
+        return end if length > max((self.end - self.last_act) / 2, _PROLOGUE) else None
 
     def until(self, time: float) -> "Round":
         if time >= self.end:
@@ -199,6 +209,8 @@ def split(run: Run, rhythm: Rhythm) -> list[Round]:
     for number, (start, exchanges) in enumerate(starts, 1):
         is_followed = number < len(starts)
         own = take(starts[number][0] if is_followed else float("inf"))
+        if is_followed and not (exchanges and starts[number][1]):
+            own += take(_end_of_line(own, events[position : position + _LOOKAHEAD]))
         end = starts[number][0] if is_followed else run.end
         counted = run.earlier.rounds + number
         rounds.append(
@@ -207,6 +219,15 @@ def split(run: Run, rhythm: Rhythm) -> list[Round]:
         hold(held, own)
         prologue = ()
     return rounds[:-1] if run.stop == "next-round" and len(rounds) > 1 else rounds
+
+
+def _end_of_line(before: Sequence[BoardEvent], after: Sequence[BoardEvent]) -> float:
+    """A refusal does not wait for the serial line as a reply does, so it may come in mid-line."""
+    last = next((event for event in reversed(before) if event.kind == "serial"), None)
+    if last is None or last.data.endswith(b"\n"):
+        return -1
+    rest = (e.time for e in after if e.kind == "serial" and e.data.endswith(b"\n"))
+    return time if (time := next(rest, -1)) < last.time + _BRIEF else -1
 
 
 def hold(held: dict[tuple[str, str], BoardEvent], events: Iterable[BoardEvent]) -> None:
@@ -228,14 +249,18 @@ def _starts(run: Run, rhythm: Rhythm) -> list[tuple[float, list[Exchange]]]:
     marks += [(time, None) for time in _refusals(run, rhythm)]
     starts: list[tuple[float, list[Exchange]]] = []
     targets: list[str] = []
+    last_time = 0.0
     for time, exchange in sorted(marks, key=lambda mark: mark[0]):
         if exchange is None:
             # Inside a round, it is one of that round's later requests that was refused.
             opens = not targets or len(targets) >= rhythm.requests
+            # Tries that follow without a pause are one, or no message would stay whole.
+            opens &= not starts or bool(targets) or time - last_time > _PROLOGUE
         else:
             is_opener = exchange in requests and target_of(exchange) == rhythm.opener
             is_after_refusal = bool(starts) and not starts[-1][1]
             opens = not starts or is_after_refusal or (is_opener and rhythm.opener in targets)
+        last_time = time
         if opens:
             starts.append((time, []))
             targets = []

@@ -134,7 +134,8 @@ class SketchWatch:
             if kind == "refused":
                 self._last_refusal = event.time
                 self._note_try(event.time)
-                self._refusals += event.time > max(self._calm_from, self._last_progress + 0.1)
+                is_calm = event.time > max(self._calm_from, self._last_progress + 0.1)
+                self._refusals += is_calm or self._waiting.until is not None
         elif kind == "reset":
             self._connections = 0
             self._resets += event.time > max(self._calm_from, self._last_progress + 0.1)

@@ -44,7 +44,7 @@ class PinOutput(Output):
         self._other_pages: list[Levels] = []
         self._when_refused: set[float | None] = set()
         self._on_failure: set[float | None] = set()
-        self._is_heartbeat = False
+        self._is_heartbeat = self._is_animated = False
 
     @classmethod
     def find(cls, controls: Controls, context: Context, named: Sequence[str]) -> Iterator[Self]:
@@ -54,13 +54,20 @@ class PinOutput(Output):
         return map(cls, dict.fromkeys(pins))
 
     def learn_page(self, controls: Controls) -> None:
+        blinking = [e for e in controls.refused if len(self._levels(e).changes) > _PULSE]
+        base, others = self._levels(controls.clean[0]), map(self._levels, controls.other_pages)
+        is_a_level = len(base.changes) > _PULSE and any(each.end != base.end for each in others)
+        # Its blinking says nothing of the page. It may go on for ever, or only until it settles.
+        self._is_animated = bool(blinking) or is_a_level
         self._good = list(map(self._levels, controls.clean))
         self._other_pages = list(map(self._levels, controls.other_pages))
         refused = list(map(self._levels, controls.refused))
         self._when_refused = {each.end for each in refused if each.changes}
         # Rounds of the same page must agree, or the pin follows something else.
         is_steady = len({each.end for each in self._good}) == 1
-        self._is_heartbeat = not is_steady or any(len(each.changes) > _PULSE for each in refused)
+        followed = [round for round in controls.clean if round.is_followed]
+        rests = bool(followed) and all(map(self._rests, followed))
+        self._is_heartbeat = not is_steady or (bool(blinking) and not rests)
         self._note_whether_it_follows()
 
     def shows_page(self, round: Round, is_later: bool) -> bool:
@@ -111,8 +118,20 @@ class PinOutput(Output):
 
     def _levels(self, round: Round) -> Levels:
         held = round.held.get(("pin", self._pin))
-        changes = tuple(event.value for event in round.of("pin", self._pin))
-        return Levels(held.value if held else None, changes)
+        events = round.of("pin", self._pin)
+        # What it does after its long rest is for the next round.
+        end = (
+            round.is_followed and len(events) > _PULSE and round.end_of_rest(e.time for e in events)
+        )
+        levels = Levels(
+            held.value if held else None, tuple(e.value for e in events if not end or e.time < end)
+        )
+        if self._is_animated:
+            return levels._replace(changes=levels.changes[-1:] * (levels.end != levels.start))
+        return levels
+
+    def _rests(self, round: Round) -> bool:
+        return round.end_of_rest(event.time for event in round.of("pin", self._pin)) is not None
 
 
 def _has_body(round: Round) -> bool:

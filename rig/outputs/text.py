@@ -240,6 +240,8 @@ class TextOutput(Output):
         template, replies = self._template, round.replies.values()
         if not got and not template.page_shapes:
             return "expected"
+        if not got and all(self._good_values):
+            return "untouched"
         if template.are_alike(got, wanted):
             # Where no byte of a page came, the right value can only be an earlier round's.
             has_come = any(has_page(each) and (each.body or is_whole(each)) for each in replies)

@@ -23,6 +23,7 @@ from rig.settings import Settings
 
 VERSION = 1
 _MOST_BOARDS = 4
+_OF_THE_PAGE, _OTHER_SAMPLES = ("no-output", "unclear-ending"), ("sample:300", "sample:id")
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ def _is_chosen(plan: SurveyPlan, settings: Settings) -> bool:
 
 
 def subject_of(bench: Bench, page: SavedPage | None) -> Subject:
-    """Without a page, a sketch gets HTML; one that makes nothing of that, or uploads, a number."""
+    """Without a page, a sketch gets HTML; one that makes nothing of that, or uploads, gets less."""
     settings = bench.settings
     bench.note_branches()
 
@@ -118,12 +119,22 @@ def subject_of(bench: Bench, page: SavedPage | None) -> Subject:
         )
 
     subject = read(page or sample_page())
-    flaw, number = subject.reference.flaw, sample_named("sample:id")
-    is_unfit = (
-        flaw.problem in ("no-output", "unclear-ending") if flaw else subject.reference.is_upload
-    )
-    if page is None and number and is_unfit and not (other := read(number)).reference.flaw:
-        return other
+    reference = subject.reference
+    flaw = reference.flaw
+    is_unfit = flaw.problem in _OF_THE_PAGE if flaw else reference.is_upload
+    if page is None and is_unfit:
+        for name in _OTHER_SAMPLES[reference.is_upload :]:
+            other = read(sample_named(name) or sample_page())
+            if not (other.reference.flaw or other.reference.is_broken):
+                why = (
+                    "it uploads"
+                    if other.reference.is_upload
+                    else "it makes nothing of a longer one"
+                )
+                bench.console.announce(
+                    f"the page is {name}, as {why}; give your own to change that"
+                )
+                return other
     return subject
 
 

@@ -87,7 +87,8 @@ def _at(case: Case, subject: Subject, number: int, request: int, count: int = 1)
         if fault.name == "refuse":
             # It begins with the end of the attempt before, or at power-on.
             idle = rhythm.first_at if first == 1 else rhythm.period * (request == 1)
-            fault = replace(fault, argument=f"{math.floor(idle) + fault.value:.0f}s")
+            length = min(fault.value, subject.reference.longest_outage)
+            fault = replace(fault, argument=f"{round(idle) + length:.0f}s")
         return replace(fault, attempts=None if attempts == "1" else attempts)
 
     return replace(case, faults=tuple(map(placed, case.faults)))
@@ -123,7 +124,10 @@ def _outage(what: str) -> Cases:
     def cases(subject: Subject, case: Case) -> Iterator[Case]:
         rhythm = subject.rhythm
         if rhythm.gaps and subject.reference.runs and (what != "dns" or subject.looks_up_a_name):
-            length = max(min(_OUTAGE, 60 * rhythm.period), 1.5 * rhythm.period)
+            length = max(
+                min(_OUTAGE, 60 * rhythm.period, subject.reference.longest_outage),
+                1.5 * rhythm.period,
+            )
             start = _between_rounds(subject)
             outage = f"outage={what}@{start:.3f}s+{length:.0f}s"
             yield replace(case, quirks=(outage,), rounds=2 + _ROUNDS_AFTER)

@@ -112,7 +112,9 @@ static void write_stack_pointer(avr_t* cpu, avr_io_addr_t address, uint8_t value
 }
 
 void watch_jump(avr_flashaddr_t from) {
-  if ((avr->pc && avr->pc < program_end) || from >= avr->reset_pc) return;
+  // After a watchdog reset the Mega's bootloader jumps into erased flash, and slides back to
+  // itself.
+  if ((avr->pc && avr->pc < program_end) || from >= program_end) return;
   if (avr->state == cpu_Crashed) return;
   if (avr->pc == 0 || avr->pc == avr->reset_pc) {
     calls_note_mishap("restarted itself", from);
