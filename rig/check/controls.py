@@ -1,5 +1,6 @@
 """The experiments that show how to read firmware, and keeping them with the image."""
 
+import contextlib
 import hashlib
 import pickle
 from collections.abc import Callable, Iterable
@@ -99,26 +100,19 @@ def _with_failures(
     )
 
 
-def cached(key: Iterable[object], make: Callable[[], ControlRuns]) -> ControlRuns:
-    """For a board whose runs repeat exactly. `key` is all that they depend on, but the rig."""
+def cached(key: Iterable[object], make: Callable[[], ControlRuns], options: Options) -> Reference:
+    """`key` is all that the runs depend on, but the rig. Only those that went well are kept."""
     digest = hashlib.sha256(pickle.dumps((_rigs_version(), *map(repr, key)))).hexdigest()[:24]
     path = cache_folder("controls") / digest
-    try:
-        runs: ControlRuns = pickle.loads(path.read_bytes())
-    except (OSError, EOFError, pickle.UnpicklingError):
-        runs = make()
-        if not runs.clean.error and runs.clean.exchanges:
+    with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
+        return learn(pickle.loads(path.read_bytes()), options)
+    reference = learn(runs := make(), options)
+    if not (reference.is_broken or reference.flaw or any(run.error for run in runs)):
+        with contextlib.suppress(OSError):
             write_atomically(path, pickle.dumps(runs))
-            for old in sorted(path.parent.iterdir(), key=_age)[_KEPT:]:
+            for old in sorted(path.parent.iterdir(), key=lambda p: -p.stat().st_mtime)[_KEPT:]:
                 remove(old)
-    return runs
-
-
-def _age(path: Path) -> float:
-    try:
-        return -path.stat().st_mtime
-    except FileNotFoundError:
-        return 0.0
+    return reference
 
 
 @cache

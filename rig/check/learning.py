@@ -1,6 +1,7 @@
 """Getting the reference for each page, by as few control runs as will do."""
 
 import os
+import time
 from collections.abc import Iterable
 
 from rig.board.base import Board, BoardTime, Inspectable, coming_quirks
@@ -19,7 +20,7 @@ from rig.settings import Settings
 from rig.virtual.quirks import describes_the_hardware
 
 # Long enough for a sketch that asks once an hour. Only board time passes that quickly.
-_OVER_AN_HOUR = 3900.0
+_HOUR, _OVER_AN_HOUR = 3600, 3900.0
 # On the wall clock, a single check waits no longer than this for a second round.
 _BRIEF_WAIT = 10.0
 _KEPT_PAGES = 16
@@ -111,9 +112,12 @@ class Learner:
                 return run_controls(run, case, self._options, exploring)
 
         is_watched = settings.coverage or settings.gdb or settings.trace
-        if is_watched or not (isinstance(self._board, BoardTime) and self._driver.starts_afresh):
+        if is_watched or not self._driver.starts_afresh:
             return learn(make(), self._options)
+        # What a connected board's own sensors read may change from one hour to the next.
+        is_repeatable = isinstance(self._board, BoardTime)
         key = (
+            None if is_repeatable else (self._board.identity, time.time() // _HOUR),
             (self._image, settings.board, settings.shield, self._driver.notes_branches),
             (case.page, case.page.body, [(path, page.body) for path, page in case.routes]),
             (settings.send, settings.pin, settings.patience, settings.rounds, exploring),
@@ -121,7 +125,7 @@ class Learner:
             [(path, path.stat().st_mtime_ns) for path in settings.card_file],
             list(filter(describes_the_hardware, coming_quirks(self._board))),
         )
-        return learn(cached(key, make), self._options)
+        return cached(key, make, self._options)
 
     def _exploring(self, is_thorough: bool) -> Waiting:
         patience = self._settings.patience
@@ -138,7 +142,11 @@ class Learner:
         name = settings.expect or ("codes" if is_reported and self._driver.gives_codes else None)
         done, gave_up = (os.fsencode(text or "") for text in (settings.done, settings.gave_up))
         return Options(
-            Context(OwnWords(self._image), settings.ignore, replaces_file=is_reported),
+            Context(
+                OwnWords(b"\0".join((self._image, done, gave_up))),
+                settings.ignore,
+                replaces_file=is_reported,
+            ),
             (f"card:{self._driver.file_name}",) if is_reported else settings.output,
             name is not None,
             make_expectation(name, settings.folder) if name else None,

@@ -209,7 +209,7 @@ def split(run: Run, rhythm: Rhythm) -> list[Round]:
     for number, (start, exchanges) in enumerate(starts, 1):
         is_followed = number < len(starts)
         own = take(starts[number][0] if is_followed else float("inf"))
-        if is_followed and not (exchanges and starts[number][1]):
+        if is_followed and not starts[number][1]:
             own += take(_end_of_line(own, events[position : position + _LOOKAHEAD]))
         end = starts[number][0] if is_followed else run.end
         counted = run.earlier.rounds + number

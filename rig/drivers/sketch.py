@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from rig.board.base import (
     BoardTime,
@@ -17,19 +18,22 @@ from rig.board.inputs import Inputs, pin_levels, typed_lines
 from rig.board.protocol import wall_limit
 from rig.build.firmware import Firmware
 from rig.build.images import flash_contents
-from rig.case import Case
+from rig.case import Case, folder_name
 from rig.drivers.base import Driver, Setup, Waiting
 from rig.drivers.parts import IsEnough, Parts
 from rig.drivers.rounds import Rhythm
 from rig.drivers.run import Run
 from rig.drivers.watch import SketchWatch
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
+from rig.paths import cache_folder
 from rig.server import allowed_outcomes
+from rig.server.lock_step import BoardEvent
 from rig.server.running import Serving
 from rig.virtual.quirks import Quirks, describes_the_hardware
 
 # After each reset the stock library takes the same source port, and the server's port is fixed.
 TIME_WAIT = 62.0
+_UNDER_WAY = 0.06
 
 
 class SketchDriver(Driver):
@@ -43,9 +47,7 @@ class SketchDriver(Driver):
         self.inputs = Inputs(tuple(typed_lines(settings.send)), pins, settings.card_file)
         files = [name.removeprefix("card:") for name in settings.output]
         setup.hardware.own([*files, *(path.name for path in settings.card_file)])
-        # On a connected board.
-        self._last_request: float | None = None
-        self._started = time.monotonic()
+        self._has_asked = False
 
     def run(self, case: Case, waiting: Waiting, is_control: bool = False) -> Run:
         board, inputs = self._board, self.inputs
@@ -73,7 +75,7 @@ class SketchDriver(Driver):
         ):
             run = replace(run, error=self._no_request(run))
         if run.exchanges and not isinstance(board, BoardTime):
-            self._last_request = time.monotonic()
+            self._note_request()
         return run
 
     def run_in_parts(
@@ -90,7 +92,7 @@ class SketchDriver(Driver):
         watch = SketchWatch(waiting, patience, inputs.last_time, sees_inside, self._image)
         if not isinstance(board, BoardTime):
             # Nothing tells a first request that is lost from a sketch that does not recover.
-            time.sleep(max((self._last_request or 0) + TIME_WAIT - time.monotonic(), 0))
+            self._await_free_port()
         with with_quirks(board, case.quirks):
             outages = Quirks(coming_quirks(board)).get("outage")
             parts = Parts(case, rhythm, outages, watch, is_enough)
@@ -107,14 +109,28 @@ class SketchDriver(Driver):
             except (FirmwareError, BenchError) as error:
                 take(Run(case, events=tuple(watch.events), end=watch.now, error=error))
         if not isinstance(board, BoardTime):
-            self._last_request = time.monotonic()
+            self._note_request()
+
+    @property
+    def _request_mark(self) -> Path:
+        """Its time is that of the board's last request, also one to an earlier command."""
+        return cache_folder("requests") / folder_name(self._board.identity)
+
+    def _note_request(self) -> None:
+        self._has_asked = True
+        self._request_mark.touch()
+
+    def _await_free_port(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            left = self._request_mark.stat().st_mtime + TIME_WAIT - time.time()
+            time.sleep(min(max(left, 0), TIME_WAIT))
 
     def _run_again(self, case: Case, waiting: Waiting) -> Run:
         """The plan has had no say yet, so the silence is the network's and not the sketch's."""
         self._setup.console.announce("no request came; the server may remember the last connection")
         self._setup.allow(wall_limit(TIME_WAIT))
-        time.sleep(max((self._last_request or self._started) + TIME_WAIT - time.monotonic(), 0))
-        if (run := self._run(case, waiting, self.inputs)).exchanges or self._last_request is None:
+        self._await_free_port()
+        if (run := self._run(case, waiting, self.inputs)).exchanges or not self._has_asked:
             return run
         error = BenchError(
             "no request came from the sketch in two tries, although earlier ones did; check "
@@ -147,6 +163,8 @@ class SketchDriver(Driver):
                 watch.surplus.answered_at,
             )
         events = sorted((e for e in watch.events if e.time <= end), key=lambda event: event.time)
+        if watch.stop in ("finished", "patience"):
+            events = _without_a_line_under_way(events, end)
         has_ended = watch.stop in ("finished", "halt")
         hardware = replace(setup.hardware.look(), damage=setup.hardware.audit_card(has_ended))
         return Run(
@@ -184,3 +202,14 @@ class SketchDriver(Driver):
             "client.connect(TAGRIG_HOST, TAGRIG_PORT) does. Check also the cable and the firewall "
             "(--http-port)"
         ).about("no-request")
+
+
+def _without_a_line_under_way(events: list[BoardEvent], end: float) -> list[BoardEvent]:
+    """Half a message that the end of the run has cut off would pass for another message."""
+    cut: set[int] = set()
+    for place in reversed(range(len(events))):
+        if (event := events[place]).kind == "serial":
+            if event.data.endswith(b"\n") or event.time < end - _UNDER_WAY * (len(cut) + 1):
+                break
+            cut.add(place)
+    return [event for place, event in enumerate(events) if place not in cut]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rig.causes import common_prefix
-from rig.outputs.lines import is_number, tokens_of
+from rig.outputs.lines import tokens_of
 from rig.server import Exchange
 
 # Room for a message or a line's prefix between two lines of an echo.
@@ -65,6 +65,7 @@ class Headers:
         text = b"\n".join(heads).lower()
         self._lines = [line for line in map(bytes.strip, text.splitlines()) if line]
         self._tokens = set(tokens_of(text))
+        self._names = {name for line in self._lines for name in tokens_of(line)[:1]}
 
     def are_shown(self, text: bytes) -> bool:
         return any(line.strip() != self.strip(line) for line in text.splitlines())
@@ -77,7 +78,7 @@ class Headers:
         """The line without a header that it quotes."""
         text = line.strip()
         lower, tokens = text.lower(), tokens_of(text.lower())
-        is_taken_apart = len(tokens) > 1 and not all(map(is_number, tokens))
+        is_taken_apart = len(tokens) > 1 and tokens[0] in self._names
         if is_taken_apart and self._tokens.issuperset(tokens):
             return b""
         for header in self._lines:

@@ -109,8 +109,9 @@ class TextOutput(Output):
         match = self._value_match(got, [*others, *self._good_values], round)
         if self._is_given and self.expectation and (junk := self._junk(reading)):
             return Comparison("other", lambda: self._explain_junk(reading, delivery, junk), True)
-        if copy not in (None, "expected") and (copy == "other" or match != "other"):
-            return Comparison(copy, lambda: self._explain_copy(reading, round, delivery), True)
+        if copy and copy != "expected":
+            worse: Match = "other" if match == "other" else copy
+            return Comparison(worse, lambda: self._explain_copy(reading, round, delivery), True)
         wanted = (others or self._good_values or [[]])[0]
         missing = self._template.missing(reading.lines, self._good[0].next_try if self._good else 0)
         return Comparison(

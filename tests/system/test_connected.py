@@ -243,14 +243,9 @@ def test_a_survey_gives_the_same_table_as_on_the_virtual_board(user, options):
 @pytest.mark.timeout(1800)
 def test_twenty_runs_agree_for_a_sketch_that_prints_as_it_connects(tmp_path, monkeypatch):
     monkeypatch.setenv("ARDUINO_DIRECTORIES_USER", str(PRICES.parent))
-    stores = "file.write(buffer, n);"
-    source = (
-        (PRICES / "Prices.ino").read_text().replace(stores, f"{stores} Serial.write(buffer, n);")
-    )
-    sketch = User(tmp_path).write("Prices/Prices.ino", source)
     with (
         tagrig_virtual(blank=True) as board,
-        bench_for(tmp_path, port=board.port, sketch=sketch, output=("serial",)) as bench,
+        bench_for(tmp_path, port=board.port, sketch=PRICES, output=("serial",)) as bench,
     ):
         results = [bench.run(Case(sample_page(1000))) for _ in range(20)]
     assert [result.outcome for result in results] == ["right"] * 20
