@@ -197,7 +197,7 @@ def _covered_files(folder: Path, settings: Settings) -> list[CoveredFile]:
     own = {path for path in files if origin_of(path, project) == "own"}
     covered = []
     for group in (own, files.keys() - own):
-        common = os.path.commonpath([path.absolute().parent for path in group] or [""])
+        common = os.path.commonpath([path.absolute().parent for path in group] or [Path()])
         for path in group:
             name, file = printable(os.path.relpath(path, common)), files[path]
             covered.append(CoveredFile(name, file.lines_run, len(file.lines), path in own))

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from rig.causes import common_prefix
-from rig.drivers.rounds import Round, has_page, is_whole
+from rig.drivers.rounds import Round, bodies_of, has_page, is_whole
 from rig.outputs.base import Comparison, Context, Controls, Delivery, Match, Output
 from rig.outputs.differences import (
     Difference,
@@ -398,7 +398,8 @@ def _with_reply_named(line: Line, round: Round) -> Line:
         return line
     names: dict[bytes, bytes] = {}
     for each in round.exchanges:
-        names |= {b"%d" % len(page): LENGTH for page in (each.page,) if len(page) > 9}
+        # A single digit is too often something else.
+        names |= {b"%d" % len(body): LENGTH for body in bodies_of(each) if len(body) > 9}
         if each.status:
             names[b"%d" % each.status] = STATUS if has_page(each) else BAD_STATUS
     return line._replace(values=tuple(names.get(value, value) for value in line.values))

@@ -221,7 +221,7 @@ def test_the_host_waits_for_a_direct_cables_link_before_it_picks_its_address(tmp
     [
         [f"--sketch={LINKED}"],
         [f"--sketch={FETCHER}", "--send=C@0.2s"],
-        [f"--sketch={PRICES}", "--output=request"],
+        [f"--sketch={PRICES}", "--output=serial"],
     ],
     ids=["library", "unmodified", "prints-as-it-connects"],
 )
