@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Self, TypeVar
 
-NEEDS_WSL = 'on Windows it needs WSL 2; see "Windows" in docs/bench.md'
+NEEDS_WSL = "on Windows it needs WSL 2; see docs/bench.md#parts"
 # The worst first.
 EXIT_STATUSES = {"error": 3, "failed": 1, "unclear": 2, "passed": 0}
 _Verdict = TypeVar("_Verdict", bound=str)

@@ -10,7 +10,7 @@ from rig.causes.models import START, Copy, Fit, Model
 
 class Cause(NamedTuple):
     id: str
-    """Stays the same when the text is reworded. docs/causes.md lists them."""
+    """Stays the same when the text is reworded. docs/findings.md lists them."""
     text: str
     offset: int | None = None
     """The byte of the body to point at, if there is a better one than the first difference."""

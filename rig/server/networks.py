@@ -45,7 +45,7 @@ def _network(kilobits: int, faults: str) -> Network:
     return Network(kilobits * 1000 / 8, tuple(map(parse_fault, faults.split())))
 
 
-# docs/networks.md has a row for each.
+# docs/faults.md has a row for each.
 NETWORKS = {
     "slow-3g": _network(400, "latency:2s"),
     "fast-3g": _network(1440, "latency:560ms"),

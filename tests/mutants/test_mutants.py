@@ -1,6 +1,6 @@
-"""The ordinary board suite fails each broken firmware, as the table in docs/mutants.md says."""
+"""The ordinary board suite fails each broken firmware, as caught.toml says."""
 
-import re
+import tomllib
 from xml.etree import ElementTree
 
 import pytest
@@ -9,11 +9,8 @@ from tests.mutants.variants import PATCHES, broken_project
 from tests.samples import ROOT
 from tests.system.standin import User
 
-ROW = re.compile(r"^\| `([\w-]+)` \| .* \| `(test_.*)` \| (.*) \|$", re.MULTILINE)
-OWN_TEST_ROW = re.compile(r"^\| `([\w-]+)` \| [^|]* \| `(test_\w+)` \|$", re.MULTILINE)
-TABLES = (ROOT / "docs/mutants.md").read_text()
-CAUGHT_BY = {name: rest for name, *rest in ROW.findall(TABLES)}
-OWN_TESTS = dict(OWN_TEST_ROW.findall(TABLES))
+TABLES = tomllib.loads((ROOT / "tests/mutants/caught.toml").read_text())
+CAUGHT_BY, OWN_TESTS = TABLES["by_the_suite"], TABLES["by_its_own_test"]
 
 
 def test_the_tables_list_every_variant():

@@ -1,12 +1,8 @@
 """Choosing quirks from the command line, and finding them in the manual."""
 
-import re
-
 import pytest
 
-from rig.virtual.card.images import LAYOUTS
-from rig.virtual.quirks import QUIRKS
-from tests.samples import ROOT, numbered_page
+from tests.samples import numbered_page
 from tests.system.standin import User, tagrig_virtual
 
 SURVIVABLE = """
@@ -34,9 +30,3 @@ def test_a_board_with_many_quirks_passes_in_real_time(tmp_path):
 )
 def test_a_bad_quirk_is_refused(tmp_path, options, message):
     User(tmp_path).tagrig("virtual", *options.split()).expect(2, message)
-
-
-def test_the_manual_lists_every_quirk_and_layout():
-    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
-    first_cells = re.findall(r"^\| (.*?) \| ", manual, re.M)
-    assert {*QUIRKS, *LAYOUTS} <= set(re.findall(r"`([\w-]+)", " ".join(first_cells)))

@@ -19,7 +19,7 @@ def test_it(tagrig, number):
 def test_virtual(tagrig):
     assert tagrig.virtual.now > 0
 """
-# execnet's own server, as docs/bench.md starts it, but on a port that it tells.
+# execnet's own server, on a port that it tells.
 SOCKET_WORKER = """
 from execnet import gateway_base
 from execnet.script import socketserver

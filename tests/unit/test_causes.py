@@ -169,7 +169,7 @@ def test_the_manual_lists_every_id():
     text = "".join(path.read_text() for path in sources)
     named = {*re.findall(r'(?:Cause|EdgeBug)\(\s*"([\w-]+)"', text)}
     named |= {name for names, _ in COVERED.values() for name in names.split(" or ")}
-    assert named <= {*re.findall(r"`([\w-]+)`", (ROOT / "docs/causes.md").read_text())}
+    assert named <= {*re.findall(r"`([\w-]+)`", (ROOT / "docs/findings.md").read_text())}
 
 
 def test_simulated_bugs_are_named_rightly():

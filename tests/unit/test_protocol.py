@@ -129,7 +129,8 @@ def test_microseconds_that_wrapped():
 
 def test_every_documented_status_has_its_exit_status():
     manual = bundled("docs/protocol.md").read_text()
-    documented = dict(re.findall(r"^\| `(\w+)` \|.*\| ([13]) \|$", manual, re.MULTILINE))
+    rows = re.findall(r"^\| (`.*?`) \|.*\| ([13]) \|$", manual, re.MULTILINE)
+    documented = {name: status for names, status in rows for name in re.findall(r"\w+", names)}
     assert len(documented) > 20
     errors = {status: status_error(status) for status in documented}
     assert {status: str(error.exit_status) for status, error in errors.items()} == documented

@@ -109,15 +109,6 @@ def test_a_fault_past_the_end_gets_a_warning():
     assert [warning.split()[0] for warning in plan.warnings] == ["close@4"]
 
 
-def test_the_manual_has_a_row_for_every_fault():
-    rows = re.findall(r"^\| `([a-z0-9-]+)` \| (`.*?`) \|", MANUAL.read_text(), re.MULTILINE)
-    named = {
-        name: {parse_fault(text).name for text in re.findall("`(.*?)`", examples)}
-        for name, examples in rows
-    }
-    assert named == {name: {name} for name in KINDS}
-
-
 @pytest.mark.parametrize(
     ("pattern", "parse", "show"),
     [

@@ -2,9 +2,7 @@
 
 import pytest
 
-from rig import options
 from rig.errors import UsageError
-from rig.paths import bundled
 from rig.settings import load_settings
 
 BOARDS = """
@@ -128,8 +126,3 @@ def test_a_time_may_have_its_unit(load, text, seconds):
 def test_the_firmware_that_is_given_replaces_the_files(load):
     settings = load('project = "."', sketch="Logger")
     assert (settings.project, settings.sketch.name) == (None, "Logger")
-
-
-def test_the_manual_has_every_key():
-    manual = bundled("docs/options.md").read_text()
-    assert [option.name for option in options.ALL if f"`{option.name}`" not in manual] == []

@@ -1,4 +1,4 @@
-// Finding the card's volume, by the rules of docs/cards.md.
+// Finding the card's volume, by the rules of docs/firmware.md.
 #pragma once
 
 #include "base/status.h"

@@ -1,4 +1,4 @@
-// Lets tagrig start a sketch's downloads and read their output (docs/own-firmware.md).
+// Lets tagrig start a sketch's downloads and read their output (docs/protocol.md).
 #pragma once
 
 #include <Arduino.h>

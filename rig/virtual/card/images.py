@@ -218,7 +218,7 @@ def _hybrid(first: int, sectors: int) -> Layout:
     return replace(_MACOS, tables={0: [Entry(PROTECTIVE, 1, 33), Entry(FAT16, first, sectors)]})
 
 
-# docs/cards.md describes each. The volume label takes one entry of the root directory.
+# docs/virtual-board.md has each. The volume label takes one entry of the root directory.
 LAYOUTS = {
     "fat32": _used(_as_sold(4096, 32, 64)),
     "fat32-bare": _used(_bare(34, 32)),
