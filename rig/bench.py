@@ -362,6 +362,9 @@ class Bench:
     def _result(self, run: Run, verdict: Verdict, reference: Reference | None) -> Result:
         outcome = None if verdict.kind == "unclear" else verdict.outcome
         is_bad = verdict.kind != "passed"
+        if self.virtual and not self.description["shield"]:
+            # A sketch's driver has chosen it by now.
+            self.description["shield"] = self.virtual.shield
         return replace(
             result_of(
                 run, verdict, reference, describe_state(self.board, outcome) if is_bad else ()

@@ -1,10 +1,12 @@
 """Any sketch, unmodified: each run starts it afresh, and watches what it does."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rig.board.base import (
     BoardTime,
@@ -22,7 +24,7 @@ from rig.case import Case, folder_name
 from rig.drivers.base import Driver, Setup, Waiting
 from rig.drivers.parts import IsEnough, Parts
 from rig.drivers.rounds import Rhythm
-from rig.drivers.run import Run
+from rig.drivers.run import Run, Stop
 from rig.drivers.watch import SketchWatch
 from rig.errors import BenchError, FirmwareError, RigError, UsageError
 from rig.paths import cache_folder
@@ -33,7 +35,7 @@ from rig.virtual.quirks import Quirks, describes_the_hardware
 
 # After each reset the stock library takes the same source port, and the server's port is fixed.
 TIME_WAIT = 62.0
-_UNDER_WAY = 0.06
+_UNDER_WAY, _LONGEST_EXPLORING = 0.06, 45.0
 
 
 class SketchDriver(Driver):
@@ -148,8 +150,20 @@ class SketchDriver(Driver):
         start = calm_from + waiting.first_request + waiting.linger
         setup.allow(wall_limit(start + waiting.rounds * each_round))
         self._with_branches(Run(case))
+        deadline = time.monotonic() + _LONGEST_EXPLORING if waiting.opener is None else math.inf
+
+        def step(*news: Any) -> Stop | None:
+            # An hour of board time is cheap only while the sketch is idle.
+            if not watch.step(*news) and watch.waited > patience and time.monotonic() > deadline:
+                watch.stop = "finished"
+                setup.console.announce(
+                    f"the sketch is never idle, so the rig has waited only {watch.waited:.0f} s "
+                    "for its next request; a longer --patience waits longer"
+                )
+            return watch.stop
+
         try:
-            serving = board.run_sketch(setup.serve(None), plan, inputs, watch.step)
+            serving = board.run_sketch(setup.serve(None), plan, inputs, step)
         except (FirmwareError, BenchError) as error:
             return Run(case, events=tuple(watch.events), end=watch.now, error=error)
         return self._with_branches(self._recorded(case, watch, serving))

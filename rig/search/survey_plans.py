@@ -272,7 +272,14 @@ class SurveyPlan(NamedTuple):
         if self.faults and (case := replace(case, faults=tuple(fitting))).faults == clean.faults:
             return []
         cases = self.cases(subject, with_fair_quirks(case.on_network(self.network)))
-        return [each for each in cases if subject.has_quirks or not each.quirks]
+        cases = (each for each in cases if subject.has_quirks or not each.quirks)
+        if not (most := subject.reference.options.rounds):
+            return list(cases)
+        # A sketch that is meant to stop cannot be asked to recover after its last round.
+        kept = (
+            each for each in cases if not (each.faults or each.quirks) or (each.rounds or 1) <= most
+        )
+        return [replace(each, rounds=each.rounds and min(each.rounds, most)) for each in kept]
 
 
 def _sized(size: int) -> SurveyPlan:

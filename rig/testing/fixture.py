@@ -187,6 +187,5 @@ class Rig:
             return load_case(Path(page))
         if not isinstance(page, SavedPage):
             page = open_page(page if isinstance(page, bytes) else Path(page), settings)
-        return Case(page, seed=settings.seed, policy=policy_of(settings)).on_network(
-            settings.network
-        )
+        case = Case(page, seed=settings.seed, policy=policy_of(settings), rounds=settings.rounds)
+        return case.on_network(settings.network)
