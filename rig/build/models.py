@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Model:
+class BoardModel:
     name: str
     platformio_board: str
     # Empty where the USB adapter is a common one, which says nothing of the board behind it.
@@ -19,12 +19,12 @@ class Model:
 MODELS = {
     model.name: model
     for model in (
-        Model(
+        BoardModel(
             "uno",
             "uno",
             frozenset({"2341:0043", "2341:0001", "2341:0243", "2341:006A", "2A03:0043"}),
         ),
-        Model(
+        BoardModel(
             "mega",
             "megaatmega2560",
             frozenset(
@@ -35,8 +35,8 @@ MODELS = {
             max_program_size=253952,
             analog_pins=16,
         ),
-        Model("nano", "nanoatmega328new", max_program_size=30720, analog_pins=8),
-        Model(
+        BoardModel("nano", "nanoatmega328new", max_program_size=30720, analog_pins=8),
+        BoardModel(
             "nano-old",
             "nanoatmega328",
             bootloader="ATmegaBOOT",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from rig.causes.download import Exchange
+from rig.causes.download import SentReply
 from rig.causes.trial import Cause, Hypothesis, Trial, in_bytes
 
 
@@ -34,7 +34,7 @@ def _joined(trial: Trial) -> Iterator[Hypothesis]:
             yield cause, earlier.body + kept
 
 
-def _junction(earlier: Exchange, length: int, later: Exchange) -> Cause | None:
+def _junction(earlier: SentReply, length: int, later: SentReply) -> Cause | None:
     if not later.first:
         return Cause(
             "attempt-appended",

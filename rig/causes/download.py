@@ -16,7 +16,7 @@ Edges = Callable[[int, int], list[int]]
 """The sorted offsets in the body, from a first to a last, at which one read gave way to another."""
 
 
-class Exchange(Protocol):
+class SentReply(Protocol):
     """What is needed of `rig.server.Exchange`, which lies in a higher layer."""
 
     @property
@@ -40,12 +40,12 @@ class Unparsed:
 
     status, first, ending = 200, 0, None
 
-    def __init__(self, reply: Exchange) -> None:
+    def __init__(self, reply: SentReply) -> None:
         self.sent = self.body = self.page = bytes(reply.sent)
         self.writes = [(time, on_wire, on_wire) for time, on_wire, _ in reply.writes]
 
 
-class Packet(NamedTuple):
+class BodyPacket(NamedTuple):
     """`body[start:end]`, which began `on_wire` bytes into its connection."""
 
     start: int
@@ -54,7 +54,7 @@ class Packet(NamedTuple):
 
 
 class Packets:
-    def __init__(self, packets: list[Packet]) -> None:
+    def __init__(self, packets: list[BodyPacket]) -> None:
         self.all = packets
         self._edges = [*(each.start for each in packets), packets[-1].end]
 
@@ -87,7 +87,7 @@ class Packets:
                 edges += every(size, full, max(low, full), min(high, full + ring - 1))
         return edges
 
-    def _between(self, first: int, last: int) -> list[Packet]:
+    def _between(self, first: int, last: int) -> list[BodyPacket]:
         edges = self._edges
         return self.all[max(bisect_right(edges, first) - 1, 0) : bisect_right(edges, last)]
 
@@ -98,18 +98,18 @@ class Download:
     Without exchanges, the body is taken to have been written at once.
     """
 
-    def __init__(self, body: bytes, exchanges: Sequence[Exchange]) -> None:
+    def __init__(self, body: bytes, exchanges: Sequence[SentReply]) -> None:
         self.body, self.exchanges = body, [each for each in exchanges if each.sent]
         self.replies = [each for each in self.exchanges if each.status in (200, 206)]
-        writes: list[Packet] = []
+        writes: list[BodyPacket] = []
         for reply in self.replies:
             if later := list(packets_of(reply)):
                 kept = (each for each in writes if each.start < reply.first)
                 writes = [each._replace(end=min(each.end, reply.first)) for each in kept] + later
-        self.writes = Packets(writes or [Packet(0, len(body), 0)])
+        self.writes = Packets(writes or [BodyPacket(0, len(body), 0)])
         self.packets = Packets(
             [
-                Packet(at, min(at + _SEGMENT, end), on_wire + at - start)
+                BodyPacket(at, min(at + _SEGMENT, end), on_wire + at - start)
                 for start, end, on_wire in self.writes.all
                 for at in range(start, max(end, 1), _SEGMENT)
             ]
@@ -140,21 +140,21 @@ def every(size: int, origin: int, first: int, last: int) -> range:
     return range(first + (origin - first) % size, last + 1, size)
 
 
-def packets_of(reply: Exchange) -> Iterator[Packet]:
+def packets_of(reply: SentReply) -> Iterator[BodyPacket]:
     """The server writes the body apart from headers and framing."""
     start = reply.first
     for _, on_wire, end in reply.writes:
         if end > start:
-            yield Packet(start, end, on_wire - (end - start))
+            yield BodyPacket(start, end, on_wire - (end - start))
             start = end
 
 
-def final_headers_start(reply: Exchange) -> int:
+def final_headers_start(reply: SentReply) -> int:
     headers = _HEADERS.match(reply.sent)
     return len(headers[1] or b"") if headers else 0
 
 
-def headers_length(reply: Exchange) -> int:
+def headers_length(reply: SentReply) -> int:
     """With any 1xx headers before the final one."""
     headers = _HEADERS.match(reply.sent)
     return headers.end() if headers else 0

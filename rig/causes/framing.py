@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rig.causes.download import Exchange, final_headers_start, headers_length, packets_of
+from rig.causes.download import SentReply, final_headers_start, headers_length, packets_of
 from rig.causes.edges import BUFFERS
 from rig.causes.trial import Cause, Hypothesis, Trial, in_bytes
 
@@ -91,7 +91,7 @@ def start_eaten(trial: Trial) -> Iterator[Cause]:
     )
 
 
-def _misframed(reply: Exchange) -> Iterator[Hypothesis]:
+def _misframed(reply: SentReply) -> Iterator[Hypothesis]:
     sent, position = bytes(reply.sent), headers_length(reply)
     raw, framings, chunks = sent[position:], [], []
     if b"chunked" not in sent[:position].lower() or not (first := _FRAMING.match(raw)):

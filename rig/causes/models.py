@@ -94,7 +94,7 @@ class Model(ABC):
         return self.fit(data, since).agreed
 
 
-class Copy(Model):
+class CopyModel(Model):
     def output(self, data: bytes) -> bytes:
         return data
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from enum import Enum, auto
 
 from rig.causes import attempts, blocks, edges, endings, framing
-from rig.causes.download import Download, Exchange, Unparsed
-from rig.causes.models import Budget, Copy, Function, Model, OutOfTime, may_search
+from rig.causes.download import Download, SentReply, Unparsed
+from rig.causes.models import Budget, CopyModel, Function, Model, OutOfTime, may_search
 from rig.causes.trial import Cause, Family, Trial
 
 UNKNOWN = "none is known"
@@ -54,7 +54,7 @@ _OF_ANY_CLIENT: Families = {
 
 
 def likely_cause(
-    exchanges: Sequence[Exchange],
+    exchanges: Sequence[SentReply],
     body: bytes,
     actual: bytes,
     transform: Callable[[bytes], bytes] | None = None,
@@ -66,7 +66,7 @@ def likely_cause(
     if not may_search(body) or (expected := transform(body) if transform else body) == actual:
         return None
     budget = Budget(body)
-    model: Model = Copy(actual, budget)
+    model: Model = CopyModel(actual, budget)
     if transform and expected != body:
         model = function = Function(actual, budget, transform)
         try:
@@ -78,7 +78,7 @@ def likely_cause(
     return search(Download(body, exchanges), model, expected, {})
 
 
-def cause_in_reply(reply: Exchange, actual: bytes) -> Cause | None:
+def cause_in_reply(reply: SentReply, actual: bytes) -> Cause | None:
     """For a client that should copy all that the server sent."""
     # What the client did not wait for was never sent, and is taken to be the page's rest.
     unsent = reply.page[reply.first + len(reply.body) :] if reply.ending == "gone" else b""
@@ -86,7 +86,7 @@ def cause_in_reply(reply: Exchange, actual: bytes) -> Cause | None:
     if not may_search(sent) or sent == actual:
         return None
     download = Download(sent, [Unparsed(reply)])
-    cause = search(download, Copy(actual, Budget(sent)), sent, {})
+    cause = search(download, CopyModel(actual, Budget(sent)), sent, {})
     return cause and cause._replace(text=re.sub(r"the (?:page|body)\b", "the reply", cause.text))
 
 

@@ -5,7 +5,7 @@ from copy import copy
 from typing import NamedTuple
 
 from rig.causes.download import Download
-from rig.causes.models import START, Copy, Fit, Model
+from rig.causes.models import START, CopyModel, Fit, Model
 
 
 class Cause(NamedTuple):
@@ -37,7 +37,7 @@ class Trial:
 
     @property
     def is_copy(self) -> bool:
-        return isinstance(self.model, Copy)
+        return isinstance(self.model, CopyModel)
 
     def agreement(self, data: bytes, since: Fit | None = None) -> int:
         self.model.budget.check()

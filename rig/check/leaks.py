@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from rig.drivers.rounds import Rhythm
 from rig.drivers.run import Run
 from rig.symbols.debug_info import DebugInfo
-from rig.symbols.dwarf import Line
+from rig.symbols.dwarf import CodeLine
 from rig.symbols.places import Chain, own_frame
 from rig.symbols.resources import Resources
 
@@ -42,7 +42,7 @@ class Leak:
     chain: Chain
     # Nothing was left, so it is the reason for whatever else has gone wrong.
     is_fatal: bool = False
-    line: Line | None = None
+    line: CodeLine | None = None
 
     def __str__(self) -> str:
         text = _WHAT[self.id].format(rate=f"{round(self.rate, 2):g}") + " in each round"

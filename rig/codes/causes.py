@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from rig.causes import edges
-from rig.causes.download import Download, Exchange
+from rig.causes.download import Download, SentReply
 from rig.causes.edges import EdgeBug, Edit
 from rig.causes.models import Budget, common_prefix, may_search
 from rig.causes.search import UNKNOWN, Freedom, search
@@ -69,7 +69,7 @@ _EDGE_BUGS = (
 
 
 def likely_cause(
-    page: SavedPage, expected: bytes, actual: bytes, exchanges: Sequence[Exchange]
+    page: SavedPage, expected: bytes, actual: bytes, exchanges: Sequence[SentReply]
 ) -> Cause:
     """`expected` is the oracle's."""
     if not may_search(page.body):

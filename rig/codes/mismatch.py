@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from rig.causes.download import Exchange
+from rig.causes.download import SentReply
 from rig.causes.models import common_prefix
 from rig.codes.causes import likely_cause
 from rig.codes.form import spell
@@ -52,7 +52,7 @@ class Mismatch:
 
 
 def explain(
-    page: SavedPage, expected: bytes, actual: bytes, exchanges: Sequence[Exchange] = ()
+    page: SavedPage, expected: bytes, actual: bytes, exchanges: Sequence[SentReply] = ()
 ) -> Mismatch:
     """Where in `page`, and likely why, `actual` is not `expected`.
 

@@ -10,7 +10,7 @@ from rig.errors import UsageError
 from rig.record.capture_file import CaptureFile
 from rig.record.cases import Allowance, ReplyTimer
 from rig.record.conversation import Conversation, Summary
-from rig.record.segments import LINKS, Endpoint, TcpSegment, segment_in
+from rig.record.segments import LINKS, CapturedEndpoint, TcpSegment, segment_in
 from rig.server.recorded import RecordedReply
 
 MOST_REQUESTS = 20_000
@@ -20,7 +20,7 @@ _LONGEST_METHOD = len(b"OPTIONS ")
 _TLS_RECORD = re.compile(rb"[\x14-\x17]\x03[\0-\4]")
 
 Download = list[Summary]
-_Key = tuple[Endpoint, Endpoint]
+_Key = tuple[CapturedEndpoint, CapturedEndpoint]
 
 
 class Capture:

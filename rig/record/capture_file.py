@@ -21,7 +21,7 @@ _BLOCKS = {
 }
 
 
-class Frame(NamedTuple):
+class CapturedFrame(NamedTuple):
     time: float
     link_type: int
     data: bytes
@@ -35,7 +35,7 @@ class CaptureFile:
         # It ends inside a packet, as when a disk fills or a copy breaks off.
         self.is_cut_short = False
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[CapturedFrame]:
         try:
             if self.path.stat().st_size > LARGEST_CAPTURE:
                 raise self._too_large()
@@ -71,14 +71,14 @@ class CaptureFile:
         self._progress(self._file.tell())
         return data
 
-    def _pcap_frames(self) -> Iterator[Frame]:
+    def _pcap_frames(self) -> Iterator[CapturedFrame]:
         reader = pcap.Reader(self)
         # The upper bits tell of a checksum after each frame.
         link_type = reader.datalink() & 0xFFFF
         for time, data in reader:
-            yield Frame(float(time), link_type, data)
+            yield CapturedFrame(float(time), link_type, data)
 
-    def _pcapng_frames(self) -> Iterator[Frame]:
+    def _pcapng_frames(self) -> Iterator[CapturedFrame]:
         """dpkt's own reader takes every packet to be from the first interface."""
         is_little, interfaces = True, list[tuple[int, float]]()
         while start := self.read(12):
@@ -96,7 +96,9 @@ class CaptureFile:
                 interfaces.append((block.linktype, _ticks_a_second(block)))
             else:
                 link_type, ticks = interfaces[block.iface_id]
-                yield Frame((block.ts_high << 32 | block.ts_low) / ticks, link_type, block.pkt_data)
+                yield CapturedFrame(
+                    (block.ts_high << 32 | block.ts_low) / ticks, link_type, block.pkt_data
+                )
 
     def _too_large(self) -> UsageError:
         return UsageError(

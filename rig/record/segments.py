@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import dpkt
 
-from rig.record.capture_file import Frame
+from rig.record.capture_file import CapturedFrame
 
 _IP = (dpkt.ip.IP, dpkt.ip6.IP6)
 _IP6_HEADER = 40
@@ -32,7 +32,7 @@ LINKS: dict[int, Callable[[bytes], Any]] = {
 }
 
 
-class Endpoint(NamedTuple):
+class CapturedEndpoint(NamedTuple):
     address: bytes
     port: int
 
@@ -47,8 +47,8 @@ class TcpSegment(NamedTuple):
     """`lacking` counts the bytes of its data that the capture did not keep."""
 
     time: float
-    source: Endpoint
-    target: Endpoint
+    source: CapturedEndpoint
+    target: CapturedEndpoint
     sequence: int
     acknowledged: int
     flags: int
@@ -56,7 +56,7 @@ class TcpSegment(NamedTuple):
     lacking: int
 
 
-def segment_in(frame: Frame) -> TcpSegment | None:
+def segment_in(frame: CapturedFrame) -> TcpSegment | None:
     try:
         packet = LINKS[frame.link_type](frame.data)
     # dpkt parses every protocol that it knows, and fails in many ways on those that it does not.
@@ -67,7 +67,10 @@ def segment_in(frame: Frame) -> TcpSegment | None:
     if not (isinstance(packet, _IP) and isinstance(tcp := packet.data, dpkt.tcp.TCP)):
         return None
     claimed = packet.len if isinstance(packet, dpkt.ip.IP) else packet.plen + _IP6_HEADER
-    source, target = Endpoint(packet.src, tcp.sport), Endpoint(packet.dst, tcp.dport)
+    source, target = (
+        CapturedEndpoint(packet.src, tcp.sport),
+        CapturedEndpoint(packet.dst, tcp.dport),
+    )
     lacking = max(claimed - len(packet), 0)
     return TcpSegment(
         frame.time, source, target, tcp.seq, tcp.ack, tcp.flags, bytes(tcp.data), lacking

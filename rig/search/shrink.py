@@ -25,7 +25,7 @@ _SECTOR = 512
 _LARGE, _ENOUGH_PARTS = 2000, 16
 
 
-class _OutOfTime(Exception):
+class _BudgetSpent(Exception):
     pass
 
 
@@ -42,12 +42,12 @@ class Shrinker:
 
     def run(self, budget: float = DEFAULT_BUDGET) -> None:
         deadline, bench = time.monotonic() + budget, self._bench
-        with contextlib.suppress(_OutOfTime), causes.skipped():
+        with contextlib.suppress(_BudgetSpent), causes.skipped():
             # The user's codes say nothing of a smaller page. A download without faults can.
             self._trusts_clean_run = self._own_codes is not None and self._clean(self._case).passed
             # A fresh board for every try is slow, so it is for failures that turn out to need it.
             if not self._case.before:
-                with contextlib.suppress(_OutOfTime), bench.reading_the_image():
+                with contextlib.suppress(_BudgetSpent), bench.reading_the_image():
                     self._shrink(deadline, is_afresh=False)
                 if self.best and self._fails(self.best, is_afresh=True):
                     return
@@ -60,7 +60,7 @@ class Shrinker:
 
             def fails_alike(candidate: Case) -> bool:
                 if self.best and time.monotonic() > deadline:
-                    raise _OutOfTime
+                    raise _BudgetSpent
                 progress(next(tries))
                 judged = self._with_codes(candidate)
                 if not (judged and self._fails(judged, is_afresh)):

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from rig.errors import UsageError
 from rig.symbols.debug_info import DebugInfo, debug_info
-from rig.symbols.dwarf import Line, Scope
+from rig.symbols.dwarf import CodeLine, Scope
 from rig.symbols.lcov import FileCoverage, read_lcov, write_lcov
 
 FILE_NAME = "lcov.info"
@@ -71,11 +71,11 @@ def summary(files: Mapping[Path, FileCoverage]) -> str:
 
 def _add_lines(files: Mapping[Path, FileCoverage], info: DebugInfo, runs: list[int]) -> None:
     """Each copy of a line or function counts as often as its first instruction that ran."""
-    lines: dict[tuple[Line, Scope | None], int] = {}
-    functions: dict[Scope, tuple[Line, int]] = {}
+    lines: dict[tuple[CodeLine, Scope | None], int] = {}
+    functions: dict[Scope, tuple[CodeLine, int]] = {}
     for address in sorted(info.lines):
         count = runs[address // 2] if address // 2 < len(runs) else 0
-        line: Line | None = info.lines[address]
+        line: CodeLine | None = info.lines[address]
         scope = info.scopes.get(address)
         # The line that calls an inlined function has no code but that function's.
         while line:
@@ -95,7 +95,7 @@ def _add_lines(files: Mapping[Path, FileCoverage], info: DebugInfo, runs: list[i
 
 
 def _add_branches(files: Mapping[Path, FileCoverage], info: DebugInfo, counts: Counts) -> None:
-    places: Counter[Line] = Counter()
+    places: Counter[CodeLine] = Counter()
     for address in _branch_addresses(info):
         line, word = info.lines[address], address // 2
         if info.origin(line) != "system" and word < len(counts.runs):

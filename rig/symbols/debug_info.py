@@ -11,7 +11,7 @@ from elftools.common.exceptions import DWARFError, ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from rig.symbols.dwarf import Line, Scope, read_dwarf
+from rig.symbols.dwarf import CodeLine, Scope, read_dwarf
 
 HOW_TO_GET_LINES = "give --sketch its source, or compile and link with -gdwarf-4"
 Origin = Literal["own", "library", "system"]
@@ -21,9 +21,9 @@ _LIBRARY_FOLDERS = {"libraries", "libdeps", ".platformio", ".arduino15"}
 _DECORATION = re.compile(r"\(anonymous namespace\)::|(?<!operator)\(.*")
 
 
-class Frame(NamedTuple):
+class StackFrame(NamedTuple):
     function: str
-    line: Line | None = None
+    line: CodeLine | None = None
     is_inlined: bool = False
 
 
@@ -32,7 +32,7 @@ class DebugInfo:
 
     def __init__(self, path: Path, folder: Path) -> None:
         self.path, self.folder = path, folder
-        self.lines: dict[int, Line] = {}
+        self.lines: dict[int, CodeLine] = {}
         self.scopes: dict[int, Scope] = {}
         with path.open("rb") as file:
             elf = ELFFile(file)
@@ -60,16 +60,16 @@ class DebugInfo:
         names = {*self._symbols.values(), *(scope.name for scope in self.scopes.values())}
         self._plain_names = demangled(names)
 
-    def frames_at(self, address: int) -> list[Frame]:
+    def frames_at(self, address: int) -> list[StackFrame]:
         """Outermost first: the function that holds the address, then those inlined there."""
         scope, line = self.scopes.get(address), self.lines.get(address)
-        frames: list[Frame] = []
+        frames: list[StackFrame] = []
         while scope and scope.caller:
-            frames.insert(0, Frame(self.name_of(scope), line, is_inlined=True))
+            frames.insert(0, StackFrame(self.name_of(scope), line, is_inlined=True))
             scope, line = scope.caller, scope.call
         name = (scope and scope.name) or self._symbols.get(address)
         return [
-            Frame(self._plain_names.get(name, name) if name else f"0x{address:X}", line),
+            StackFrame(self._plain_names.get(name, name) if name else f"0x{address:X}", line),
             *frames,
         ]
 
@@ -79,7 +79,7 @@ class DebugInfo:
     def symbol_at(self, address: int) -> str | None:
         return self._symbols.get(address)
 
-    def origin(self, line: Line | None) -> Origin:
+    def origin(self, line: CodeLine | None) -> Origin:
         return origin_of(line.file, self.folder) if line else "system"
 
 

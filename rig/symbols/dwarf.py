@@ -17,7 +17,7 @@ _FUNCTIONS = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
 _CLASSES = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 
 
-class Line(NamedTuple):
+class CodeLine(NamedTuple):
     file: Path
     number: int
 
@@ -29,7 +29,7 @@ class Scope:
     # Empty or mangled, if the compiler gave no better.
     name: str
     caller: "Scope | None" = None
-    call: Line | None = None
+    call: CodeLine | None = None
 
 
 class LocalArray(NamedTuple):
@@ -72,9 +72,9 @@ def _size(die: Any) -> int:
     return size
 
 
-def read_dwarf(dwarf: Any) -> tuple[dict[int, Line], dict[int, Scope]]:
+def read_dwarf(dwarf: Any) -> tuple[dict[int, CodeLine], dict[int, Scope]]:
     """By each even address of the code, its line and its innermost scope."""
-    lines: dict[int, Line] = {}
+    lines: dict[int, CodeLine] = {}
     scopes: dict[int, Scope] = {}
     units = list(dwarf.iter_CUs())
     # Of the units that the linker compiles, only some name their folder.
@@ -98,14 +98,14 @@ def _files(header: Any, folder: str) -> dict[int, Path]:
     return {number: Path(os.path.normpath(path)) for number, path in enumerate(paths, first)}
 
 
-def _lines(rows: list[Any], files: dict[int, Path]) -> Iterator[tuple[int, Line]]:
+def _lines(rows: list[Any], files: dict[int, Path]) -> Iterator[tuple[int, CodeLine]]:
     # What the linker has dropped is left at address 0.
     is_dropped = bool(rows) and rows[0].address == 0
     for row, following in itertools.pairwise(rows):
         if row.end_sequence:
             is_dropped = following.address == 0
         elif row.line and not is_dropped:
-            line = Line(files[row.file], row.line)
+            line = CodeLine(files[row.file], row.line)
             yield from ((address, line) for address in range(row.address, following.address, 2))
 
 
@@ -120,7 +120,9 @@ def _scopes(die: Any, caller: Scope | None, files: dict[int, Path]) -> Iterator[
             scope = Scope(_name(child))
             if child.tag == "DW_TAG_inlined_subroutine":
                 file, number = files.get(_value(child, "call_file")), _value(child, "call_line")
-                scope = Scope(scope.name, caller, Line(file, number) if file and number else None)
+                scope = Scope(
+                    scope.name, caller, CodeLine(file, number) if file and number else None
+                )
             yield from ((address, scope) for span in spans for address in span)
         yield from _scopes(child, scope, files)
 

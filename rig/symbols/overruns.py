@@ -9,7 +9,7 @@ from elftools.common.exceptions import DWARFError, ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from rig.symbols.debug_info import DebugInfo, Frame, demangled
+from rig.symbols.debug_info import DebugInfo, StackFrame, demangled
 from rig.symbols.dwarf import LocalArray, read_local_arrays
 from rig.symbols.places import Chain, own_frame
 
@@ -18,7 +18,7 @@ _RAM_IN_ELF = 0x800000
 _FILLED, _TERMINATED, _HIT_RETURN_ADDRESS = range(3)
 
 
-class Write(NamedTuple):
+class MemoryWrite(NamedTuple):
     """Addresses that one chain of calls has filled in order."""
 
     kind: int
@@ -31,7 +31,7 @@ class Write(NamedTuple):
 
 class Overrun(NamedTuple):
     # In the user's code, with a line.
-    frame: Frame
+    frame: StackFrame
     # Empty if only a return address shows the overrun.
     array: str = ""
     size: int = 0
@@ -46,7 +46,7 @@ class Overrun(NamedTuple):
         return f"wrote {excess} past the end of `{self.array}` ({self.size} bytes) {where}"
 
 
-def find_overrun(info: DebugInfo, writes: Iterable[Write]) -> Overrun | None:
+def find_overrun(info: DebugInfo, writes: Iterable[MemoryWrite]) -> Overrun | None:
     """The first that the user's code made or asked for. It explains a failure, and is none."""
     for write in writes:
         if not (frame := own_frame(info, write.chain)):
@@ -64,7 +64,7 @@ def find_overrun(info: DebugInfo, writes: Iterable[Write]) -> Overrun | None:
     return None
 
 
-def _arrays(elf: Path, write: Write) -> Iterator[tuple[str, range]]:
+def _arrays(elf: Path, write: MemoryWrite) -> Iterator[tuple[str, range]]:
     statics, locals_ = _read_arrays(elf)
     yield from statics
     for (site, _), base in zip(write.chain, write.frames, strict=False):

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rig.symbols.debug_info import HOW_TO_GET_LINES, DebugInfo, Frame
-from rig.symbols.dwarf import Line
+from rig.symbols.debug_info import HOW_TO_GET_LINES, DebugInfo, StackFrame
+from rig.symbols.dwarf import CodeLine
 
 # Outermost first, each call's address and its target. The last holds the address reached.
 Chain = tuple[tuple[int, int], ...]
@@ -28,7 +28,7 @@ class Transfer(NamedTuple):
 
 
 class _Step(NamedTuple):
-    frame: Frame
+    frame: StackFrame
     remark: str = ""
 
 
@@ -52,7 +52,7 @@ def describe_place(info: DebugInfo | None, verb: str, chains: Sequence[Chain]) -
     return "\n".join([sentence, *_table(path, depth if own else None)])
 
 
-def own_frame(info: DebugInfo, chain: Chain) -> Frame | None:
+def own_frame(info: DebugInfo, chain: Chain) -> StackFrame | None:
     """The innermost place in the user's own code."""
     frames = [frame for address, _ in chain for frame in info.frames_at(address)]
     return next((frame for frame in reversed(frames) if info.origin(frame.line) == "own"), None)
@@ -66,7 +66,7 @@ def _steps(info: DebugInfo, chain: Chain) -> Iterator[_Step]:
         # A function that ends by jumping to another has left no call behind.
         if called is not None and info.symbol_at(called) not in (None, info.symbol_at(address)):
             function, line, _ = info.frames_at(called)[0]
-            yield _Step(Frame(function, line and Line(line.file, 0)), "went on by a jump")
+            yield _Step(StackFrame(function, line and CodeLine(line.file, 0)), "went on by a jump")
         frames = info.frames_at(address)
         for frame in frames:
             is_interrupted = target == _INTERRUPT and frame is frames[-1]
@@ -85,7 +85,7 @@ def _commonest(paths: list[list[_Step]]) -> list[_Step]:
     return paths[0]
 
 
-def _other_lines(frame: Frame, callers: list[_Step], paths: list[list[_Step]]) -> str:
+def _other_lines(frame: StackFrame, callers: list[_Step], paths: list[list[_Step]]) -> str:
     assert frame.line
     depth = len(callers)
     seen = (path[depth].frame for path in paths if path[depth:] and path[:depth] == callers)
@@ -110,6 +110,6 @@ def _table(path: list[_Step], marked: int | None) -> list[str]:
     return [f"{name:<{width}}  {' '.join(filter(None, rest))}".rstrip() for name, *rest in rows]
 
 
-def _where(frame: Frame) -> str:
+def _where(frame: StackFrame) -> str:
     """Line 0 is one that is not known."""
     return f"{frame.line.file.name}:{frame.line.number}".removesuffix(":0") if frame.line else ""

@@ -15,7 +15,7 @@ from rig.errors import BenchError, UsageError
 from rig.server.lock_step import Stepper
 from rig.symbols.coverage import Counts
 from rig.symbols.debug_info import debug_info
-from rig.symbols.overruns import Write
+from rig.symbols.overruns import MemoryWrite
 from rig.symbols.places import Transfer
 from rig.virtual import cache, toolchain
 from rig.virtual.card.fresh_cards import fresh_card, padding_of
@@ -23,7 +23,7 @@ from rig.virtual.card.images import SECTOR, make_card
 from rig.virtual.card.used_card import OTHER_FILES
 from rig.virtual.channel import Channel
 from rig.virtual.devices.pins import PinChange, check_pin
-from rig.virtual.no_request import Reason, explain
+from rig.virtual.no_request import Obstacle, explain
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import Endpoint, SocketStatus, Violation
 
@@ -193,7 +193,7 @@ class VirtualBoard:
         """The chip that was given, or that the last sketch's driver spoke to."""
         return str(self._call("shield"))
 
-    def why_no_request(self, folder: Path | None = None) -> Reason:
+    def why_no_request(self, folder: Path | None = None) -> Obstacle:
         """Of the last `power_on`. `folder` holds the user's own code."""
         info = debug_info(self._elf, folder or self._elf.parent) if self._elf else None
         return explain(self._call("signs"), self._call("whereabouts"), self._elf, info)
@@ -230,7 +230,7 @@ class VirtualBoard:
         hits = self._call("take_recent_edges")
         return {edge: bisect.bisect(_BUCKETS, count) for edge, count in hits.items()}
 
-    def writes(self) -> tuple[Write, ...]:
+    def writes(self) -> tuple[MemoryWrite, ...]:
         """For `find_overrun`: what a sketch has filled since power-on, if branches are recorded."""
         return tuple(self._call("writes"))
 

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address
 from pathlib import Path
 
 from rig.build.images import Segment, Symbols
-from rig.build.models import Model
+from rig.build.models import BoardModel
 from rig.virtual.card.sd_card import Card
 from rig.virtual.core import Core, Event
 from rig.virtual.devices.outputs import Outputs
@@ -26,7 +26,7 @@ class Machine:
     def __init__(
         self,
         library: Path,
-        model: Model,
+        model: BoardModel,
         bootloader: Sequence[Segment],
         shield: str | None,
         quirks: Iterable[str],

@@ -23,7 +23,7 @@ _SERIAL_CALL = re.compile(r"\bSerial\s*\.\s*(available\s*\(|read|parse|find)|\bs
 _FILE_NAME = re.compile(r'"/?([\w/-]+\.(?:txt|cfg|conf?|ini|csv|dat|jso?n|xml))"', re.IGNORECASE)
 
 
-class Reason(NamedTuple):
+class Obstacle(NamedTuple):
     id: str
     # Whole sentences, with the option that helps.
     sentence: str
@@ -33,80 +33,82 @@ class Reason(NamedTuple):
 
 def explain(
     signs: Signs, whereabouts: Whereabouts, image: Path | None, info: DebugInfo | None
-) -> Reason:
+) -> Obstacle:
     """The likeliest reason. If it waits for several things, the sentence names them all."""
     source = _own_source(info)
     found = [*_obstacles(signs, image)][:1] or [*_waits(signs, whereabouts, info, source)]
     if not found and whereabouts.mishap:
-        found = [Reason("stopped", "It ended before it used the network.")]
+        found = [Obstacle("stopped", "It ended before it used the network.")]
     elif not found:
-        found = [Reason("waiting", "If it first asks later, give a longer --patience.")]
+        found = [Obstacle("waiting", "If it first asks later, give a longer --patience.")]
     verb, chains = "spends its time", whereabouts.samples
     if whereabouts.mishap:
         verb = "waits" if found[0].id in ("serial", "pin") else whereabouts.mishap
         chains = [whereabouts.chain]
     place = f"The sketch {describe_place(info, verb, chains)}" if chains else ""
-    return Reason(found[0].id, " ".join(each.sentence for each in found), place)
+    return Obstacle(found[0].id, " ".join(each.sentence for each in found), place)
 
 
-def _obstacles(signs: Signs, image: Path | None) -> Iterator[Reason]:
+def _obstacles(signs: Signs, image: Path | None) -> Iterator[Obstacle]:
     if not signs.is_chip_set_up:
         content = image.read_bytes() if image else b""
         for part, names in _DRIVERS.items():
             if re.search(names, content):
-                yield Reason("not-simulated", f"Its driver is for {part}, which {_ELSEWHERE}.")
+                yield Obstacle("not-simulated", f"Its driver is for {part}, which {_ELSEWHERE}.")
         if pin := signs.chip_sought_at:
-            yield Reason(
+            yield Obstacle(
                 "chip-select",
                 f"It looks for the Ethernet chip at chip select {pin}, but the virtual shield's "
                 f"is pin {CHIP_SELECT}. Use Ethernet.init({CHIP_SELECT}), or a connected board.",
             )
     if signs.mistake:
-        yield Reason(*signs.mistake)
+        yield Obstacle(*signs.mistake)
     if signs.card_sought_at and not signs.was_card_used:
-        yield Reason(
+        yield Obstacle(
             "card-select",
             f"It looks for the card at chip select {signs.card_sought_at}, but the virtual "
             f"shield's is pin {CARD_SELECT}. Use SD.begin({CARD_SELECT}), or a connected board.",
         )
     if signs.was_chip_selected and not signs.is_chip_set_up:
-        yield Reason(
+        yield Obstacle(
             "other-chip",
             f"Its driver has spoken to the {signs.shield.upper()} but has not set it up. Name the "
             f"chip with --shield, unless it is one such as the ENC28J60, which {_ELSEWHERE}.",
         )
     if signs.awaits_lease:
-        yield Reason("no-lease", "It asked for an address by DHCP, and has got none.")
+        yield Obstacle("no-lease", "It asked for an address by DHCP, and has got none.")
     if signs.last_refused is not None:
-        yield Reason("unreachable", f"It tried to reach {signs.last_refused}, and failed.")
+        yield Obstacle("unreachable", f"It tried to reach {signs.last_refused}, and failed.")
 
 
 def _waits(
     signs: Signs, whereabouts: Whereabouts, info: DebugInfo | None, source: str
-) -> Iterator[Reason]:
+) -> Iterator[Obstacle]:
     # A loop that only polls counts as halted too, but would go on if its input came.
     ends_at = whereabouts.chain[-1][0] if whereabouts.mishap else None
     runs_on = not (info and ends_at and info.code[ends_at : ends_at + 2] == _JUMP_TO_ITSELF)
-    serial = Reason("serial", "It reads the serial port: type a line with --send TEXT.")
+    serial = Obstacle("serial", "It reads the serial port: type a line with --send TEXT.")
     if runs_on and (pins := signs.polled_pins):
         options = f"--pin {pins[0]}=press, {pins[0]}=low or {pins[0]}=high"
-        yield Reason("pin", f"It keeps reading pin {', '.join(pins)}: give {options}.")
+        yield Obstacle("pin", f"It keeps reading pin {', '.join(pins)}: give {options}.")
     if is_seen := runs_on and info and _is_seen_reading_serial(whereabouts, info):
         yield serial
     if addresses := ", ".join(f"0x{each:02X}" for each in signs.unknown_i2c_addresses[:4]):
-        yield Reason("i2c", f"It calls an I2C device at {addresses}, which {_ELSEWHERE}.")
+        yield Obstacle("i2c", f"It calls an I2C device at {addresses}, which {_ELSEWHERE}.")
     if pin := signs.other_select:
-        yield Reason("spi", f"It calls an SPI device at chip select {pin}, which {_ELSEWHERE}.")
+        yield Obstacle("spi", f"It calls an SPI device at chip select {pin}, which {_ELSEWHERE}.")
     if runs_on and (pins := signs.polled_analog_inputs):
-        yield Reason("pin", f"It keeps reading {', '.join(pins)}: give --pin {pins[0]}=2.5V.")
+        yield Obstacle("pin", f"It keeps reading {', '.join(pins)}: give --pin {pins[0]}=2.5V.")
     if ports := signs.listening_ports:
-        yield Reason(
+        yield Obstacle(
             "listens", f"It waits for callers on port {ports[0]}, and the rig never calls."
         )
     if signs.was_card_used:
         names = ", ".join([*dict.fromkeys(_FILE_NAME.findall(source))][:4])
         example = f", such as {names}" * bool(names)
-        yield Reason("file", f"If it needs a file on the card{example}, give it with --card-file.")
+        yield Obstacle(
+            "file", f"If it needs a file on the card{example}, give it with --card-file."
+        )
     if runs_on and not is_seen and _SERIAL_CALL.search(source):
         yield serial
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
-from rig.symbols.overruns import Write
+from rig.symbols.overruns import MemoryWrite
 
 # Their times are cycles of this clock.
 CPU_HZ = 16_000_000
@@ -37,11 +37,11 @@ class Whereabouts:
     chain: tuple[tuple[int, int], ...]
     # From the last four seconds of board time.
     samples: list[tuple[tuple[int, int], ...]]
-    writes: tuple[Write, ...] = ()
+    writes: tuple[MemoryWrite, ...] = ()
 
 
 @dataclass(frozen=True)
-class Trace:
+class SignalTrace:
     # As core/trace.c lays them out.
     records: bytes
     is_cut: bool

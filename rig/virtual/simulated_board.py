@@ -25,7 +25,7 @@ from rig.virtual.card.fat.files import read_files
 from rig.virtual.card.fresh_cards import fresh_card
 from rig.virtual.card.used_card import OTHER_FILES
 from rig.virtual.debugging.inspection import Inspection
-from rig.virtual.no_request import Reason
+from rig.virtual.no_request import Obstacle
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import SocketStatus, Whereabouts
 from rig.virtual.stepped_sketch import SteppedSketch
@@ -129,7 +129,7 @@ class SimulatedBoard(ConnectedBoard):
             for each in self.simulator.take_violations()
         ]
 
-    def why_no_request(self) -> Reason:
+    def why_no_request(self) -> Obstacle:
         return self.simulator.why_no_request(
             self._firmware.project.folder if self._firmware else None
         )

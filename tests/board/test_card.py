@@ -10,13 +10,13 @@ import pytest
 from rig.virtual.card.images import (
     LAYOUTS,
     SECTOR,
-    Volume,
+    VolumeLayout,
     make_card,
     mtool,
     volume_offset,
     write_card,
 )
-from rig.virtual.card.partitions import EXTENDED, FAT16, LINUX, Entry
+from rig.virtual.card.partitions import EXTENDED, FAT16, LINUX, PartitionEntry
 from tests.board.plain_server import download
 from tests.cards import add_file, assert_sound, other_files, page_file
 from tests.responses import OK
@@ -42,7 +42,7 @@ def test_a_pc_reads_the_file_and_finds_the_rest_untouched(tagrig, layout):
 
 
 MB = 2048
-SECOND = Entry(FAT16, 8 * MB, 4 * MB)
+SECOND = PartitionEntry(FAT16, 8 * MB, 4 * MB)
 BOOT_TEXT = b"Remove disks or other media.\xff\r\nDisk error\xff\r\nPress any key to restart"[:64]
 
 
@@ -71,17 +71,22 @@ SOUND = {
             "hybrid-mbr",
         )
     },
-    "last slot": variant("second-partition", Entry(), Entry(), Entry(), SECOND),
+    "last slot": variant(
+        "second-partition", PartitionEntry(), PartitionEntry(), PartitionEntry(), SECOND
+    ),
     "Linux's type": variant("second-partition", SECOND._replace(type=LINUX)),
     "only EFI": variant("second-partition", SECOND._replace(type=0xEF)),
     "after FAT12": variant(
-        "second-partition", volumes=[Volume(MB, 2 * MB, 12, 4), Volume(*SECOND[1:])]
+        "second-partition", volumes=[VolumeLayout(MB, 2 * MB, 12, 4), VolumeLayout(*SECOND[1:])]
     ),
-    "empty extended": variant("second-partition", Entry(EXTENDED, MB, MB), SECOND),
+    "empty extended": variant("second-partition", PartitionEntry(EXTENDED, MB, MB), SECOND),
     "others overlap": variant(
-        "second-partition", SECOND, Entry(LINUX, MB, 2 * MB), Entry(LINUX, 2 * MB, MB)
+        "second-partition",
+        SECOND,
+        PartitionEntry(LINUX, MB, 2 * MB),
+        PartitionEntry(LINUX, 2 * MB, MB),
     ),
-    "entry for sector 0": variant("fat16-bare", Entry(FAT16, 0, 4 * MB - 2)),
+    "entry for sector 0": variant("fat16-bare", PartitionEntry(FAT16, 0, 4 * MB - 2)),
     "text for a table": variant("fat16-bare", prepare=patched(446, BOOT_TEXT)),
 }
 IN_DOUBT = {
@@ -99,11 +104,11 @@ IN_DOUBT = {
     "bad GPT header": variant("gpt", prepare=patched(SECTOR + 60, b"?")),
     "GPT without MBR": variant("gpt", tables={}),
     "GPT past the card": variant("gpt", prepare=lambda image: os.truncate(image, 11 * MB * SECTOR)),
-    "stale and no volume": variant("stale-boot-sector", Entry(LINUX, MB, MB)),
+    "stale and no volume": variant("stale-boot-sector", PartitionEntry(LINUX, MB, MB)),
     "stale and bad flag": variant("stale-boot-sector", prepare=patched(462, b"\x01")),
     "stale and type 0": variant("stale-boot-sector", SECOND._replace(type=0)),
-    "one sector shared": variant("second-partition", Entry(LINUX, MB, 7 * MB + 1), SECOND),
-    "wraps around": variant("second-partition", Entry(LINUX, MB, 2**32 - 1), SECOND),
+    "one sector shared": variant("second-partition", PartitionEntry(LINUX, MB, 7 * MB + 1), SECOND),
+    "wraps around": variant("second-partition", PartitionEntry(LINUX, MB, 2**32 - 1), SECOND),
     "bare past the card": variant("fat16-bare", sectors=4 * MB - 1),
 }
 

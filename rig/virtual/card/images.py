@@ -20,8 +20,8 @@ from rig.virtual.card.partitions import (
     LINUX,
     PROTECTIVE,
     SECTOR,
-    Entry,
     GptEntry,
+    PartitionEntry,
     write_gpt,
     write_table,
 )
@@ -43,7 +43,7 @@ _MB = 2048
 
 
 @dataclass(frozen=True)
-class Volume:
+class VolumeLayout:
     first: int
     sectors: int
     fat: int = 16
@@ -57,8 +57,8 @@ class Layout:
     """The volumes are made in their order, and then the tables, each by its sector."""
 
     sectors: int
-    volumes: Sequence[Volume] = ()
-    tables: Mapping[int, Sequence[Entry]] = field(default_factory=dict)
+    volumes: Sequence[VolumeLayout] = ()
+    tables: Mapping[int, Sequence[PartitionEntry]] = field(default_factory=dict)
     gpt: Sequence[GptEntry] = ()
     prepare: Callable[[Path], None] | None = None
     # The bytes that stay free, however many files a user adds.
@@ -183,39 +183,44 @@ def _used(layout: Layout) -> Layout:
 
 
 def _bare(megabytes: int, fat: int = 16, cluster: int = 1) -> Layout:
-    return Layout(megabytes * _MB, [Volume(0, megabytes * _MB, fat, cluster)])
+    return Layout(megabytes * _MB, [VolumeLayout(0, megabytes * _MB, fat, cluster)])
 
 
 def _as_sold(megabytes: int, fat: int, cluster: int) -> Layout:
     place = 4 * _MB, (megabytes - 4) * _MB
-    entry = Entry(FAT16 if fat == 16 else FAT32, *place)
-    return Layout(megabytes * _MB, [Volume(*place, fat, cluster)], {0: [entry]})
+    entry = PartitionEntry(FAT16 if fat == 16 else FAT32, *place)
+    return Layout(megabytes * _MB, [VolumeLayout(*place, fat, cluster)], {0: [entry]})
 
 
 _EXFAT_BOOT_SECTOR = b"\xeb\x76\x90EXFAT   ".ljust(510, b"\0") + b"\x55\xaa"
 # The cards with several partitions have 16 MB, and room for two of 4 MB.
 _CARD, _FIRST, _SECOND = 16 * _MB, (1 * _MB, 4 * _MB), (8 * _MB, 4 * _MB)
-_PROTECTIVE = Entry(PROTECTIVE, 1, _CARD - 1)
+_PROTECTIVE = PartitionEntry(PROTECTIVE, 1, _CARD - 1)
 _SECOND_PARTITION = Layout(
-    _CARD, [Volume(*_SECOND)], {0: [Entry(LINUX, *_FIRST), Entry(FAT16, *_SECOND)]}
+    _CARD,
+    [VolumeLayout(*_SECOND)],
+    {0: [PartitionEntry(LINUX, *_FIRST), PartitionEntry(FAT16, *_SECOND)]},
 )
 _LOGICAL_TABLES = {
-    0: [Entry(EXTENDED, 1 * _MB, 15 * _MB)],
-    1 * _MB: [Entry(LINUX, 1 * _MB, 4 * _MB), Entry(EXTENDED, 6 * _MB, 5 * _MB)],
-    7 * _MB: [Entry(FAT16, 1 * _MB, 4 * _MB)],
+    0: [PartitionEntry(EXTENDED, 1 * _MB, 15 * _MB)],
+    1 * _MB: [PartitionEntry(LINUX, 1 * _MB, 4 * _MB), PartitionEntry(EXTENDED, 6 * _MB, 5 * _MB)],
+    7 * _MB: [PartitionEntry(FAT16, 1 * _MB, 4 * _MB)],
 }
-_LOOP = {7 * _MB: [*_LOGICAL_TABLES[7 * _MB], Entry(EXTENDED, 0, 5 * _MB)]}
-_GPT = Layout(_CARD, [Volume(*_SECOND)], {0: [_PROTECTIVE]}, [GptEntry(BASIC_DATA, *_SECOND)])
+_LOOP = {7 * _MB: [*_LOGICAL_TABLES[7 * _MB], PartitionEntry(EXTENDED, 0, 5 * _MB)]}
+_GPT = Layout(_CARD, [VolumeLayout(*_SECOND)], {0: [_PROTECTIVE]}, [GptEntry(BASIC_DATA, *_SECOND)])
 _MACOS = Layout(
     _CARD,
-    [Volume(*_FIRST), Volume(*_SECOND)],
+    [VolumeLayout(*_FIRST), VolumeLayout(*_SECOND)],
     _GPT.tables,
     [GptEntry(EFI_SYSTEM, *_FIRST), *_GPT.gpt],
 )
 
 
 def _hybrid(first: int, sectors: int) -> Layout:
-    return replace(_MACOS, tables={0: [Entry(PROTECTIVE, 1, 33), Entry(FAT16, first, sectors)]})
+    return replace(
+        _MACOS,
+        tables={0: [PartitionEntry(PROTECTIVE, 1, 33), PartitionEntry(FAT16, first, sectors)]},
+    )
 
 
 # docs/virtual-board.md has each. The volume label takes one entry of the root directory.
@@ -229,16 +234,18 @@ LAYOUTS = {
     # Room for a tiny page, and little more.
     "full": replace(_bare(4), room=4096),
     # As few clusters as FAT16 can have, for a library searches them all at each failed write.
-    "no-room": Layout(4200, [Volume(0, 4200)], room=0),
+    "no-room": Layout(4200, [VolumeLayout(0, 4200)], room=0),
     "fragmented": replace(_bare(4), prepare=_fragment),
-    "single-fat": _used(Layout(4 * _MB, [Volume(0, 4 * _MB, fat_copies=1)])),
-    "page-label": _used(Layout(4 * _MB, [Volume(0, 4 * _MB, label="PAGE    TAG")])),
+    "single-fat": _used(Layout(4 * _MB, [VolumeLayout(0, 4 * _MB, fat_copies=1)])),
+    "page-label": _used(Layout(4 * _MB, [VolumeLayout(0, 4 * _MB, label="PAGE    TAG")])),
     "worn-root": replace(_bare(4), prepare=_wear_root),
     "full-root": replace(_bare(4), prepare=lambda image: _add_files(image, [9] * 511)),
     "full-root-fat32": replace(_bare(34, 32), prepare=_fill_fat32_root),
     "second-partition": _SECOND_PARTITION,
     "stale-boot-sector": Layout(
-        _CARD, [Volume(0, _CARD), Volume(*_SECOND)], {0: [Entry(), Entry(FAT16, *_SECOND)]}
+        _CARD,
+        [VolumeLayout(0, _CARD), VolumeLayout(*_SECOND)],
+        {0: [PartitionEntry(), PartitionEntry(FAT16, *_SECOND)]},
     ),
     "logical": replace(_SECOND_PARTITION, tables=_LOGICAL_TABLES),
     "gpt": _GPT,
@@ -248,15 +255,18 @@ LAYOUTS = {
     "fat12": _bare(2, 12, 4),
     "exfat": Layout(
         4096 * _MB,
-        tables={0: [Entry(EXFAT, 4 * _MB, 4092 * _MB)]},
+        tables={0: [PartitionEntry(EXFAT, 4 * _MB, 4092 * _MB)]},
         prepare=_overwrite(4 * _MB, _EXFAT_BOOT_SECTOR),
     ),
     "gpt-exfat": replace(_MACOS, prepare=_overwrite(_SECOND[0], _EXFAT_BOOT_SECTOR)),
     "unformatted": Layout(64 * _MB),
     "overlapping": replace(
-        _SECOND_PARTITION, tables={0: [Entry(FAT16, *_SECOND), Entry(LINUX, 11 * _MB, 4 * _MB)]}
+        _SECOND_PARTITION,
+        tables={0: [PartitionEntry(FAT16, *_SECOND), PartitionEntry(LINUX, 11 * _MB, 4 * _MB)]},
     ),
-    "past-partition": replace(_SECOND_PARTITION, tables={0: [Entry(FAT16, 8 * _MB, 3 * _MB)]}),
+    "past-partition": replace(
+        _SECOND_PARTITION, tables={0: [PartitionEntry(FAT16, 8 * _MB, 3 * _MB)]}
+    ),
     "past-card": replace(_SECOND_PARTITION, sectors=11 * _MB),
     "logical-loop": replace(_SECOND_PARTITION, tables=_LOGICAL_TABLES | _LOOP),
     "gpt-bad-crc": replace(_GPT, prepare=_overwrite(2, b"?", offset=56)),

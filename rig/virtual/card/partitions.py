@@ -13,7 +13,7 @@ EFI_SYSTEM = UUID("c12a7328-f81f-11d2-ba4b-00a0c93ec93b")
 _GPT_ENTRY_SIZE, _GPT_ENTRIES, _GPT_ENTRY_SECTORS = 128, 128, 32
 
 
-class Entry(NamedTuple):
+class PartitionEntry(NamedTuple):
     """Of an MBR or of a logical partition's boot record, in sectors."""
 
     type: int = 0
@@ -27,7 +27,7 @@ class GptEntry(NamedTuple):
     sectors: int
 
 
-def write_table(image: BinaryIO, sector: int, entries: Sequence[Entry]) -> None:
+def write_table(image: BinaryIO, sector: int, entries: Sequence[PartitionEntry]) -> None:
     """Like fdisk, this leaves the sector's boot code as it was."""
     slots = b"".join(struct.pack("<4xB3xII", *entry) for entry in entries)
     image.seek(sector * SECTOR + 446)
@@ -71,14 +71,14 @@ def data_partitions(image: BinaryIO) -> list[int]:
     return starts
 
 
-def _read_table(image: BinaryIO, sector: int) -> list[Entry]:
+def _read_table(image: BinaryIO, sector: int) -> list[PartitionEntry]:
     image.seek(sector * SECTOR + 446)
     slots = image.read(64).ljust(64, b"\0")
-    entries = map(Entry._make, struct.iter_unpack("<4xB3xII", slots))
+    entries = map(PartitionEntry._make, struct.iter_unpack("<4xB3xII", slots))
     return [entry for entry in entries if entry.sectors]
 
 
-def _is_extended(entry: Entry) -> bool:
+def _is_extended(entry: PartitionEntry) -> bool:
     return entry.type in (0x05, EXTENDED, 0x85)
 
 

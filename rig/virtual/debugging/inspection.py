@@ -16,7 +16,7 @@ from rig.symbols.debug_info import HOW_TO_GET_LINES, debug_info
 from rig.symbols.profile import describe_profile
 from rig.virtual.board import VirtualBoard
 from rig.virtual.debugging.waveforms import write_waveforms
-from rig.virtual.reports import Trace
+from rig.virtual.reports import SignalTrace
 
 
 class Wanted(NamedTuple):
@@ -37,9 +37,9 @@ class Inspection:
         self._folder = Path()
         self._has_checked = self._is_trace_kept = False
         # The one to be written, the last download's, and that of the last one that has failed.
-        self._trace: Trace | None = None
-        self._last_trace: Trace | None = None
-        self._failed_trace: Trace | None = None
+        self._trace: SignalTrace | None = None
+        self._last_trace: SignalTrace | None = None
+        self._failed_trace: SignalTrace | None = None
         self._cycles: Counter[int] = Counter()
         self._asleep = 0
 

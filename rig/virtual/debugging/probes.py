@@ -4,11 +4,11 @@ import ctypes
 import itertools
 from typing import Any
 
-from rig.symbols.overruns import Write
+from rig.symbols.overruns import MemoryWrite
 from rig.symbols.places import Transfer
 from rig.virtual.core import read_chain
 from rig.virtual.machine import Machine
-from rig.virtual.reports import Trace, Whereabouts
+from rig.virtual.reports import SignalTrace, Whereabouts
 
 _EDGES_PER_WORD = 4
 # Where the chain begins in an entry of core/writes.c.
@@ -40,11 +40,11 @@ class Probes:
             for kind, first, last, stops, length, *calls in slots
         )
 
-    def writes(self) -> tuple[Write, ...]:
+    def writes(self) -> tuple[MemoryWrite, ...]:
         entries = self._core["writes"][: self._core["writes_count"].value]
         chains = [read_chain(entry[_WRITE_CHAIN:]) for entry in entries]
         return tuple(
-            Write(entry[0], entry[1], entry[2], chain, tuple(entry[3 : 3 + len(chain)]))
+            MemoryWrite(entry[0], entry[1], entry[2], chain, tuple(entry[3 : 3 + len(chain)]))
             for entry, chain in zip(entries, chains, strict=True)
         )
 
@@ -74,11 +74,11 @@ class Probes:
     def start_trace(self) -> None:
         self._core["tracing"], self._core["trace_length"] = True, 0
 
-    def stop_trace(self) -> Trace:
+    def stop_trace(self) -> SignalTrace:
         self._core["tracing"] = False
         records, length = self._core["trace_records"], self._core["trace_length"].value
         data = ctypes.string_at(records, length * ctypes.sizeof(records[0]))
-        return Trace(data, is_cut=length == len(records))
+        return SignalTrace(data, is_cut=length == len(records))
 
     def start_profile(self) -> None:
         ctypes.memset(self._core["profile_cycles"], 0, ctypes.sizeof(self._core["profile_cycles"]))

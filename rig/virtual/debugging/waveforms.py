@@ -7,7 +7,7 @@ from typing import NamedTuple, TextIO
 
 from vcd import VCDWriter
 
-from rig.virtual.reports import CPU_HZ, Trace
+from rig.virtual.reports import CPU_HZ, SignalTrace
 
 _RECORD = struct.Struct("qIBBBx")
 _SPI, _SELECTS, _SERIAL_OUT, _SERIAL_IN = range(4)
@@ -26,7 +26,7 @@ class _Record(NamedTuple):
     second: int
 
 
-def write_waveforms(trace: Trace, file: TextIO) -> float:
+def write_waveforms(trace: SignalTrace, file: TextIO) -> float:
     """Gives the seconds that they span. Time 0 is just before the first change."""
     records = sorted(map(_Record._make, _RECORD.iter_unpack(trace.records)))
     origin = latest = records[0].cycle - 1 if records else 0

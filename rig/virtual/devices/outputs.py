@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from rig.build.models import Model
+from rig.build.models import BoardModel
 from rig.virtual.core import Core, Event
 from rig.virtual.devices.display import Port
 from rig.virtual.devices.pins import CARD_SELECT, WIRINGS, pin_name
@@ -15,7 +15,7 @@ _READ_NOT_WRITE, _ENABLE = 1, 2
 
 
 class Outputs:
-    def __init__(self, core: Core, model: Model) -> None:
+    def __init__(self, core: Core, model: BoardModel) -> None:
         self._core, self._model = core, model
         # The I2C addresses at which the last sketch has had a display.
         self.display_addresses: set[int] = set()

@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass
 
-from rig.build.models import MODELS, Model
+from rig.build.models import MODELS, BoardModel
 from rig.errors import UsageError
 from rig.virtual.core import Core
 from rig.virtual.quirks import Quirks
@@ -55,7 +55,7 @@ WIRINGS = {
 }
 
 
-def wire(core: Core, model: Model) -> None:
+def wire(core: Core, model: BoardModel) -> None:
     """Before the core makes its processor."""
     wiring = WIRINGS[model.mcu]
     names = wiring.ports.replace(" ", "").encode()
@@ -86,12 +86,12 @@ class AnalogInputs:
         self._turn += 1
 
 
-def pin_name(model: Model, number: int) -> str:
+def pin_name(model: BoardModel, number: int) -> str:
     first_analog = WIRINGS[model.mcu].first_analog
     return str(number) if number < first_analog else f"A{number - first_analog}"
 
 
-def check_pin(model: Model | str, pin: str, volts: float | None = None) -> int:
+def check_pin(model: BoardModel | str, pin: str, volts: float | None = None) -> int:
     """The pin's number, if the board has such a pin and it can bear the voltage."""
     model = MODELS[model] if isinstance(model, str) else model
     first_analog = WIRINGS[model.mcu].first_analog

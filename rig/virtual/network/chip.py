@@ -6,7 +6,7 @@ from rig.virtual.core import Core, Event
 from rig.virtual.network.chip_socket import ChipSocket
 from rig.virtual.network.chips import CHIPS
 from rig.virtual.network.lan import Lan
-from rig.virtual.network.mistakes import Interface
+from rig.virtual.network.mistakes import ChipAddresses
 from rig.virtual.network.socket_registers import Ring
 from rig.virtual.quirks import Quirks
 
@@ -107,11 +107,11 @@ class Chip:
         return bytes(self._common[_MAC : _MAC + 6])
 
     @property
-    def interface(self) -> Interface:
+    def interface(self) -> ChipAddresses:
         own, mask, gateway = (
             IPv4Address(bytes(self._common[at : at + 4])) for at in (_ADDRESS, _MASK, _GATEWAY)
         )
-        return Interface(self.mac, own, mask, gateway)
+        return ChipAddresses(self.mac, own, mask, gateway)
 
     def _follow_link(self) -> None:
         self.refresh()

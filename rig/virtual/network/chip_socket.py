@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from rig.virtual.core import Core
 from rig.virtual.network.bridge import Bridge
 from rig.virtual.network.lan import Datagram, Lan
-from rig.virtual.network.mistakes import Interface
+from rig.virtual.network.mistakes import ChipAddresses
 from rig.virtual.network.socket_registers import (
     COMMAND,
     CONNECTED,
@@ -52,7 +52,7 @@ class CommonBlock(Protocol):
     @property
     def tcp_timeout(self) -> float: ...
     @property
-    def interface(self) -> Interface: ...
+    def interface(self) -> ChipAddresses: ...
 
 
 class ChipSocket(SocketRegisters):

@@ -8,7 +8,7 @@ from rig.build.models import VIRTUAL_SERVER
 from rig.virtual.core import Core
 from rig.virtual.network import mistakes, services
 from rig.virtual.network.bridge import Bridge
-from rig.virtual.network.mistakes import Interface, Mistake
+from rig.virtual.network.mistakes import ChipAddresses, Mistake
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import CPU_HZ, Endpoint
 
@@ -97,7 +97,7 @@ class Lan:
             self._drop_link("pull-cable", pull.seconds)
         return min(waiting, left)
 
-    def arp_time(self, interface: Interface, peer: Endpoint, limit: float) -> float | None:
+    def arp_time(self, interface: ChipAddresses, peer: Endpoint, limit: float) -> float | None:
         """How long the next hop to the peer takes to answer, if it does so within `limit`."""
         is_reachable = self._lets_sketch_reach if self.server else self._routes
         if not is_reachable(interface, peer):
@@ -174,7 +174,7 @@ class Lan:
             self._core.event("mistake", mistake.sentence.encode(), mistake.id)
         return bool(mistake and self.server)
 
-    def _lets_sketch_reach(self, interface: Interface, peer: Endpoint) -> bool:
+    def _lets_sketch_reach(self, interface: ChipAddresses, peer: Endpoint) -> bool:
         if interface.address.is_unspecified and self.awaits_lease:
             # DHCP has failed, which may be the network's fault.
             return False
@@ -201,7 +201,7 @@ class Lan:
             self._core.violation(mistake.sentence, is_forgiven=True, id=mistake.id)
         return not is_strict
 
-    def _routes(self, interface: Interface, peer: Endpoint) -> bool:
+    def _routes(self, interface: ChipAddresses, peer: Endpoint) -> bool:
         """Whether the next hop is there and leads to the peer, for firmware that is no sketch."""
         mac, own, mask, gateway = interface
         if own.is_unspecified or not any(mac) or mac[0] & 1:

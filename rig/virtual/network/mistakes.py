@@ -29,7 +29,7 @@ class Mistake(NamedTuple):
     sentence: str
 
 
-class Interface(NamedTuple):
+class ChipAddresses(NamedTuple):
     """The chip's addresses, as the firmware has set them."""
 
     mac: bytes
@@ -63,7 +63,7 @@ def in_mac(mac: bytes) -> Mistake | None:
     )
 
 
-def in_addresses(interface: Interface, peer: Endpoint, role: str) -> Mistake | None:
+def in_addresses(interface: ChipAddresses, peer: Endpoint, role: str) -> Mistake | None:
     if flaw := _flaw(interface.address):
         return Mistake("bad-own-address", f"The board's address {interface.address} {flaw}.")
     if flaw := _flaw_beside(interface, peer.address):
@@ -73,7 +73,7 @@ def in_addresses(interface: Interface, peer: Endpoint, role: str) -> Mistake | N
     return None
 
 
-def in_gateway(interface: Interface, peer: IPv4Address, knows_subnet: bool) -> Mistake | None:
+def in_gateway(interface: ChipAddresses, peer: IPv4Address, knows_subnet: bool) -> Mistake | None:
     """With DHCP the real subnet is another than the virtual one, and may hold the gateway."""
     if interface.is_local(peer):
         return None
@@ -111,7 +111,7 @@ def _flaw(address: IPv4Address) -> str | None:
     return next((flaw for network, flaw in _NO_HOSTS.items() if address in network), None)
 
 
-def _flaw_beside(interface: Interface, address: IPv4Address) -> str | None:
+def _flaw_beside(interface: ChipAddresses, address: IPv4Address) -> str | None:
     if address == interface.address:
         return "is the board's own"
     return "is a broadcast address" if interface.is_broadcast(address) else _flaw(address)
