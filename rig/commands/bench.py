@@ -42,7 +42,7 @@ def fetch(url: str, raw: bool, **given: Any) -> None:
 )
 @shared(*options.BENCH)
 def doctor(report: Path | None, **given: Any) -> None:
-    """Check the bench step by step, and say how to mend it."""
+    """Check the bench step by step, and say how to fix it."""
     boards = load_settings(given).boards
     if report and any(board.no_flash for board in boards):
         raise UsageError("--report flashes a probe, so it cannot go with --no-flash")

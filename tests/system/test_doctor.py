@@ -1,4 +1,4 @@
-"""`tagrig doctor` stops at the first thing wrong, and says how to mend it."""
+"""`tagrig doctor` stops at the first thing wrong, and says how to fix it."""
 
 import json
 import os

@@ -15,7 +15,7 @@ from tests.system.standin import TAGRIG, run, started, tagrig_virtual
 # A command with its output, or a file for the reader to save.
 STEP = re.compile(
     r"^    \$ (?P<command>.*)\n(?P<shown>(?:    (?!\$).*\n)*)"
-    r"|Save this as\s`(?P<name>.*?)`[^:]*:\n\n```\w+\n(?P<text>(?s:.*?))```",
+    r"|^Save this test as `(?P<name>.*?)`[^:]*:\n\n```\w+\n(?P<text>(?s:.*?))```",
     re.MULTILINE,
 )
 PAGES = {
@@ -95,8 +95,8 @@ def test_the_commands_of_a_page(page, steps, tmp_path):
             output = run(["sh", "-c", command], folder, PATH=path).expect(status).output
             if command.startswith("tagrig survey"):
                 assert len(output.splitlines()) <= 30, output
-            for line in set(map(plain, step["shown"].splitlines())) - {"..."}:
-                assert line in plain(output), output
+            for line in step["shown"].splitlines():
+                assert plain(line.removesuffix("...")) in plain(output), output
 
 
 def test_every_job_has_commands():
