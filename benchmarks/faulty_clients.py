@@ -87,32 +87,32 @@ class Client:
     def _attempt(self, first: int) -> Iterator[bytes]:
         self.exchanges.append(served(self._plan, len(self.exchanges) + 1, first))
         socket = Socket(self.exchanges[-1], self._rng, self._lag, self._ring)
-        head = self._head(socket)
-        length = re.search(rb"(?i)content-length: *(\d+)", head)
-        if b"chunked" in head and self._bug != "chunks not decoded":
+        headers = self._headers(socket)
+        length = re.search(rb"(?i)content-length: *(\d+)", headers)
+        if b"chunked" in headers and self._bug != "chunks not decoded":
             yield from self._chunks(socket)
         elif length and self._bug in ("length in 16 bits", "length in 8 bits"):
             yield from self._body(socket, int(length[1]) % (256 if " 8 " in self._bug else 65536))
         else:
             yield from self._body(socket, 1 << 30)
 
-    def _head(self, socket: Socket) -> bytes:
-        bug, head = self._bug, b""
-        if bug == "head not skipped":
-            return head
-        if bug == "head read in blocks":
-            while b"\r\n\r\n" not in head:
-                head += socket.read(self._size)
-            return head
-        if bug == "head's last line unread":
+    def _headers(self, socket: Socket) -> bytes:
+        bug, headers = self._bug, b""
+        if bug == "headers not skipped":
+            return headers
+        if bug == "headers read in blocks":
+            while b"\r\n\r\n" not in headers:
+                headers += socket.read(self._size)
+            return headers
+        if bug == "last header line unread":
             for _ in range(self._rng.randint(1, 4)):
                 socket.line()
-            return head
-        while (line := socket.line()).strip() or (head[9:10] == b"1" and bug != "1xx is final"):
-            head = head + line if line.strip() else b""
-        if bug == "byte read after head":
+            return headers
+        while (line := socket.line()).strip() or (headers[9:10] == b"1" and bug != "1xx is final"):
+            headers = headers + line if line.strip() else b""
+        if bug == "byte read after headers":
             socket.read(1)
-        return head
+        return headers
 
     def _chunks(self, socket: Socket) -> Iterator[bytes]:
         while size := int(socket.line().partition(b";")[0], 16):

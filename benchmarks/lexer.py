@@ -119,8 +119,8 @@ def compare_growth() -> bool:
     print(f"From {SMALL:,} bytes to ten times that: time, and peak memory with all nodes kept")
     worst = 0.0
     for label, lex in (("whole", lex_whole), (f"{PIECE}-byte pieces", lex_in_pieces)):
-        for shape, (opening, filler) in SHAPES.items():
-            pages = (opening + filler * (size // len(filler)) for size in (SMALL, 10 * SMALL))
+        for shape, (opening, padding) in SHAPES.items():
+            pages = (opening + padding * (size // len(padding)) for size in (SMALL, 10 * SMALL))
             jobs = [partial(lex, page.encode()) for page in pages]
             short, long = best_times(jobs, rounds=5)
             small, large = map(peak_memory, jobs)

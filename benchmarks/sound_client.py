@@ -15,14 +15,14 @@ class Download:
         while not self.is_whole and attempts < 3:
             attempts += 1
             self.socket = self.connect(self.kept)
-            status, length, is_chunked = self.head()
+            status, length, is_chunked = self.headers()
             if status == 200:
                 self.reads.clear()
                 self.kept = 0
             self.is_whole = self.chunks() if is_chunked else self.body(length)
         return self.reads
 
-    def head(self) -> tuple[int, int, bool]:
+    def headers(self) -> tuple[int, int, bool]:
         status, length, is_chunked = 100, -1, False
         while status < 200:
             status = int(self.socket.line()[9:12])

@@ -50,7 +50,7 @@ class Figures(NamedTuple):
 
 
 def arrivals(url: str) -> list[tuple[float, int]]:
-    """For each read of the body: the seconds since the head, and the bytes so far."""
+    """For each read of the body: the seconds since the headers, and the bytes so far."""
     parts = urlsplit(url)
     with socket.create_connection((parts.hostname, parts.port or 80), SECONDS) as client:
         client.sendall(f"GET {parts.path} HTTP/1.1\r\nHost: {parts.netloc}\r\n\r\n".encode())

@@ -203,7 +203,7 @@ class HardwareFaults(Protocol):
     def coming_quirks(self) -> tuple[str, ...]:
         """The quirks that give a fresh board what this one is about to meet."""
 
-    def struck_quirks(self) -> set[str]:
+    def injected_quirks(self) -> set[str]:
         """The names of the quirks that the firmware has met."""
 
 
@@ -246,8 +246,8 @@ def coming_quirks(board: Board) -> tuple[str, ...]:
     return board.coming_quirks() if isinstance(board, HardwareFaults) else ()
 
 
-def struck_quirks(board: Board) -> set[str]:
-    return board.struck_quirks() if isinstance(board, HardwareFaults) else set()
+def injected_quirks(board: Board) -> set[str]:
+    return board.injected_quirks() if isinstance(board, HardwareFaults) else set()
 
 
 def take_card_changes(board: Board) -> CardChanges:

@@ -51,7 +51,7 @@ class Link:
         self.can_reset = not port.startswith("socket://")
         # The end of what came outside the frames since the last reset.
         self.last_prints = b""
-        # For time-outs. It stands still while a debugger holds the virtual board.
+        # For timeouts. It stands still while a debugger holds the virtual board.
         self.clock: Callable[[], float] = time.monotonic
         # Stands for DTR on a port that has none: inside, the board is kept from starting.
         self.holding_reset: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext

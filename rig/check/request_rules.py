@@ -42,9 +42,9 @@ def broken_rules(exchanges: Sequence[Exchange], host: str, policy: Policy) -> It
     """For firmware that promises the retry rules. `host` is the name that it was given."""
     answered = _answered(exchanges)
     for exchange in answered:
-        head, blank, rest = exchange.request.partition(b"\r\n\r\n")
+        headers, blank, rest = exchange.request.partition(b"\r\n\r\n")
         named = _request(exchange).fields.get("host")
-        if not blank or head.count(b"\n") != head.count(b"\r\n") or rest:
+        if not blank or headers.count(b"\n") != headers.count(b"\r\n") or rest:
             yield f"its request is not CRLF lines and a blank one: {exchange.request[:200]!r}"
         if named != host:
             yield f"its request's Host is {ascii(named[:80]) if named else 'missing'}, not {host!a}"

@@ -7,7 +7,7 @@ from rig.board.base import (
     CardAccess,
     HardwareFaults,
     coming_quirks,
-    struck_quirks,
+    injected_quirks,
     take_card_changes,
     take_violations,
 )
@@ -53,7 +53,7 @@ class HardwareLog:
     def look(self) -> Hardware:
         """Without the card's contents."""
         board = self._board
-        coming, met = coming_quirks(board), struck_quirks(board)
+        coming, met = coming_quirks(board), injected_quirks(board)
         names = {quirk: quirk.partition("=")[0] for quirk in coming}
         ordinary = {name for quirk, name in names.items() if is_ordinary(quirk)}
         faults = {name for quirk, name in names.items() if not is_ordinary(quirk)}

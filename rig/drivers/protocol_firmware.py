@@ -231,11 +231,11 @@ class ProtocolDevice:
 
     def present_output(self) -> CardFile | None:
         """The whole file, which is not read again if its stamp shows that it is known."""
-        head, last = self.read_output(0), self._last_file
-        if head is None:
+        listed, last = self.read_output(0), self._last_file
+        if listed is None:
             return None
-        known = last and last.stamp and (last.stamp, len(last.codes)) == (head.stamp, head.size)
-        return last if known else self.read_output(head.size)
+        known = last and last.stamp and (last.stamp, len(last.codes)) == (listed.stamp, listed.size)
+        return last if known else self.read_output(listed.size)
 
     def take_retries(self) -> tuple[str, ...]:
         retries, self.client.retries = self.client.retries, []

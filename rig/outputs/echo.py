@@ -61,8 +61,8 @@ class Headers:
     """The headers of a round's replies, as a sketch may print them: whole, cut or taken apart."""
 
     def __init__(self, exchanges: tuple[Exchange, ...]) -> None:
-        heads = (each.response.dated_head for each in exchanges if each.response)
-        text = b"\n".join(heads).lower()
+        sent = (each.response.dated_headers for each in exchanges if each.response)
+        text = b"\n".join(sent).lower()
         self._lines = [line for line in map(bytes.strip, text.splitlines()) if line]
         self._tokens = set(tokens_of(text))
         self._names = {name for line in self._lines for name in tokens_of(line)[:1]}

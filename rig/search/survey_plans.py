@@ -288,15 +288,15 @@ def _sized(size: int) -> SurveyPlan:
 
 PLANS = (
     SurveyPlan("", "no fault", _once),
-    SurveyPlan("", "a slow line", rate=2000),
-    SurveyPlan("", "a very slow line", rate=200),
+    SurveyPlan("", "a slow network", rate=2000),
+    SurveyPlan("", "a very slow network", rate=200),
     *map(_sized, (2047, 2049, 32_767, 32_768, 65_535, 65_537)),
     SurveyPlan("segment:1", "one byte in each packet"),
     SurveyPlan("split", "packets that end inside tags"),
     SurveyPlan("burst:700 jitter:200ms", "uneven bursts", rate=5000),
     SurveyPlan("", "a far server", network="fast-3g"),
     SurveyPlan("", "a very far server", network="slow-3g"),
-    SurveyPlan("latency:50ms window:1024 loss:50%", "a line that loses packets"),
+    SurveyPlan("latency:50ms window:1024 loss:50%", "a network that loses packets"),
     SurveyPlan("", "a cable that is out for a moment", quirk="pull-cable=1@1000"),
     SurveyPlan("", "a server behind a gateway", quirk="gateway"),
     SurveyPlan("delay:2s", "a server that is slow to answer"),

@@ -63,7 +63,10 @@ class ReplyReading:
         seen: Exchange | None,
     ) -> None:
         self._response, self._idle, self._stored, self._seen = response, idle, stored, seen
-        self._header_size, self._rejection = len(response.dated_head), _rejection(response, stored)
+        self._header_size, self._rejection = (
+            len(response.dated_headers),
+            _rejection(response, stored),
+        )
         self._received, self._offset, self._silence = 0, response.first, 0.0
         self._silent_offsets: list[int] = []
         # The bytes that settle the ending, for a board that gets to read them.

@@ -60,7 +60,7 @@ class Plan:
         if response.status not in REDIRECT_CODES:
             return steps_of(response, self.rate)
         # Faults of time and place are for the reply that ends the attempt.
-        data = response.dated_head + response.body[: response.end]
+        data = response.dated_headers + response.body[: response.end]
         whole = ReplyStep("redirect", response.behaviour.redirect_wait, 0, data, True)
         return iter([whole, ReplyStep("done", 0, 0)])
 

@@ -36,7 +36,7 @@ class Response:
         return len(self.headers.removesuffix(b"\n").removesuffix(b"\r"))
 
     @property
-    def dated_head(self) -> bytes:
+    def dated_headers(self) -> bytes:
         return self.headers[: self.before_date] + self.date_line + self.headers[self.before_date :]
 
     @property

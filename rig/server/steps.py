@@ -34,7 +34,7 @@ class ReplyStep(NamedTuple):
 
 
 def steps_of(response: Response, rate: float | None) -> Iterator[ReplyStep]:
-    headers_left, last_chunk_left = len(response.dated_head), len(response.last_chunk)
+    headers_left, last_chunk_left = len(response.dated_headers), len(response.last_chunk)
     offset, promised = response.first, response.promised_end
     steps, behaviour = _Schedule(response, rate).steps(), response.behaviour
     if behaviour.round_trip:

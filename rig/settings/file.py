@@ -51,8 +51,10 @@ def _check(path: Path, table: object) -> SettingsFile:
     if isinstance(table, dict) and "tool" in table:
         raise UsageError(f"{path}: the heading [tool.tagrig] is for pyproject.toml; remove it")
     values = _keys(f"{path}", table, [*(option.key for option in options.ALL), "boards"])
-    if isinstance(slip := values.get("board"), dict):
-        raise UsageError(f"{path}: a named board's table is [boards.{next(iter(slip), 'NAME')}]")
+    if isinstance(misplaced := values.get("board"), dict):
+        raise UsageError(
+            f"{path}: a named board's table is [boards.{next(iter(misplaced), 'NAME')}]"
+        )
     named = values.pop("boards", {})
     if not isinstance(named, dict):
         raise UsageError(f"{path}: 'boards' must hold one table a board, such as [boards.left]")

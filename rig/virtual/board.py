@@ -114,9 +114,9 @@ class VirtualBoard:
             same = before.get("card") == after.get("card")
             self.insert_card(self.card if same else self._card_for(quirks))
 
-    def struck(self) -> set[str]:
+    def injected(self) -> set[str]:
         """The names of the quirks that the firmware has met since they were set."""
-        return set(self._call("struck"))
+        return set(self._call("injected"))
 
     def insert_card(self, image: Path) -> None:
         self._call("insert_card", _checked(image))

@@ -187,8 +187,8 @@ class Machine:
     def count_occasions(self, is_on: bool) -> None:
         self._quirks.is_counting = is_on
 
-    def struck(self) -> set[str]:
-        return self._quirks.struck
+    def injected(self) -> set[str]:
+        return self._quirks.injected
 
     def insert_card(self, image: Path) -> None:
         self.card.insert(image)

@@ -257,7 +257,7 @@ class Quirks:
     def restart(self) -> None:
         self._occasions: Counter[str] = Counter()
         # Those that the firmware has met, so that a test can tell survival from a miss.
-        self.struck: set[str] = set()
+        self.injected: set[str] = set()
 
     @property
     def last_outage_end(self) -> float:
@@ -271,11 +271,11 @@ class Quirks:
         self.note(name)
         return self.get(name, default)
 
-    def note(self, name: str, has_struck: bool = True) -> bool:
+    def note(self, name: str, is_injected: bool = True) -> bool:
         """True, and remembered, if the quirk is on and its moment has come."""
-        if has_struck := has_struck and name in self._values:
-            self.struck.add(name)
-        return has_struck
+        if is_injected := is_injected and name in self._values:
+            self.injected.add(name)
+        return is_injected
 
     def is_due(self, name: str) -> bool:
         """Count one occasion for a quirk that acts at the Nth, or at every Nth."""

@@ -209,5 +209,5 @@ class SimulatedBoard(ConnectedBoard):
     def coming_quirks(self) -> tuple[str, ...]:
         return self.simulator.remaining_quirks()
 
-    def struck_quirks(self) -> set[str]:
-        return self.simulator.struck()
+    def injected_quirks(self) -> set[str]:
+        return self.simulator.injected()

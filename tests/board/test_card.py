@@ -278,7 +278,7 @@ def test_awkward_card(tagrig, quirks):
     tagrig.virtual.set_quirks(*quirks.split())
     tagrig.check(NEW, idle=0.5)
     assert page_file(tagrig.virtual.card) == NEW
-    assert tagrig.virtual.struck() == {quirk.partition("=")[0] for quirk in quirks.split()[1:]}
+    assert tagrig.virtual.injected() == {quirk.partition("=")[0] for quirk in quirks.split()[1:]}
 
 
 @pytest.mark.parametrize(
@@ -296,7 +296,7 @@ def test_a_noisy_bus_is_tried_again_and_then_slower(tagrig, quirks, megahertz, i
     result = tagrig.check(NEW)
     assert (result.card_clock, bool(result.warnings)) == (megahertz * 1_000_000, is_slowed)
     assert result.card_checks_crc == ("no-crc-checking" not in quirks)
-    assert tagrig.virtual.struck()
+    assert tagrig.virtual.injected()
     assert page_file(tagrig.virtual.card) == NEW
     assert_sound(tagrig.virtual.card)
 
@@ -364,7 +364,7 @@ def test_a_write_error_in_any_sector(tagrig):
         tagrig.check(OLD)
         tagrig.virtual.set_quirks("card=fragmented", f"write-error={number}")
         status = tagrig.run(NEW).status
-        if not tagrig.virtual.struck():
+        if not tagrig.virtual.injected():
             break
         statuses.add(status)
         assert page_file(tagrig.virtual.card) == {"ok": NEW, "card_error": OLD}[status]

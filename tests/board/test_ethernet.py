@@ -23,7 +23,7 @@ def test_survived_at_the_first_attempt(tagrig, quirk):
     tagrig.virtual.set_quirks(quirk)
     result = tagrig.check(PAGE)
     assert (result.status, result.attempts) == ("ok", 1)
-    assert quirk.partition("=")[0] in tagrig.virtual.struck()
+    assert quirk.partition("=")[0] in tagrig.virtual.injected()
 
 
 @pytest.mark.tagrig_virtual("fin-with-data")
@@ -31,7 +31,7 @@ def test_survived_at_the_first_attempt(tagrig, quirk):
 def test_last_data_and_fin_together(tagrig, faults):
     result = tagrig.check(PAGE, faults=faults)
     assert (result.body_bytes, result.attempts) == (len(PAGE), 1)
-    assert "fin-with-data" in tagrig.virtual.struck()
+    assert "fin-with-data" in tagrig.virtual.injected()
 
 
 @pytest.mark.parametrize("quirks", [[], ["rst-loses-data"]], ids=["kept", "lost"])
@@ -42,7 +42,7 @@ def test_reset_with_unread_data(tagrig, quirks):
     resumed_at = min(e["offset"] for e in result.timeline if e["attempt"] == 2 and e["offset"])
     assert result.status == "ok"
     assert resumed_at < len(PAGE) // 2
-    assert tagrig.virtual.struck() == {"busy", *quirks}
+    assert tagrig.virtual.injected() == {"busy", *quirks}
 
 
 @pytest.mark.parametrize(("quirk", "seconds"), [("slow-reset", 0.56), ("late-link", 2)])
@@ -54,9 +54,9 @@ def test_slow_start(tagrig, quirk, seconds):
     for _ in range(10):
         tagrig.restart()
         assert tagrig.check(b"x").status == "ok"
-        if tagrig.virtual.struck():
+        if tagrig.virtual.injected():
             break
-    assert tagrig.virtual.struck() == {quirk}
+    assert tagrig.virtual.injected() == {quirk}
 
 
 @pytest.mark.parametrize(("quirk", "is_polled"), [("needs-gap", True), ("slow-soft-reset", False)])
@@ -65,7 +65,7 @@ def test_a_marginal_chip(tagrig, quirk, is_polled):
     tagrig.restart()
     result = tagrig.check(PAGE)
     assert (result.chip_is_polled, bool(result.warnings)) == (is_polled, is_polled)
-    assert tagrig.virtual.struck() == {quirk}
+    assert tagrig.virtual.injected() == {quirk}
     tagrig.virtual.set_quirks()
     tagrig.restart()
     assert not tagrig.check(b"x").chip_is_polled
@@ -93,7 +93,7 @@ def test_the_board_itself_waits_for_a_blocked_link(second_bench):
         bench.virtual.set_quirks("late-link=33")
         bench.restart()
         assert download(bench, f"{OK}\r\nx")[2] == b"x"
-        assert bench.virtual.struck() == {"late-link"}
+        assert bench.virtual.injected() == {"late-link"}
 
 
 @pytest.mark.parametrize("shield", ["w5100", "w5100s", "w5500"])
@@ -117,7 +117,7 @@ def test_awkward_dhcp_server(tagrig, pytestconfig, quirk):
         pytest.skip("the board has a fixed address")
     tagrig.virtual.set_quirks(quirk)
     tagrig.restart()
-    assert tagrig.virtual.struck() == {quirk.partition("=")[0]}
+    assert tagrig.virtual.injected() == {quirk.partition("=")[0]}
     assert tagrig.check(b"x").status == "ok"
 
 
@@ -133,7 +133,7 @@ def test_a_pulled_cable_is_survived(tagrig, seconds, attempts):
 @pytest.mark.tagrig_virtual("pull-cable=1.5@400")
 def test_a_new_connection_outlasts_a_short_outage(tagrig):
     result = tagrig.check(PAGE, faults=["status:503", "error-page"], attempts=2)
-    assert (result.status, tagrig.virtual.struck()) == ("ok", {"pull-cable"})
+    assert (result.status, tagrig.virtual.injected()) == ("ok", {"pull-cable"})
     assert result.board_time > 1.5
 
 
@@ -143,7 +143,7 @@ def test_the_lease_leads_through_a_gateway(tagrig, pytestconfig):
         pytest.skip("the board has a fixed address")
     tagrig.restart()
     assert tagrig.check(PAGE, faults="redirect:1").attempts == 1
-    assert tagrig.virtual.struck() == {"gateway"}
+    assert tagrig.virtual.injected() == {"gateway"}
 
 
 def test_unreachable_is_not_slowed_once_the_link_has_carried_a_frame(tagrig):
@@ -193,7 +193,7 @@ def test_each_lease_is_renewed_at_half_time(tagrig, pytestconfig):
         tagrig.check(b"x", faults=f"stall@0:{seconds}s", idle=seconds + 10)
         tagrig.virtual.set_quirks("lease=400")
         tagrig.check(b"x")
-        return "lease" in tagrig.virtual.struck()
+        return "lease" in tagrig.virtual.injected()
 
     tagrig.restart()
     assert [renews_after(seconds) for seconds in (150, 60, 150, 60)] == [False, True] * 2

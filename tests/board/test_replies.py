@@ -71,8 +71,8 @@ def test_headers(plain_bench):
 def test_every_label_of_its_charsets(plain_bench):
     for label, name in LABELS.items():
         if codes := {"utf-8": b"'", "windows-1252": b"\x81\x81\x81"}.get(name):
-            head = f"{OK}Content-Type: text/html; charset={label}\r\n\r\n"
-            reply, _, stored = download(plain_bench, head + "\xe2\x80\x99")
+            headers = f"{OK}Content-Type: text/html; charset={label}\r\n\r\n"
+            reply, _, stored = download(plain_bench, headers + "\xe2\x80\x99")
             assert (stored, reply.warnings) == (codes, ()), label
 
 

@@ -224,19 +224,19 @@ class MinimalBoard:
         os.close(self._slave)
 
     def _answer(self, request):
-        head, fields = f"{request.id:04X}", {k: unquote(v) for k, v in request.fields.items()}
+        request_id, fields = f"{request.id:04X}", {k: unquote(v) for k, v in request.fields.items()}
         if request.kind == "GET":
-            os.write(self._master, framed(f"{head},PROGRESS"))
-            return framed(f"{head},RESULT,STATUS={self.download(fields)}")
+            os.write(self._master, framed(f"{request_id},PROGRESS"))
+            return framed(f"{request_id},RESULT,STATUS={self.download(fields)}")
         if request.kind != "READ":
-            return framed(f"{head},ERROR,STATUS=bad_request")
+            return framed(f"{request_id},ERROR,STATUS=bad_request")
         if self.file is None:
-            return framed(f"{head},ERROR,STATUS=no_file")
+            return framed(f"{request_id},ERROR,STATUS=no_file")
         start = int(fields["AT"])
         wanted = self.file[: start + int(fields["N"])]
         blocks = [(at, wanted[at : at + 512]) for at in range(start, len(wanted), 512)]
-        data = [framed(f"{head},DATA,AT={at},N={len(block)}", block) for at, block in blocks]
-        return b"".join([*data, framed(f"{head},END,SIZE={len(self.file)}")])
+        data = [framed(f"{request_id},DATA,AT={at},N={len(block)}", block) for at, block in blocks]
+        return b"".join([*data, framed(f"{request_id},END,SIZE={len(self.file)}")])
 
     def download(self, fields):
         server = http.client.HTTPConnection(fields["IP"], int(fields["PORT"]), timeout=10)

@@ -85,7 +85,7 @@ def test_a_report_that_cannot_be_made_is_refused_at_once(tmp_path):
 )
 def test_a_fault_of_the_hardware(examine, quirk, step, advice):
     with VirtualBoard(firmware=build(project.open_project()).elf, quirks=[quirk]) as board:
-        # Through the time-outs faster than the clock.
+        # Through the timeouts faster than the clock.
         board.pace("fast")
         stops_at(examine("--port", board.port, "--no-flash"), step, advice)
 

@@ -84,7 +84,7 @@ def test_the_story_of_a_loop_that_polls_and_sleeps(check):
 def test_a_crash_names_its_place(check, letters, function, code):
     result = check(letters, "close@300")
     assert result.outcome == "crash"
-    # The watchdog may strike in the function that its loop calls.
+    # The watchdog may fire in the function that its loop calls.
     assert re.search(rf"{function} +Fetcher.ino:{line_of(code)}\b", "\n".join(result.story))
 
 

@@ -210,7 +210,7 @@ def test_an_outage_fails_the_attempts_in_it(board, outage, failure):
     events = run(board, *script, *again, quirks=[f"outage={outage}"])
     assert story(events).startswith(f"dns connect close {failure}")
     assert (story(events).split()[-1], printed(events)[-1]) == ("connect", 1)
-    assert "outage" in board.struck()
+    assert "outage" in board.injected()
 
 
 def test_a_sketch_that_goes_on_without_dhcp_is_refused_but_not_blamed(board):

@@ -302,7 +302,7 @@ def test_busy(bus_with):
 
 
 @pytest.mark.parametrize(("quirks", "is_kept"), [([], True), (["no-crc-checking"], False)])
-def test_only_crc_checking_saves_a_sector_from_filler(bus_with, monkeypatch, quirks, is_kept):
+def test_only_crc_checking_saves_a_sector_from_padding(bus_with, monkeypatch, quirks, is_kept):
     monkeypatch.setitem(CRCS, 59, 0x83)
     monkeypatch.setitem(CRCS, 24, 0x6F)
     bus, sector = bus_with(*quirks), b"x" * 512

@@ -10,10 +10,10 @@ from rig.virtual.quirks import Quirks, is_ordinary
 
 
 @pytest.mark.parametrize("text", ["reset=3", "lose-input=4", "lose-input=3@7", "pull-cable"])
-@pytest.mark.parametrize("past", range(10))
-def test_the_remaining_quirks_strike_as_the_old_ones_would(text, past):
+@pytest.mark.parametrize("occasions", range(10))
+def test_the_remaining_quirks_are_injected_as_the_old_ones_would(text, occasions):
     old, name = Quirks([text, "busy=500ms"]), text.partition("=")[0]
-    for _ in range(past):
+    for _ in range(occasions):
         old.is_due(name)
     new = Quirks(old.remaining())
     assert [new.is_due(name) for _ in range(12)] == [old.is_due(name) for _ in range(12)]

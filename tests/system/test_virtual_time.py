@@ -122,7 +122,7 @@ def test_a_counter_passes_its_boundary_at_the_time_given(ender, counter, column,
     expected = [(second - 3.5) * per_second % (1 << bits) for second in range(1, 6)]
     seen = [int(row[column]) % (1 << bits) for row in rows]
     assert seen == pytest.approx(expected, abs=per_second / 50)
-    assert ender.struck() == {"clock-wrap"}
+    assert ender.injected() == {"clock-wrap"}
 
 
 @pytest.mark.parametrize("value", ["millis", "millis32@0", "millis32@nan", "micros16@5", "@5"])

@@ -72,7 +72,7 @@ def card(request, folder):
 
 
 @pytest.mark.parametrize("layout", ["fat16", "fat16-bare", "fat32", "fat32-bare", "64k-clusters"])
-def test_a_card_has_a_past_and_is_sound(folder, layout):
+def test_a_fresh_card_is_a_used_one_and_is_sound(folder, layout):
     image = fresh_card(folder, layout, ())
     files = read_files(image)
     assert sorted(files) == sorted(OTHER_FILES)

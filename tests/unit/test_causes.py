@@ -66,8 +66,8 @@ def test_bugs_in_reading(cause, read, name, numbers):
 
 def test_reads_may_count_from_a_full_ring(cause):
     exchanges = attempts("")
-    head = len(exchanges[0].sent) - len(BODY)
-    read = bytes(byte for at, byte in enumerate(BODY, head) if at % 2048 % 112)
+    headers_length = len(exchanges[0].sent) - len(BODY)
+    read = bytes(byte for at, byte in enumerate(BODY, headers_length) if at % 2048 % 112)
     assert facts(cause(exchanges, read)) == ("byte-lost", [112])
 
 

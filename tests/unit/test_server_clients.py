@@ -133,8 +133,8 @@ def test_the_exchange_of_a_resume():
 
 def test_http_1_0_gets_no_chunks_and_no_interim_reply():
     with serve("chunked extensions trailers continue odd-case") as serving:
-        head, body = talk(serving, b"GET / HTTP/1.0\r\n\r\n").split(b"\r\n\r\n")
-    assert (head.split()[1], body) == (b"200", PAGE)
+        headers, body = talk(serving, b"GET / HTTP/1.0\r\n\r\n").split(b"\r\n\r\n")
+    assert (headers.split()[1], body) == (b"200", PAGE)
     skipped = {fault.name for fault in serving.exchanges[0].skipped}
     assert skipped == {"chunked", "extensions", "trailers", "continue"}
 

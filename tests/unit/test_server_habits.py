@@ -1,4 +1,4 @@
-"""Servers that break rules, and heads in other spellings."""
+"""Servers that break rules, and headers in other spellings."""
 
 import random
 
@@ -22,11 +22,11 @@ SPELLINGS = [
 def read(data):
     client = h11.Connection(h11.CLIENT)
     client.receive_data(data)
-    head, body = client.next_event(), b""
+    response, body = client.next_event(), b""
     while isinstance(event := client.next_event(), h11.Data):
         body += event.data
     assert isinstance(event, h11.EndOfMessage)
-    return head.status_code, dict(head.headers), body
+    return response.status_code, dict(response.headers), body
 
 
 @pytest.mark.parametrize("fault", SPELLINGS)

@@ -71,13 +71,13 @@ def test_a_cut_comes_right_after_its_byte(faults, name, offset, rate):
     assert planned[-1][:4] == (name, 0 if name == "hang" else DRAIN_GAP, offset, b"")
 
 
-def test_a_cut_in_the_head():
+def test_a_cut_in_the_headers():
     assert wire(steps(plan_of("close@head+5"))) == b"HTTP/"
 
 
 def test_offsets_count_from_the_start_of_the_page_on_a_resume():
     response = response_to(plan_of("reset@10 close@600"), range="bytes=500-")
-    assert wire(steps_of(response, None)) == response.dated_head + PAGE[500:600]
+    assert wire(steps_of(response, None)) == response.dated_headers + PAGE[500:600]
 
 
 @seeded
@@ -133,7 +133,7 @@ def test_saved_cases_keep_their_cuts_and_pauses():
         "no-content:chunked": b"Transfer-Encoding: chunked",
     }.items(),
 )
-def test_odd_heads(fault, line):
+def test_odd_headers(fault, line):
     assert line in wire(steps(plan_of(fault))).split(b"\r\n")
 
 

@@ -46,7 +46,7 @@ def send_request(serving, *headers, line="GET {} HTTP/1.1"):
 
 
 def fetch(serving, *headers, **how):
-    """The head, the body, and how the connection ended."""
+    """The headers, the body, and how the connection ended."""
     data, ending = b"", "close"
     with send_request(serving, *headers, **how) as client:
         try:
@@ -54,8 +54,8 @@ def fetch(serving, *headers, **how):
                 data += piece
         except ConnectionResetError:
             ending = "reset"
-    head, _, body = data.partition(b"\r\n\r\n")
-    return head.decode(), body, ending
+    reply_headers, _, body = data.partition(b"\r\n\r\n")
+    return reply_headers.decode(), body, ending
 
 
 def entry(serving, event):
@@ -111,13 +111,13 @@ def test_a_silence_is_byte_exact(serve, fault):
 )
 def test_ranges_and_etags(serve, faults, headers, status, part):
     serving = serve(faults)
-    first_head, no_body, _ = fetch(serving, line="HEAD {} HTTP/1.1")
-    etag = re.search(r"ETag: (\S+)", first_head)[1]
-    head, body, _ = fetch(serving, *headers.format(etag).split("|"))
-    assert (int(head.split()[1]), body, no_body) == (status, PAGE[part], b"")
+    first_headers, no_body, _ = fetch(serving, line="HEAD {} HTTP/1.1")
+    etag = re.search(r"ETag: (\S+)", first_headers)[1]
+    reply_headers, body, _ = fetch(serving, *headers.format(etag).split("|"))
+    assert (int(reply_headers.split()[1]), body, no_body) == (status, PAGE[part], b"")
     first, end, _ = part.indices(len(PAGE))
     expected = {206: [f"{first}-{end - 1}/60000"], 416: ["*/60000"]}.get(status, [])
-    assert re.findall(r"Content-Range: bytes (\S+)", head) == expected
+    assert re.findall(r"Content-Range: bytes (\S+)", reply_headers) == expected
 
 
 @pytest.mark.parametrize(

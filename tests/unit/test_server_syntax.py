@@ -97,11 +97,11 @@ def test_offset(where, offset):
 
 
 @pytest.mark.parametrize(
-    ("text", "struck"),
+    ("text", "injected"),
     {"gzip": "1", "gzip/2-3,5": "235", "gzip/all": "12345", "weak-etag": "12345"}.items(),
 )
-def test_attempts(text, struck):
-    assert "".join(n for n in "12345" if parse_fault(text).is_on(int(n))) == struck
+def test_attempts(text, injected):
+    assert "".join(n for n in "12345" if parse_fault(text).is_on(int(n))) == injected
 
 
 def test_a_fault_past_the_end_gets_a_warning():

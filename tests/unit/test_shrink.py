@@ -8,7 +8,7 @@ from rig.search.shrink import shrink
 from rig.server import parse_fault
 from tests.samples import numbered_page
 
-FILLER = numbered_page(20_000) + b">"
+PADDING = numbered_page(20_000) + b">"
 
 
 def case_of(body, *faults, rate=None):
@@ -16,14 +16,14 @@ def case_of(body, *faults, rate=None):
 
 
 def test_a_case_that_does_not_fail_again_gives_nothing():
-    assert shrink(case_of(FILLER, "split"), lambda case: False) is None
+    assert shrink(case_of(PADDING, "split"), lambda case: False) is None
 
 
 def test_only_the_nodes_that_matter_stay():
     def fails(case):
         return b"<pre>" in case.page.body and b"<h5 id='a b'>" in case.page.body
 
-    body = FILLER + b"<pre>" + FILLER + b"<h5 id='a b'>" + FILLER
+    body = PADDING + b"<pre>" + PADDING + b"<h5 id='a b'>" + PADDING
     smallest = shrink(case_of(body, "jitter:5ms", "chunked", "reset@9", rate=2000), fails)
     assert smallest == case_of(b"<pre><h5 id='a b'>")
 
@@ -39,7 +39,7 @@ def test_a_fault_follows_its_byte():
         offsets = [fault.offset(len(case.page.body)) for fault in resets]
         return any(case.page.body[at - 2 : at + 2] == b"<h5>" for at in offsets)
 
-    case = case_of(FILLER + b"<h5>" + FILLER, "stall@100:1s", "reset@50%/1-3")
+    case = case_of(PADDING + b"<h5>" + PADDING, "stall@100:1s", "reset@50%/1-3")
     assert shrink(case, fails) == case_of(b"<h5>", "reset@2")
 
 
@@ -49,7 +49,7 @@ def test_many_cuts_become_the_one_that_matters():
         cuts = [f for f in case.faults if f.name in ("chunked", "segment", "split")]
         return b"&lt;" in case.page.body and any(cut.where in (None, needed) for cut in cuts)
 
-    case = case_of(FILLER + b"<b>&lt;</b>" + FILLER, "chunked:1-9", "trailers")
+    case = case_of(PADDING + b"<b>&lt;</b>" + PADDING, "chunked:1-9", "trailers")
     assert shrink(case, fails) == case_of(b"&lt;", "split@3")
 
 
@@ -100,6 +100,6 @@ def test_only_the_earlier_download_that_matters_stays_and_it_is_shrunk_too():
     def fails(case):
         return b"\n" in case.page.body and any(b"<pre>" in e.page.body for e in case.before)
 
-    before = (case_of(FILLER), case_of(FILLER + b"<pre>", "chunked"), case_of(b"x"))
+    before = (case_of(PADDING), case_of(PADDING + b"<pre>", "chunked"), case_of(b"x"))
     smallest = shrink(replace(case_of(b"<b>\n</b>", "split"), before=before), fails)
     assert smallest == replace(case_of(b"\n"), before=(case_of(b"<pre>"),))

@@ -12,7 +12,7 @@
 enum Choice : char {
   // Output; by default the body, on the serial line.
   TO_CARD = 'c',
-  WITH_HEAD = 'h',
+  WITH_HEADERS = 'h',
   CHECKSUM = 's',
   UPPER_CASE = 'u',
   NO_OUTPUT = 'n',
@@ -54,7 +54,7 @@ int nextByte() {
     if (!client.connected() || (millis() - start > 8000 && !has(NO_TIMEOUT))) return -1;
   }
   int c = client.read();
-  if (has(WITH_HEAD)) Serial.write(c);
+  if (has(WITH_HEADERS)) Serial.write(c);
   return c;
 }
 
@@ -73,7 +73,7 @@ void put(uint8_t c) {
   if (has(UPPER_CASE)) c = toupper(c);
   if (has(TO_CARD)) {
     isStored &= file.write(c);
-  } else if (!has(WITH_HEAD) && !has(CHECKSUM) && !has(NO_OUTPUT)) {
+  } else if (!has(WITH_HEADERS) && !has(CHECKSUM) && !has(NO_OUTPUT)) {
     Serial.write(c);
   }
 }
