@@ -1,4 +1,4 @@
-"""How long users wait: python -m benchmarks.long_runs [soak[=HOURS]] [survey] [edit]
+"""How long users wait: python -m benchmarks.long_runs [soak[=HOURS[=WAYS]]] [survey] [edit]
 
 It runs the real commands. Their CPU seconds include the compiler and the virtual boards; the wall
 time counts only on a quiet machine. It uses the sketchbook in ARDUINO_DIRECTORIES_USER, or else
@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -36,19 +37,20 @@ def measure(label: str, folder: Path, *words: str) -> tuple[Any, list[int]]:
                 memory.append(_resident(process.pid))
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(1)
-        output.seek(0), errors.seek(0)
+        output.seek(0)
+        errors.seek(0)
         printed = output.read() or sys.exit(errors.read().decode())
     figures = f"{_cpu_seconds() - cpu:7.1f} CPU s {time.monotonic() - start:7.1f} s"
     print(f"{figures}  exit {process.returncode}  {label}", flush=True)
     return json.loads(printed), memory
 
 
-def soak(folder: Path, hours: str = "24") -> None:
+def soak(folder: Path, hours: str = "24", ways: str = "".join(WAYS)) -> None:
     (folder / "value.txt").write_text("{1234}\n")
     sketch = f"--sketch={SKETCHES / 'Veteran'}"
-    for way, name in WAYS.items():
+    for way in ways:
         words = ["soak", "value.txt", sketch, f"--send={way}60@0.1s", f"--for={hours}h"]
-        printed, memory = measure(f"{hours} h of a round a minute, in {name}", folder, *words)
+        printed, memory = measure(f"{hours} h of a round a minute, in {WAYS[way]}", folder, *words)
         half, end = (memory[int(share * len(memory))] / 1024 for share in (0.5, 0.9))
         print(f"{'':27}{printed['rounds']}; {half:.1f} MB halfway, {end:.1f} MB near the end")
 
@@ -94,10 +96,11 @@ def _resident(pid: int) -> int:
 
 def main(*parts: str) -> None:
     os.environ.setdefault("ARDUINO_DIRECTORIES_USER", str(SKETCHES / "known"))
+    parts_by_name: dict[str, Callable[..., None]] = {"soak": soak, "survey": survey, "edit": edit}
     with tempfile.TemporaryDirectory() as folder:
         for part in parts or ("soak", "survey", "edit"):
             name, *values = part.split("=")
-            {"soak": soak, "survey": survey, "edit": edit}[name](Path(folder), *values)
+            parts_by_name[name](Path(folder), *values)
 
 
 if __name__ == "__main__":

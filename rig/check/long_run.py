@@ -30,7 +30,7 @@ def leaks_to_tell(
     """A sketch that comes to an end may keep what it likes, as long as it gets there."""
     if not reference.rhythm.gaps:
         return [leak for leak in leaks if leak.is_fatal and has_failed]
-    if not leaks or leaks[0].is_certain:
+    if not leaks or leaks[0].is_certain or run.earlier.rounds:
         return list(leaks)
     if (run.case.rounds or 0) < _ROUNDS_FOR_A_WARNING:
         return []
