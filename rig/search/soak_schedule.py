@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from rig.bench import Bench
 from rig.case import Case
+from rig.case.model import MOST_ROUNDS
 from rig.drivers.parts import CALM_ROUNDS
 from rig.result import Result
 from rig.search.survey_plans import Subject
@@ -84,6 +85,13 @@ class Schedule:
             moved.append(trouble._replace(round=number))
             number += self.span(trouble) + 1
         return replace(self, troubles=tuple(moved))
+
+    def without(self, troubles: Sequence[Trouble]) -> "Schedule":
+        """It lasts as long: the rounds that they have cost now reach the server."""
+        left_out = set(troubles)
+        kept = tuple(each for each in self.troubles if each not in left_out)
+        gained = sum(self.span(each) for each in troubles if each.is_outage)
+        return replace(self, troubles=kept, rounds=min((self.rounds or 1) + gained, MOST_ROUNDS))
 
     def before(self, attempt: int, seconds: float) -> list[Trouble]:
         return [
@@ -166,6 +174,8 @@ class SoakShrinker:
         survived = set(schedule.before(attempts[0] - 1, start))
         self._recent = [each for each in met if each not in survived]
         self._tail = (run.case.rounds or 1) - run.earlier.served_rounds
+        by_the_clock = math.ceil(run.end / schedule.subject.rhythm.period) + CALM_ROUNDS
+        self._rounds_by_the_clock = min(max(by_the_clock, run.case.rounds or 1), MOST_ROUNDS)
         self.best = replace(schedule, troubles=tuple(met), rounds=run.case.rounds)
         self.result = failure
         self.has_failed_again = self.is_finished = False
@@ -192,13 +202,13 @@ class SoakShrinker:
             packed = whole.packed(troubles)
             last = max((each.round + whole.span(each) for each in packed.troubles), default=0)
             yield replace(packed, rounds=min(last + self._tail, whole.rounds or 1))
-        yield replace(whole, troubles=())
+        yield replace(whole, troubles=(), rounds=self._rounds_by_the_clock)
         yield whole
 
     def _fewer_rounds(self) -> bool:
         low, most, told = 1, self.best.rounds or 1, self.result.round or 1
         # Most failures need just the round that they name, or the one that should follow it.
-        likely = [told, told + 1, told - 1]
+        likely = [told, told + 1, told - 1, most - 1]
         while low < (high := self.best.rounds or 1):
             likely = [each for each in likely if low <= each < high]
             # A short try is a cheap one.
@@ -211,10 +221,7 @@ class SoakShrinker:
         before = size = len(self.best.troubles)
         while size:
             for start in reversed(range(0, len(self.best.troubles), size)):
-                troubles = self.best.troubles
-                self._fails(
-                    replace(self.best, troubles=troubles[:start] + troubles[start + size :])
-                )
+                self._fails(self.best.without(self.best.troubles[start : start + size]))
             size //= 2
         return len(self.best.troubles) < before
 
