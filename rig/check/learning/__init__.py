@@ -8,7 +8,7 @@ from rig.board.base import Board, BoardTime, Inspectable, coming_quirks
 from rig.build.images import flash_contents
 from rig.case import Case
 from rig.check.claims import GivenTexts
-from rig.check.controls import CLEAN_ROUNDS, cached, run_controls
+from rig.check.learning.controls import CLEAN_ROUNDS, cached, run_controls
 from rig.check.reference import ControlRuns, Options, Reference, by_expectation, learn
 from rig.console import Console
 from rig.drivers.base import Driver, Waiting
