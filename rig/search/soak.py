@@ -15,7 +15,7 @@ from rig.drivers.run import Run
 from rig.errors import UsageError
 from rig.result import Result, Verdict
 from rig.search.soak_schedule import Schedule, SoakShrinker, schedule_for
-from rig.search.survey_plans import Subject
+from rig.search.survey_cases import Subject
 
 # The longest goes past the wrap of millis().
 USUAL_SOAK, LONGEST_SOAK = 86_400, 60 * 86_400

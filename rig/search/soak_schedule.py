@@ -12,7 +12,7 @@ from rig.case import Case
 from rig.case.model import MOST_ROUNDS
 from rig.drivers.parts import CALM_ROUNDS
 from rig.result import Result
-from rig.search.survey_plans import Subject
+from rig.search.survey_cases import Subject
 from rig.server import Fault, parse_fault
 
 # None of them passes for another page, whose right output would need a run of its own.

@@ -17,7 +17,8 @@ from rig.case import Case, policy_of
 from rig.errors import RigError, UsageError
 from rig.pages import SavedPage
 from rig.result import Result
-from rig.search.survey_plans import PLANS, Subject, SurveyPlan
+from rig.search.survey_cases import Subject
+from rig.search.survey_plans import PLANS, SurveyPlan
 from rig.server.sample_page import sample_named, sample_page
 from rig.settings import Settings
 

@@ -1,201 +1,34 @@
 """The rows of a survey. The first has no fault, and every kind of fault is in one."""
 
 import math
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from rig.case import Case
-from rig.check.long_run import grows_by_itself
-from rig.check.reference import Reference
-from rig.drivers.rounds import Rhythm
 from rig.outputs.card import CardOutput
 from rig.search.explore import with_fair_quirks
-from rig.server import Fault, format_rate, parse_fault
+from rig.search.survey_cases import (
+    Cases,
+    Subject,
+    as_planned,
+    at_first,
+    between_slow_rounds_too,
+    clock_wrap,
+    during_outage,
+    each_byte,
+    in_a_row,
+    many_rounds,
+    once,
+    only_if,
+    until_lease_ends,
+    with_a_short_page,
+)
+from rig.server import format_rate, parse_fault
 from rig.server.networks import NETWORKS
 
 # So that a large page of the user's does not make a survey take hours.
 _LONGEST_TRANSFER, _MOST_PIECES = 60.0, 20_000
-# A sketch that repeats more slowly meets most faults in its first round.
-_SLOW_PERIOD = 150.0
-_ROUNDS_AFTER, _FAILURES_IN_A_ROW, _OUTAGE = 2, 10, 300.0
-# Past 256 rounds and past 16 bits of milliseconds, where that takes no more than these.
-_MANY_ROUNDS, _FEW_ROUNDS, _LONG_RUN, _LONG_RUN_BYTES = 270, 12, 7200.0, 150_000
-# For memory that is still growing, within a day.
-_ROUNDS_TO_RUN_OUT, _DAY = 150, 86_400
-_BLOCK, _SHORT_PAGE, _PAST_16_BITS = 512, 260, 70.0
-_SMALL_PAGE, _PLACES_IN_A_LARGE_ONE, _STATUS_LINE = 256, 24, 15
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What the survey knows of the firmware and its board. `clean` is the case without faults."""
-
-    clean: Case
-    reference: Reference
-    has_quirks: bool
-    image: bytes = b""
-    reads_analog_inputs: bool = False
-
-    @property
-    def rhythm(self) -> Rhythm:
-        return self.reference.rhythm
-
-    @property
-    def is_sketch(self) -> bool:
-        return self.reference.claims is not None
-
-    @property
-    def looks_up_a_name(self) -> bool:
-        runs = self.reference.runs
-        return runs is not None and any(event.kind == "dns" for event in runs.clean.events)
-
-
-Cases = Callable[[Subject, Case], Iterator[Case]]
-
-
-def _as_planned(subject: Subject, case: Case) -> Iterator[Case]:
-    """Habits hold for every request. Other faults hit each request of a round in turn, and in a
-    sketch that repeats they come between good rounds.
-    """
-    rhythm = subject.rhythm
-    is_between = rhythm.gaps is not None and rhythm.period <= _SLOW_PERIOD
-    if all(fault.as_habit().attempts or fault.effect.is_lasting for fault in case.faults):
-        is_worth_two = is_between and not case.is_altered and case != subject.clean
-        yield replace(_at(case, subject, 1, 1), rounds=case.rounds or (2 if is_worth_two else None))
-    else:
-        yield from _in_round(subject, case, 2 if is_between else 1, recovers=is_between)
-
-
-def _in_round(subject: Subject, case: Case, number: int, recovers: bool = True) -> Iterator[Case]:
-    rhythm = subject.rhythm
-    rounds = number + _ROUNDS_AFTER if recovers else None
-    requests = rhythm.requests if number > 1 else rhythm.first_requests
-    for request in range(1, min(requests, 3) + 1):
-        yield replace(_at(case, subject, number, request), rounds=rounds)
-
-
-def _at(case: Case, subject: Subject, number: int, request: int, count: int = 1) -> Case:
-    rhythm = subject.rhythm
-    first = rhythm.attempt(number, request)
-    attempts = f"{first}-{first + count * rhythm.requests - 1}" if count > 1 else str(first)
-
-    def placed(fault: Fault) -> Fault:
-        if (fault := fault.as_habit()).attempts or fault.effect.is_lasting:
-            return fault
-        if fault.name == "refuse":
-            # It begins with the end of the attempt before, or at power-on.
-            idle = rhythm.first_at if first == 1 else rhythm.period * (request == 1)
-            length = min(fault.value, subject.reference.longest_outage)
-            fault = replace(fault, argument=f"{round(idle) + length:.0f}s")
-        return replace(fault, attempts=None if attempts == "1" else attempts)
-
-    return replace(case, faults=tuple(map(placed, case.faults)))
-
-
-def _at_first(subject: Subject, case: Case) -> Iterator[Case]:
-    if subject.rhythm.gaps:
-        yield from _in_round(subject, case, 1)
-
-
-def _between_slow_rounds_too(subject: Subject, case: Case) -> Iterator[Case]:
-    yield from _in_round(subject, case, 2) if subject.rhythm.gaps else _as_planned(subject, case)
-
-
-def _in_a_row(subject: Subject, case: Case) -> Iterator[Case]:
-    if subject.rhythm.gaps:
-        count = _FAILURES_IN_A_ROW if subject.rhythm.period <= _SLOW_PERIOD else 5
-        yield replace(_at(case, subject, 2, 1, count), rounds=1 + count + _ROUNDS_AFTER)
-
-
-def _many_rounds(subject: Subject, case: Case) -> Iterator[Case]:
-    if rhythm := subject.rhythm.gaps and subject.rhythm:
-        # On the wall clock, minutes must do.
-        time = _LONG_RUN if subject.has_quirks else _OUTAGE
-        most = min(time / rhythm.period, _LONG_RUN_BYTES / (len(case.page.body) + 300))
-        least = max(_FEW_ROUNDS if subject.has_quirks else 3, _PAST_16_BITS / rhythm.period + 3)
-        if grows_by_itself(subject.reference):
-            least = max(least, min(_ROUNDS_TO_RUN_OUT, _DAY / rhythm.period))
-        yield replace(case, rounds=int(min(_MANY_ROUNDS, max(least, most))))
-
-
-def _outage(what: str) -> Cases:
-    def cases(subject: Subject, case: Case) -> Iterator[Case]:
-        rhythm = subject.rhythm
-        if rhythm.gaps and subject.reference.runs and (what != "dns" or subject.looks_up_a_name):
-            length = max(
-                min(_OUTAGE, 60 * rhythm.period, subject.reference.longest_outage),
-                1.5 * rhythm.period,
-            )
-            start = _between_rounds(subject)
-            outage = f"outage={what}@{start:.3f}s+{length:.0f}s"
-            yield replace(case, quirks=(outage,), rounds=2 + _ROUNDS_AFTER)
-
-    return cases
-
-
-def _between_rounds(subject: Subject) -> float:
-    """Just before the second round, when the first has ended."""
-    assert subject.reference.runs
-    tries = [e.time for e in subject.reference.runs.clean.events if e.kind in ("dns", "connect")]
-    done = subject.reference.good[0].last_act
-    return next((time for time in tries if time > done), done) - 0.002
-
-
-def _clock_wrap(counter: str) -> Cases:
-    def cases(subject: Subject, case: Case) -> Iterator[Case]:
-        if rhythm := subject.rhythm.gaps and subject.rhythm:
-            time = rhythm.first_at + 4.5 * rhythm.period
-            yield replace(case, quirks=(f"clock-wrap={counter}@{time:.3f}s",), rounds=10)
-
-    return cases
-
-
-def _lease(subject: Subject, case: Case) -> Iterator[Case]:
-    if (rhythm := subject.rhythm).gaps:
-        lease = max(math.ceil(2.5 * rhythm.period), 20)
-        rounds = min(math.ceil(1.5 * lease / rhythm.period) + 1, 40)
-        yield replace(case, quirks=(f"lease={lease}",), rounds=rounds)
-
-
-def _each_byte(form: str) -> Cases:
-    def cases(subject: Subject, case: Case) -> Iterator[Case]:
-        if not subject.is_sketch:
-            return
-        body = case.page.body
-        places = list(range(len(body)))
-        if len(body) > _SMALL_PAGE:
-            # A number that is cut short is the classic bug.
-            inside = [found.end() for found in re.finditer(rb"\d(?=[\d.])", body)] or places
-            step = (
-                len(inside) // (_PLACES_IN_A_LARGE_ONE // (4 if subject.reference.is_exact else 1))
-                + 1
-            )
-            places = [0, *inside[::step], len(body) - 1]
-        if not subject.has_quirks:
-            places = places[:: len(places) // _PLACES_IN_A_LARGE_ONE + 1]
-        in_status = (f"head+{place}" for place in (5, 10, 11, _STATUS_LINE))
-        # From the middle, where a cut shows best.
-        for place in (*sorted(places, key=lambda each: abs(each - len(body) // 2)), *in_status):
-            faults = (*case.faults, parse_fault(form.format(place)))
-            yield _at(replace(case, faults=faults), subject, 1, subject.rhythm.first_requests)
-
-    return cases
-
-
-def _if(applies: Callable[[Subject], object], cases: Cases = _as_planned) -> Cases:
-    return lambda subject, case: cases(subject, case) if applies(subject) else iter(())
-
-
-def _once(subject: Subject, case: Case) -> Iterator[Case]:
-    yield case
-
-
-def _with_a_short_page(subject: Subject, case: Case) -> Iterator[Case]:
-    """On a full card the stock library searches the whole FAT at each write."""
-    is_long = subject.reference.is_exact and len(case.page.body) > _SHORT_PAGE
-    yield replace(case, size=_SHORT_PAGE) if is_long else case
+_BLOCK = 512
 
 
 def _has_files(subject: Subject) -> bool:
@@ -220,8 +53,8 @@ def _sends_body(subject: Subject) -> bool:
     return any(each and each.method != "GET" for each in requests) and subject.reference.is_upload
 
 
-_RESUMES = _if(lambda subject: not subject.image or b"range" in subject.image.lower())
-_TAKES_ANY_PAGE = _if(
+_RESUMES = only_if(lambda subject: not subject.image or b"range" in subject.image.lower())
+_TAKES_ANY_PAGE = only_if(
     lambda subject: subject.reference.is_exact and not subject.reference.is_upload
 )
 
@@ -230,7 +63,7 @@ class SurveyPlan(NamedTuple):
     faults: str
     # It completes "With ...".
     meaning: str
-    cases: Cases = _as_planned
+    cases: Cases = as_planned
     title: str = ""
     rate: float | None = None
     size: int | None = None
@@ -287,7 +120,7 @@ def _sized(size: int) -> SurveyPlan:
 
 
 PLANS = (
-    SurveyPlan("", "no fault", _once),
+    SurveyPlan("", "no fault", once),
     SurveyPlan("", "a slow network", rate=2000),
     SurveyPlan("", "a very slow network", rate=200),
     *map(_sized, (2047, 2049, 32_767, 32_768, 65_535, 65_537)),
@@ -303,8 +136,8 @@ PLANS = (
     SurveyPlan("stall@50%:300ms", "a short pause halfway"),
     SurveyPlan("stall@10:6s", "a long pause near the start"),
     SurveyPlan("stall@head:2s", "a pause inside the headers"),
-    SurveyPlan("hang@50%", "a server that falls silent halfway", _between_slow_rounds_too),
-    SurveyPlan("close@50%", "a connection that is closed halfway", _between_slow_rounds_too),
+    SurveyPlan("hang@50%", "a server that falls silent halfway", between_slow_rounds_too),
+    SurveyPlan("close@50%", "a connection that is closed halfway", between_slow_rounds_too),
     SurveyPlan("reset@50%", "a connection that is reset halfway"),
     SurveyPlan("close@head", "a connection that is closed inside the headers"),
     SurveyPlan("refuse:8s", "a server that refuses connections at first"),
@@ -334,7 +167,7 @@ PLANS = (
     SurveyPlan(
         "status:500 error-page",
         "an error that comes with a page of its own",
-        _between_slow_rounds_too,
+        between_slow_rounds_too,
     ),
     SurveyPlan("status:404/all", "a missing page", is_hopeless=True),
     SurveyPlan("gzip", "a compressed body", is_hopeless=True),
@@ -364,8 +197,8 @@ PLANS = (
     ),
     SurveyPlan("other-headers", "another date and one more header"),
     SurveyPlan("hang", "a server that never answers"),
-    SurveyPlan("", "a connection that is closed early", _each_byte("close@{}"), "close@each byte"),
-    SurveyPlan("", "a short pause", _each_byte("stall@{}:300ms"), "stall@each byte"),
+    SurveyPlan("", "a connection that is closed early", each_byte("close@{}"), "close@each byte"),
+    SurveyPlan("", "a short pause", each_byte("stall@{}:300ms"), "stall@each byte"),
     SurveyPlan(
         "",
         "a page that holds every byte value",
@@ -374,17 +207,17 @@ PLANS = (
         every_byte=True,
     ),
     # For a sketch that uploads.
-    SurveyPlan("status:201/all", "an upload that is answered with 201", _if(_sends_body)),
+    SurveyPlan("status:201/all", "an upload that is answered with 201", only_if(_sends_body)),
     SurveyPlan(
         "status:204/all",
         "an upload that is answered with 204",
-        _if(lambda each: _sends_body(each) and _only_uploads(each)),
+        only_if(lambda each: _sends_body(each) and _only_uploads(each)),
     ),
     *(
         SurveyPlan(
             "",
             f"analog inputs that read {level}",
-            _if(lambda each: each.reference.is_upload and each.reads_analog_inputs),
+            only_if(lambda each: each.reference.is_upload and each.reads_analog_inputs),
             quirk=f"analog={level}",
         )
         for level in ("5", "57", "570", "1023")
@@ -393,14 +226,14 @@ PLANS = (
     SurveyPlan(
         "",
         "a second start on the same card",
-        _if(_has_files, _once),
+        only_if(_has_files, once),
         "second start",
         second_start=True,
     ),
     SurveyPlan(
         "",
         "a card that is full",
-        _if(_has_files, _with_a_short_page),
+        only_if(_has_files, with_a_short_page),
         "card full",
         quirk="card=no-room",
         is_hopeless=True,
@@ -408,7 +241,7 @@ PLANS = (
     SurveyPlan(
         "",
         "a card that fails a write",
-        _if(lambda each: _has_files(each) and _writes_blocks(each), _once),
+        only_if(lambda each: _has_files(each) and _writes_blocks(each), once),
         "card write fails",
         quirk="data-write-error=1",
         is_hopeless=True,
@@ -416,47 +249,55 @@ PLANS = (
     SurveyPlan(
         "",
         "no DHCP server at the start",
-        _if(lambda each: each.is_sketch, _once),
+        only_if(lambda each: each.is_sketch, once),
         "no dhcp at first",
         quirk="outage=dhcp@0s+90s",
         is_hopeless=True,
     ),
     # For a sketch that repeats.
-    SurveyPlan("close@50%", "a cut in the very first download", _at_first, "close@50% at first"),
-    SurveyPlan("status:503", "a server that is busy at power-on", _at_first, "status:503 at first"),
-    SurveyPlan("refuse:8s", "a server that is down at power-on", _at_first, "refuse at first"),
-    SurveyPlan("", "many rounds without a fault", _many_rounds, "many rounds"),
+    SurveyPlan("close@50%", "a cut in the very first download", at_first, "close@50% at first"),
+    SurveyPlan("status:503", "a server that is busy at power-on", at_first, "status:503 at first"),
+    SurveyPlan("refuse:8s", "a server that is down at power-on", at_first, "refuse at first"),
+    SurveyPlan("", "many rounds without a fault", many_rounds, "many rounds"),
     SurveyPlan(
-        "status:503", "several errors in a row", _in_a_row, "status:503 in a row", is_hopeless=True
+        "status:503", "several errors in a row", in_a_row, "status:503 in a row", is_hopeless=True
     ),
     SurveyPlan(
-        "close@50%", "several cuts in a row", _in_a_row, "close@50% in a row", is_hopeless=True
+        "close@50%", "several cuts in a row", in_a_row, "close@50% in a row", is_hopeless=True
     ),
     SurveyPlan(
         "hang@head",
         "a server that falls silent several times in a row",
-        _in_a_row,
+        in_a_row,
         "hang in a row",
         is_hopeless=True,
     ),
     SurveyPlan(
         "refuse:5m",
         "a server that is down for minutes",
-        _if(lambda each: each.rhythm.gaps, _between_slow_rounds_too),
+        only_if(lambda each: each.rhythm.gaps, between_slow_rounds_too),
         "server outage",
         is_hopeless=True,
     ),
     SurveyPlan(
-        "", "a cable that is out for minutes", _outage("cable"), "cable outage", is_hopeless=True
+        "",
+        "a cable that is out for minutes",
+        during_outage("cable"),
+        "cable outage",
+        is_hopeless=True,
     ),
     SurveyPlan(
-        "", "a name server that is down for minutes", _outage("dns"), "dns outage", is_hopeless=True
+        "",
+        "a name server that is down for minutes",
+        during_outage("dns"),
+        "dns outage",
+        is_hopeless=True,
     ),
     SurveyPlan(
-        "", "millis() passing 32 bits, as after 49.7 days", _clock_wrap("millis32"), "millis wraps"
+        "", "millis() passing 32 bits, as after 49.7 days", clock_wrap("millis32"), "millis wraps"
     ),
     SurveyPlan(
-        "", "micros() passing 32 bits, as every 72 minutes", _clock_wrap("micros32"), "micros wraps"
+        "", "micros() passing 32 bits, as every 72 minutes", clock_wrap("micros32"), "micros wraps"
     ),
-    SurveyPlan("", "a DHCP lease that runs out", _lease, "lease ends"),
+    SurveyPlan("", "a DHCP lease that runs out", until_lease_ends, "lease ends"),
 )
