@@ -9,7 +9,8 @@ from rig.outputs.base import Comparison, Context, Controls, Delivery
 from rig.outputs.differences import Difference, describe_difference, without_ignored
 from rig.outputs.expectations import APPEND, CODES, COPY, REPLY, Expectation
 from rig.outputs.lines import Line
-from rig.outputs.text import SHORTEST_COPY, Text, TextOutput
+from rig.outputs.reading import Text
+from rig.outputs.text import SHORTEST_COPY, TextOutput
 from rig.server import Exchange
 
 

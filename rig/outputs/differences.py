@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from rig.causes import common_prefix
 from rig.codes import Mismatch
+from rig.outputs.lines import Line
 
 _BEFORE, _AFTER = 20, 44
+# Of a long line, this much is shown before its first difference.
+_CONTEXT = 30
 # Two texts are nearly the same if this share of each one's stretches stands in the other.
 _STRETCH, _NEARLY, _MOST_STRETCHES = 8, 0.75, 400
 
@@ -36,6 +40,28 @@ def describe_difference(label: str, source: str, expected: bytes, actual: bytes)
             f"(expected {len(expected)} bytes, got {len(actual)})"
         )
     return headline + both_sides(_excerpt(expected, offset), _excerpt(actual, offset))
+
+
+def explain_values(label: str, got: Sequence[Line], wanted: Sequence[Line]) -> Difference:
+    """By the first line whose values are not those of a clean run."""
+    keys = zip_longest((line.key for line in got), (line.key for line in wanted))
+    at = next((n for n, (one, other) in enumerate(keys) if one != other), None)
+    if at is None:
+        return Difference(f"{label} shows nothing new")
+    right, shown = (lines[at].text if at < len(lines) else b"" for lines in (wanted, got))
+    is_long = max(len(right), len(shown)) > 2 * _CONTEXT
+    start = max(common_prefix(right, shown) - _CONTEXT, 0) if is_long else 0
+
+    def excerpt(text: bytes) -> str:
+        if not text:
+            return "nothing more" if at else "nothing"
+        return ("..." if start else "") + quoted(text[start:])
+
+    expected, actual = excerpt(right), excerpt(shown)
+    text = f"{label} shows {actual} where a clean run has {expected}"
+    if b"\xff" in shown and b"\xff" not in right:
+        text = f"{label} shows \\xff, which read() gives when no byte has come"
+    return Difference(text + both_sides(expected, actual))
 
 
 def both_sides(expected: str, actual: str) -> str:

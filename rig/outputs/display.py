@@ -6,7 +6,8 @@ from typing import Self
 from rig.drivers.rounds import Round
 from rig.outputs.base import Context, Controls
 from rig.outputs.lines import Line
-from rig.outputs.text import Text, TextOutput
+from rig.outputs.reading import Text
+from rig.outputs.text import TextOutput
 
 
 class DisplayOutput(TextOutput):

@@ -5,7 +5,8 @@ from typing import Self
 
 from rig.drivers.rounds import Round
 from rig.outputs.base import Context, Controls
-from rig.outputs.text import Text, TextOutput
+from rig.outputs.reading import Text
+from rig.outputs.text import TextOutput
 
 
 class SerialOutput(TextOutput):

@@ -1,47 +1,31 @@
 """An output of bytes or lines: a copy of what was served, the firmware's own text, or both."""
 
-import bisect
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
-from typing import NamedTuple
 
-from rig.causes import common_prefix
-from rig.drivers.rounds import Round, bodies_of, has_page, is_whole
+from rig.drivers.rounds import Round, has_page, is_whole
 from rig.outputs.base import Comparison, Context, Controls, Delivery, Match, Output
 from rig.outputs.differences import (
     Difference,
-    both_sides,
     describe_difference,
+    explain_values,
     is_ignored,
     is_nearly,
     quoted,
     without_ignored,
 )
-from rig.outputs.echo import Echo, Headers, find_echo
+from rig.outputs.echo import Headers, find_echo
 from rig.outputs.expectations import COPY, REPLY, Expectation
 from rig.outputs.lines import Line, has_garbage, whole_lines
-from rig.outputs.template import BAD_STATUS, LENGTH, STATUS, Template
+from rig.outputs.reading import NO_REPLY, EchoedReply, Reading, Text, find_echoes, lines_beside
+from rig.outputs.template import Template
 from rig.server import Exchange
 
 # A shorter page in an output may be a value that the firmware has parsed, and not a copy.
 SHORTEST_COPY = 16
 # The largest receive buffer of an Ethernet chip. A reset may take its unread bytes with it.
 _RING = 16384
-_CONTEXT = 30
-Text = Sequence[tuple[float, bytes]]
-
-
-class Reading(NamedTuple):
-    """One round's text, taken apart."""
-
-    text: bytes
-    lines: list[Line]
-    # The bodies of the replies, in lower case.
-    served: bytes
-    # For each reply that must be passed on: it, the body looked for, and what was found of that.
-    echoes: list[tuple[Exchange | None, bytes, Echo]]
 
 
 class TextOutput(Output):
@@ -77,7 +61,7 @@ class TextOutput(Output):
         elif self.expectation and len(base.replies) > 1:
             echoes = self._read(base).echoes
             found = zip(base.replies, echoes, strict=True)
-            self._targets = {target for target, (*_, echo) in found if echo.is_whole} or None
+            self._targets = {target for target, each in found if each.echo.is_whole} or None
         self._learn(controls, ())
 
     def shows_page(self, round: Round, is_later: bool) -> bool:
@@ -116,7 +100,7 @@ class TextOutput(Output):
         missing = self._template.missing(reading.lines, self._good[0].next_try if self._good else 0)
         return Comparison(
             match,
-            lambda: self._explain_values(got, wanted),
+            lambda: explain_values(self.label, got, wanted),
             is_provisional=bool(copy) and not any(line.is_own for line in got),
             missing=missing.text if missing else None,
         )
@@ -138,11 +122,10 @@ class TextOutput(Output):
         if self.expectation:
             return f"must hold {self.expectation.source}"
         shown = self._good_values[0] if self._good_values else []
-        return (
-            f"must show {quoted(shown[0].text, 30)}" + " and so on" * (len(shown) > 1)
-            if shown
-            else "must be as in a clean run"
-        )
+        if not shown:
+            return "must be as in a clean run"
+        more = " and so on" if len(shown) > 1 else ""
+        return f"must show {quoted(shown[0].text, 30)}{more}"
 
     def doubts(self) -> Iterator[tuple[str, str]]:
         if self._is_given or not self._controls:
@@ -182,14 +165,15 @@ class TextOutput(Output):
 
     def _find_copy(self, controls: Controls) -> None:
         base = controls.clean[0]
-        for self.expectation in (REPLY, COPY):
+        for expectation in (REPLY, COPY):
+            self.expectation = expectation
             self._targets, self._is_loose = None, True
             echoes = dict(zip(base.replies, self._read(base).echoes, strict=False))
             shown = (self._passed_on(each) for each in controls.error)
             self.passes_on = self.expectation is REPLY or any(shown)
             # A few bytes may stand in any text by chance.
             others = [self._read(each).echoes for each in controls.other_pages]
-            is_followed = bool(others) and all(e[2].is_whole for each in others for e in each)
+            is_followed = bool(others) and all(e.echo.is_whole for each in others for e in each)
             found = {
                 target: echo
                 for target, (_, body, echo) in echoes.items()
@@ -282,7 +266,7 @@ class TextOutput(Output):
         """What it may rightly hold of this reply. A part is looked for too, to tell of it."""
         if self.expectation is REPLY:
             sent = bytes(reply.sent)
-            return [sent, *([sent[:-_RING]] * (reply.ending == "reset"))]
+            return [sent, sent[:-_RING]] if reply.ending == "reset" else [sent]
         is_resumed = reply.first and is_whole(reply)
         parts = [reply.body] if self.passes_on or is_resumed else []
         return [*parts, *delivery.bodies(reply)] or [reply.page]
@@ -295,55 +279,33 @@ class TextOutput(Output):
         return without_ignored(expected, self._context.ignore)
 
     def _read(self, round: Round, delivery: Delivery | None = None) -> Reading:
-        assert delivery or self._controls
-        delivery = delivery or Delivery(self._controls.case)  # type: ignore[union-attr]
+        if not delivery:
+            assert self._controls
+            delivery = Delivery(self._controls.case)
         ignore = self._context.ignore
-        pieces = [each for each in whole_lines(self.text(round)) if not is_ignored(each[1], ignore)]
+        pieces = [
+            (time, line)
+            for time, line in whole_lines(self.text(round))
+            if not is_ignored(line, ignore)
+        ]
         text = b"".join(piece for _, piece in pieces)
         echoes, spans = self._find_echoes(text, round, delivery) if self.expectation else ([], [])
-        ends = list(accumulate(len(piece) for _, piece in pieces))
         served = b"\n".join(each.body for each in round.exchanges).lower()
-        headers, lines, position = Headers(round.exchanges), [], 0
-        # Elsewhere a header is no echo, but stands where a value should.
-        is_quoting = self._shows_headers or headers.have_status_in(text)
-        for span in (*spans, range(len(text), len(text))):
-            for piece in text[position : span.start].splitlines(keepends=True):
-                position += len(piece)
-                time = pieces[bisect.bisect_left(ends, position)][0]
-                own = headers.strip(piece) if is_quoting else piece
-                if line := self._context.own_words.line(time, own, served):
-                    lines.append(_with_reply_named(line._replace(text=piece.strip()), round))
-            position = span.stop
+        lines = lines_beside(
+            spans, pieces, round, served, self._context.own_words, self._shows_headers
+        )
         return Reading(text, lines, served, echoes)
 
     def _find_echoes(
         self, text: bytes, round: Round, delivery: Delivery
-    ) -> tuple[list[tuple[Exchange | None, bytes, Echo]], list[range]]:
-        targets = {reply: target for target, reply in round.replies.items()}
-        found: dict[str, tuple[Exchange | None, bytes, Echo]] = {}
-        spans: list[range] = []
-        for reply in (each for each in round.exchanges if each.response):
-            target = targets.get(reply)
-            if target is not None and self._targets is not None and target not in self._targets:
-                continue
-            start = spans[-1].stop if spans else 0
+    ) -> tuple[list[EchoedReply], list[range]]:
+        def candidates(reply: Exchange, is_last: bool) -> list[tuple[bytes, bytes]]:
             # Of an attempt that failed, only what came can have been passed on.
-            is_final = target is not None or self.expectation is REPLY
+            is_final = is_last or self.expectation is REPLY
             bodies = self._sources(reply, delivery) if is_final else [reply.body]
-            tries = [
-                (body, find_echo(text, self._expected(body, delivery), start)) for body in bodies
-            ]
-            body, echo = max(
-                tries, key=lambda each: (each[1].is_whole, sum(map(len, each[1].spans)))
-            )
-            spans += filter(None, echo.spans)
-            if target is not None:
-                found[target] = reply, body, echo
-        wanted = self._targets or found.keys()
-        return [
-            *found.values(),
-            *((None, b"", Echo()) for each in wanted if each not in found),
-        ], spans
+            return [(body, self._expected(body, delivery)) for body in bodies]
+
+        return find_echoes(text, round, self._targets, candidates)
 
     def _junk(self, reading: Reading) -> Line | None:
         """A line beside the copy that is no message of the firmware's."""
@@ -359,9 +321,11 @@ class TextOutput(Output):
     def _explain_copy(self, reading: Reading, round: Round, delivery: Delivery) -> Difference:
         assert self.expectation
         bad = (
-            each for each in reading.echoes if not (each[2].is_exact and self._is_all(*each[:2]))
+            each
+            for each in reading.echoes
+            if not (each.echo.is_exact and self._is_all(each.reply, each.body))
         )
-        reply, body, echo = next(bad, (None, b"", Echo()))
+        reply, body, echo = next(bad, NO_REPLY)
         if self.expectation is not REPLY and not (reply and has_page(reply) and is_whole(reply)):
             body = reply.page if reply and reply.page else delivery.case.served.body
         shown = reading.text[echo.spans[0].start if echo.spans else 0 :]
@@ -373,33 +337,3 @@ class TextOutput(Output):
         return self.expectation.explain(
             self.label, delivery.case, body, expected, shown, round.exchanges
         )
-
-    def _explain_values(self, got: list[Line], wanted: list[Line]) -> Difference:
-        keys = [line.key for line in got], [line.key for line in wanted]
-        pairs = enumerate(zip(*keys, strict=False))
-        at = next((n for n, (one, other) in pairs if one != other), min(map(len, keys)))
-        if keys[0] == keys[1]:
-            return Difference(f"{self.label} shows nothing new")
-        texts = [lines[at].text if at < len(lines) else b"" for lines in (wanted, got)]
-        start = max(common_prefix(*texts) - _CONTEXT, 0) * (max(map(len, texts)) > 2 * _CONTEXT)
-        expected, actual = (
-            "..." * bool(start) + quoted(text[start:]) if text else "nothing" + " more" * bool(at)
-            for text in texts
-        )
-        text = f"{self.label} shows {actual} where a clean run has {expected}"
-        if b"\xff" in texts[1] and b"\xff" not in texts[0]:
-            text = f"{self.label} shows \\xff, which read() gives when no byte has come"
-        return Difference(text + both_sides(expected, actual))
-
-
-def _with_reply_named(line: Line, round: Round) -> Line:
-    """A status or a length stands for itself, whichever it is."""
-    if not line.values:
-        return line
-    names: dict[bytes, bytes] = {}
-    for each in round.exchanges:
-        # A single digit is too often something else.
-        names |= {b"%d" % len(body): LENGTH for body in bodies_of(each) if len(body) > 9}
-        if each.status:
-            names[b"%d" % each.status] = STATUS if has_page(each) else BAD_STATUS
-    return line._replace(values=tuple(names.get(value, value) for value in line.values))

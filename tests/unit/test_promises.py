@@ -4,8 +4,9 @@ import pytest
 
 from rig.board.protocol.requests import CardFile, Placement, Reply
 from rig.case import Case
-from rig.check.reference import Options, by_expectation
-from rig.check.verdict import judge
+from rig.check.judge import judge
+from rig.check.learning.inference import by_expectation
+from rig.check.reference import Options
 from rig.drivers.run import Contract, Report, Run
 from rig.outputs.base import Context
 from rig.outputs.expectations import CODES

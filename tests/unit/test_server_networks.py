@@ -9,14 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig.case import Case, collect_cases
-from rig.check.reference import Options, by_expectation
+from rig.check.learning.inference import by_expectation
+from rig.check.reference import Options
 from rig.check.replay import replay_command
 from rig.errors import UsageError
 from rig.outputs.base import Context
 from rig.outputs.expectations import CODES
 from rig.outputs.lines import OwnWords
 from rig.search.explore import explored_cases, with_fair_quirks
-from rig.search.survey_plans import PLANS, Subject
+from rig.search.survey_cases import Subject
+from rig.search.survey_plans import PLANS
 from rig.search.sweep import rate_cases
 from rig.server import Policy, allowed_outcomes, parse_fault
 from rig.server.faults import KINDS

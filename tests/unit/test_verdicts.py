@@ -6,9 +6,10 @@ from functools import cache
 import pytest
 
 from rig.check.claims import GivenTexts
-from rig.check.reference import Options, learn
+from rig.check.judge import judge
+from rig.check.learning.inference import learn
+from rig.check.reference import Options
 from rig.check.rounds import TABLE
-from rig.check.verdict import judge
 from rig.outputs.base import Context
 from rig.outputs.expectations import COPY
 from rig.outputs.lines import OwnWords

@@ -9,7 +9,8 @@ from rig.build.images import flash_contents
 from rig.case import Case
 from rig.check.claims import GivenTexts
 from rig.check.learning.controls import CLEAN_ROUNDS, cached, run_controls
-from rig.check.reference import ControlRuns, Options, Reference, by_expectation, learn
+from rig.check.learning.inference import by_expectation, learn
+from rig.check.reference import ControlRuns, Options, Reference
 from rig.console import Console
 from rig.drivers.base import Driver, Waiting
 from rig.drivers.run import Run

@@ -12,7 +12,8 @@ import rig
 from rig.atomic import write_atomically
 from rig.case import Case
 from rig.case.variants import variants_of
-from rig.check.reference import ControlRuns, Options, Reference, learn
+from rig.check.learning.inference import learn
+from rig.check.reference import ControlRuns, Options, Reference
 from rig.drivers.base import Waiting
 from rig.drivers.run import Run
 from rig.paths import cache_folder, remove
