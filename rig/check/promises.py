@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rig.board.protocol.requests import CardFile, Reply
 from rig.board.protocol.statuses import GOOD
-from rig.check.request_rules import broken_on_a_calm_line, broken_rules
+from rig.check.request_rules import broken_on_a_calm_network, broken_rules
 from rig.drivers.rounds import bodies_of
 from rig.drivers.run import Run, Timeline
 from rig.errors import FirmwareError, RigError
@@ -47,7 +47,8 @@ class Promises:
         """What makes it needless to look at the output."""
         reply, report = self._reply, self._report
         if reply.status in GOOD:
-            yield from filter(None, [report.uncommitted()])
+            if uncommitted := report.uncommitted():
+                yield uncommitted
             if not self._endings and report.contract.retries:
                 text = f"the board reports {reply.status} after {reply.body_bytes} bytes"
                 yield FirmwareError(f"{text}; {self._allows()}").named("wrong", "false-success")
@@ -79,14 +80,15 @@ class Promises:
             size = reply.body_bytes if reply.body_bytes in sizes else sizes[0]
             if wrong := _wrong_counts(reply, size, report.after):
                 yield FirmwareError("; ".join(wrong)).named("wrong", "wrong-count")
-        yield from filter(None, [report.aftermath])
+        if report.aftermath:
+            yield report.aftermath
         if report.contract.retries:
             found = [*broken_rules(run.exchanges, report.host, run.case.policy)]
             is_calm = run.hardware.is_known and not run.hardware.met
             if is_calm and not any(fault.name in _UNCALM_FAULTS for fault in run.case.faults):
-                found += broken_on_a_calm_line(run.exchanges, run.case.policy)
-            for rule in found[:1]:
-                text = f"the download ended as it should, but {rule}"
+                found += broken_on_a_calm_network(run.exchanges, run.case.policy)
+            if found:
+                text = f"the download ended as it should, but {found[0]}"
                 yield FirmwareError(text).named("wrong", "retry-rule")
 
     def notes_on_wrong_output(self) -> list[str]:

@@ -39,9 +39,11 @@ def replay_command(
         for key in ("idle", "attempts"):
             if (value := getattr(case.policy, key)) != getattr(Policy, key) or key in keys_in_file:
                 words += [f"--{key}", f"{value:.12g}"]
-        words += ["--network", NO_NETWORK] * ("network" in keys_in_file)
+        if "network" in keys_in_file:
+            words += ["--network", NO_NETWORK]
         quirks = (*quirks, *case.quirks)
-    quirks = quirks or [NO_QUIRK] * ("quirk" in keys_in_file)
+    if not quirks and "quirk" in keys_in_file:
+        quirks = [NO_QUIRK]
     if case.rounds and "--rounds" in bench_options:
         at = list(bench_options).index("--rounds")
         bench_options = [*bench_options[:at], *bench_options[at + 2 :]]

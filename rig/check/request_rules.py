@@ -65,7 +65,7 @@ def broken_rules(exchanges: Sequence[Exchange], host: str, policy: Policy) -> It
             yield f"attempt {following.attempt} came after {waited:.2f} s; its pause is {due:g} s"
 
 
-def broken_on_a_calm_line(exchanges: Sequence[Exchange], policy: Policy) -> Iterator[str]:
+def broken_on_a_calm_network(exchanges: Sequence[Exchange], policy: Policy) -> Iterator[str]:
     """The rules that can be told only if the board gets each byte, and gets it at once."""
     failures = furthest = resumable = 0
     for (*redirects, last), (following, *_) in pairwise(_attempts(_answered(exchanges))):

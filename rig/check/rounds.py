@@ -49,11 +49,8 @@ class Judged:
     def _outcome(self, claim: Claim) -> RoundOutcome:
         # To pass a reply on is right whatever it is, but to call it a success is not.
         is_passed_on = self.output and self.output.passes_on and self.output.is_exact
-        if (
-            claim == "success"
-            and is_passed_on
-            and not all(map(is_whole, self.round.replies.values()))
-        ):
+        has_all = all(map(is_whole, self.round.replies.values()))
+        if claim == "success" and is_passed_on and not has_all:
             return "wrong"
         return TABLE[self.shown][claim]
 
@@ -114,22 +111,19 @@ def circumstances(round: Round) -> str:
 def _badness(pair: tuple[Output, Comparison]) -> tuple[int, bool, bool]:
     output, comparison = pair
     rank = ("expected", "untouched", "other").index(comparison.match)
+    if rank:
+        return rank, output.acts_at_once, not comparison.is_provisional
     # Where all is as expected, an upload's acceptance outranks an echo of the answer.
-    tells = isinstance(output, Uploads) if not rank else not comparison.is_provisional
-    return (
-        rank,
-        bool(rank) and output.acts_at_once,
-        tells or (not rank and output.follows_page and not output.passes_on),
-    )
+    tells = isinstance(output, Uploads) or (output.follows_page and not output.passes_on)
+    return rank, False, tells
 
 
 def _said(round: Round, run: Run, reference: Reference, match: Match, has_restarted: bool) -> Said:
     if run.report:
         return Said(("failure" if run.reported_error() else "success",))
     assert reference.claims
-    said = reference.claims.read(
-        round, match, not run.hardware.met & run.hardware.faults & _CARD_FAULTS
-    )
+    is_card_sound = not run.hardware.met & run.hardware.faults & _CARD_FAULTS
+    said = reference.claims.read(round, match, is_card_sound)
     if said.readings == ("nothing",) and match != "expected":
         signals = (each.signals_failure(round) for each in (*reference.outputs, *reference.others))
         if has_restarted or any(signals):

@@ -83,7 +83,7 @@ class HardwareLog:
                 )
             return None
         self._undo = changes.undo
-        more = [f"and {len(found) - _MOST_SHOWN} more"] * (len(found) > _MOST_SHOWN)
+        more = [f"and {len(found) - _MOST_SHOWN} more"] if len(found) > _MOST_SHOWN else []
         text = f"the firmware has damaged the card: {'; '.join(found[:_MOST_SHOWN] + more)}"
         if not (changes.damage or loose_ends):
             text += ". If it is meant to clear the card, give --quirk card=blank"
@@ -109,7 +109,7 @@ class HardwareLog:
 def ordinary_quirks_met(hardware: Hardware) -> str:
     """A sentence for the end of a message, or nothing."""
     names = ", ".join(sorted(hardware.met - hardware.faults))
-    return f" It has met a quirk that sound benches have too: {names}." * bool(names)
+    return f" It has met a quirk that sound benches have too: {names}." if names else ""
 
 
 def blamed(error: RigError | None, hardware: Hardware) -> RigError | None:
@@ -122,11 +122,11 @@ def blamed(error: RigError | None, hardware: Hardware) -> RigError | None:
     if isinstance(error, FirmwareError) and found:
         worse = FirmwareError("\n".join([str(error), *found]))
         worse.board_status = error.board_status
-        return worse.named(*(("crash",) if is_crash else (error.outcome, error.problem)))
+        return worse.named("crash") if is_crash else worse.named(error.outcome, error.problem)
     if found:
-        text = "\n".join(found) + f"\nAfter that, {error}" * bool(error)
+        own = FirmwareError("\n".join([*found, f"After that, {error}"] if error else found))
         problem = "card-damage" if hardware.damage else "chip-rule"
-        return FirmwareError(text).named(*(("crash",) if is_crash else ("wrong", problem)))
+        return own.named("crash") if is_crash else own.named("wrong", problem)
     if isinstance(error, HardwareSuspected) and _is_sound(hardware, error):
         own = FirmwareError(
             f"{error.symptom}\nThe virtual board, its card and its network are sound, so the "

@@ -266,7 +266,8 @@ def _starts(run: Run, rhythm: Rhythm) -> list[tuple[float, list[Exchange]]]:
             targets = []
         if exchange:
             starts[-1][1].append(exchange)
-            targets += [target_of(exchange)] * (exchange in requests)
+            if exchange in requests:
+                targets.append(target_of(exchange))
     return starts
 
 

@@ -176,7 +176,8 @@ class CardOutput(TextOutput):
             )
 
         base = controls.clean[0]
-        for expectation in (COPY, *([CODES] * (controls.case.page.content_type is None))):
+        is_html = controls.case.page.content_type is None
+        for expectation in (COPY, CODES) if is_html else (COPY,):
             is_long = len(self.written(base).content) >= SHORTEST_COPY
             others = (equals(each, expectation) for each in controls.other_pages)
             if equals(base, expectation) and (is_long or any(others)):

@@ -27,12 +27,12 @@ class Levels(NamedTuple):
         return (
             self.end,
             frozenset(self.changes) - {self.end},
-            (len(self.changes) - 1) // _PULSE * (len(self.changes) > _PULSE),
+            (len(self.changes) - 1) // _PULSE if len(self.changes) > _PULSE else 0,
         )
 
     def __str__(self) -> str:
         shown = [_named(level) for level in self.changes[:5] or [self.start]]
-        return ", then ".join(shown) + "..." * (len(self.changes) > 5)
+        return ", then ".join(shown) + ("..." if len(self.changes) > 5 else "")
 
 
 class PinOutput(Output):
@@ -120,14 +120,14 @@ class PinOutput(Output):
         held = round.held.get(("pin", self._pin))
         events = round.of("pin", self._pin)
         # What it does after its long rest is for the next round.
-        end = (
-            round.is_followed and len(events) > _PULSE and round.end_of_rest(e.time for e in events)
-        )
+        may_rest = round.is_followed and len(events) > _PULSE
+        end = round.end_of_rest(e.time for e in events) if may_rest else None
         levels = Levels(
             held.value if held else None, tuple(e.value for e in events if not end or e.time < end)
         )
         if self._is_animated:
-            return levels._replace(changes=levels.changes[-1:] * (levels.end != levels.start))
+            has_changed = levels.end != levels.start
+            return levels._replace(changes=levels.changes[-1:] if has_changed else ())
         return levels
 
     def _rests(self, round: Round) -> bool:

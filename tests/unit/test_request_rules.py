@@ -2,7 +2,7 @@
 
 import pytest
 
-from rig.check.request_rules import broken_on_a_calm_line, broken_rules, unsafe_resumes
+from rig.check.request_rules import broken_on_a_calm_network, broken_rules, unsafe_resumes
 from rig.server import Exchange, Policy, make_plan, parse_fault
 from rig.server.exchange import Write
 from rig.server.request import Request
@@ -34,7 +34,9 @@ def resume(offset, validator=ETAG):
 
 def findings(*attempts):
     seen = exchanges(*attempts)
-    return "\n".join([*broken_rules(seen, HOST, Policy()), *broken_on_a_calm_line(seen, Policy())])
+    return "\n".join(
+        [*broken_rules(seen, HOST, Policy()), *broken_on_a_calm_network(seen, Policy())]
+    )
 
 
 BUSY, CUT = {"status": 503}, (0, "close", 40, {})
