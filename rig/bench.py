@@ -15,12 +15,11 @@ from rig.board.protocol.requests import Target
 from rig.build.firmware import BUILD_TIMEOUT, Firmware
 from rig.case import MAX_BEFORE, Case, routes_of
 from rig.case.model import MOST_ROUNDS
-from rig.check.earlier_downloads import with_earlier_downloads
 from rig.check.judge import judge
 from rig.check.leaks import LeakWatch, leak_watch
 from rig.check.learning import Learner
 from rig.check.reference import Reference
-from rig.check.replay import replay_command
+from rig.check.replay import replay_command, with_earlier_downloads
 from rig.check.results import result_of
 from rig.check.verdict import Verdict
 from rig.console import Console, QuietConsole

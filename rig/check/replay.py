@@ -1,14 +1,17 @@
-"""The one command that runs a case again."""
+"""The one command that runs a case again, with the earlier downloads that its failure needs."""
 
 import hashlib
 import os
 import shlex
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from rig import causes
 from rig.atomic import write_atomically
-from rig.case import Case, folder_name, load_case
+from rig.case import MAX_BEFORE, Case, folder_name, load_case
 from rig.console import Console
+from rig.errors import RigError
 from rig.pages import CASE_SUFFIX, SavedPage
 from rig.paths import cache_folder
 from rig.server import Policy, format_rate
@@ -49,6 +52,29 @@ def replay_command(
         bench_options = [*bench_options[:at], *bench_options[at + 2 :]]
     options = [*bench_options, *(f"--quirk={quirk}" for quirk in quirks)]
     return shell_line(["tagrig", "check", *words, *options])
+
+
+def with_earlier_downloads(
+    case: Case, earlier: Sequence[Case], fails_afresh: Callable[[Case], bool]
+) -> tuple[Case, str | None]:
+    """The case behind as few of the last downloads as make it fail, and a note for the user."""
+    most = min(len(earlier), MAX_BEFORE - len(case.before))
+    counts = sorted({min(count, most) for count in (1, 2, 4, MAX_BEFORE)} - {0})
+    try:
+        with causes.skipped():
+            if fails_afresh(case):
+                return case, None
+            for count in counts:
+                longer = replace(case, before=(*earlier[-count:], *case.before), saved_as=None)
+                if fails_afresh(longer):
+                    what = "the download" if count == 1 else f"the {count} downloads"
+                    return longer, f"alone it passes; the replay includes {what} before it"
+    except RigError as error:
+        return case, f"it could not be tried again on a fresh board: {error}"
+    return case, (
+        f"on a fresh board it passed, also behind the last {most} downloads, so the replay may "
+        "pass: look for state that builds up, or for a race"
+    )
 
 
 def shell_line(words: Iterable[str]) -> str:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from rig.symbols.debug_info import HOW_TO_GET_LINES, DebugInfo, StackFrame
@@ -11,7 +11,7 @@ from rig.symbols.dwarf import CodeLine
 # Outermost first, each call's address and its target. The last holds the address reached.
 Chain = tuple[tuple[int, int], ...]
 _INTERRUPT = -1
-_MOST_STEPS = 12
+_MOST_STEPS, _MOST_ROWS = 12, 25
 
 
 class Transfer(NamedTuple):
@@ -113,3 +113,15 @@ def _table(path: list[_Step], marked: int | None) -> list[str]:
 def _where(frame: StackFrame) -> str:
     """Line 0 is one that is not known."""
     return f"{frame.line.file.name}:{frame.line.number}".removesuffix(":0") if frame.line else ""
+
+
+def describe_profile(info: DebugInfo, cycles: Mapping[int, int], asleep: int) -> str:
+    """A function that was inlined has its own row, as it would otherwise vanish in `main`."""
+    by_function = Counter({"(asleep)": asleep})
+    for address, spent in cycles.items():
+        by_function[info.frames_at(address)[-1].function] += spent
+    rows, total = (+by_function).most_common(), by_function.total()
+    if others := rows[_MOST_ROWS:]:
+        rows[_MOST_ROWS:] = [(f"({len(others)} others)", sum(spent for _, spent in others))]
+    table = (f"{spent:>13,} {spent / total:6.1%}  {name}" for name, spent in rows)
+    return "\n".join([f"the checks' downloads took {total:,} cycles; by function:", *table])

@@ -21,7 +21,7 @@ from rig.symbols.overruns import find_overrun
 from rig.symbols.places import describe_place
 from rig.virtual.board import VirtualBoard
 from rig.virtual.card.fat.audit import audit
-from rig.virtual.card.fat.files import read_files
+from rig.virtual.card.fat.directory import read_files
 from rig.virtual.card.fresh_cards import fresh_card
 from rig.virtual.card.used_card import OTHER_FILES
 from rig.virtual.debugging.inspection import Inspection

@@ -6,8 +6,7 @@ import struct
 import pytest
 
 from rig.virtual.card.fat.audit import audit
-from rig.virtual.card.fat.directory import read_tree
-from rig.virtual.card.fat.files import read_files
+from rig.virtual.card.fat.directory import read_files, read_tree
 from rig.virtual.card.fat.volume import Snapshot, Volume, geometry_of
 from rig.virtual.card.fresh_cards import fresh_card
 from rig.virtual.card.images import SECTOR, mtool

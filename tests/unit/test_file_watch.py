@@ -6,7 +6,7 @@ import pytest
 
 from rig.errors import UsageError
 from rig.virtual.card.fat.changes import GONE, FileWatch
-from rig.virtual.card.fat.files import read_files
+from rig.virtual.card.fat.directory import read_files
 from rig.virtual.card.fat.volume import Snapshot
 from rig.virtual.card.fresh_cards import fresh_card, padding_of
 from rig.virtual.card.images import LAYOUTS, SECTOR, mtool

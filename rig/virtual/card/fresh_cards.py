@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from rig.errors import BenchError, UsageError
-from rig.virtual.card.fat.files import file_paths
+from rig.virtual.card.fat.directory import file_paths
 from rig.virtual.card.images import LAYOUTS, fill, make_card, mtool
 from rig.virtual.card.used_card import DATE
 

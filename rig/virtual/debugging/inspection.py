@@ -13,7 +13,7 @@ from rig.build.firmware import Firmware
 from rig.errors import BenchError, UsageError
 from rig.symbols.coverage import add_coverage, covering
 from rig.symbols.debug_info import HOW_TO_GET_LINES, debug_info
-from rig.symbols.profile import describe_profile
+from rig.symbols.places import describe_profile
 from rig.virtual.board import VirtualBoard
 from rig.virtual.debugging.waveforms import write_waveforms
 from rig.virtual.reports import SignalTrace

@@ -1,9 +1,11 @@
-"""The entries of a volume's directories."""
+"""The entries of a volume's directories, and the files on a card image."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from rig.virtual.card.fat.volume import ENTRY_SIZE, Volume
+from rig.board.protocol.requests import CardFile
+from rig.virtual.card.fat.volume import ENTRY_SIZE, Snapshot, Volume, geometry_of
 from rig.virtual.card.partitions import SECTOR
 
 _DELETED, _LONG_NAME, _LABEL, _FOLDER, _UNDEFINED = 0xE5, 0x0F, 0x08, 0x10, 0xC0
@@ -114,3 +116,25 @@ def _long_name(parts: list[bytes], raw: bytes) -> str:
     own = (part for part in reversed(parts) if part[13] == checksum)
     name = b"".join(part[1:11] + part[14:26] + part[28:] for part in own)
     return name.decode("utf-16-le", "replace").partition("\0")[0]
+
+
+def read_files(image: Path, only: str | None = None) -> dict[str, CardFile]:
+    """By their paths; all, or the one with the path `only`. Of two with one path, the first."""
+    with image.open("rb") as file:
+        card = Snapshot(file)
+        if not (geometry := geometry_of(card)):
+            return {}
+        volume = Volume(card, geometry)
+        return {
+            entry.path: CardFile(
+                volume.content(entry.cluster, entry.size), entry.size, entry.creation_time
+            )
+            for entry in reversed([*read_tree(volume).files()])
+            if not entry.is_rubbish and (only is None or entry.path.upper() == only.upper())
+        }
+
+
+def file_paths(image: Path) -> list[str]:
+    with image.open("rb") as file:
+        geometry = geometry_of(card := Snapshot(file))
+        return [each.path for each in read_tree(Volume(card, geometry)).files()] if geometry else []
