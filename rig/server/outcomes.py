@@ -52,15 +52,11 @@ class Policy:
 
 @dataclass
 class Outcomes:
-    """A download may end in one of `errors`, or store one of `bodies` with its status.
-
-    `stopped_early` if the exchanges show that the board stopped where no sound one would.
-    """
+    """A download may end in one of `errors`, or store one of `bodies` with its status."""
 
     bodies: set[tuple[str, bytes]] = field(default_factory=set)
     errors: set[str] = field(default_factory=set)
     time_limit: float = 0
-    stopped_early: bool = False
 
 
 class _State(NamedTuple):
@@ -98,7 +94,6 @@ def allowed_outcomes(
     if not (fitting.bodies or fitting.errors):
         # The whole pages that it might have gone on to fetch, for the verdict to name.
         fitting.bodies = {each for each in possible.bodies if len(each[1]) == len(plan.body)}
-        fitting.stopped_early = True
     return replace(fitting, time_limit=possible.time_limit)
 
 

@@ -69,11 +69,6 @@ class Plan:
         return any(fault.name == "redirect" for fault in self.faults)
 
     @property
-    def is_troubled(self) -> bool:
-        """Whether a client may have to wait for more than the rate."""
-        return bool(self.faults)
-
-    @property
     def warnings(self) -> list[str]:
         behaviour = self._sound_behaviour(1, Request())
         size = max(len(page) for page, _ in [(self.body, None), *self.routes.values()])

@@ -1,9 +1,8 @@
 """The handle on a virtual board: it starts the process and speaks on its control channel."""
 
-import bisect
 import contextlib
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -26,8 +25,6 @@ from rig.virtual.devices.pins import PinChange, check_pin
 from rig.virtual.no_request import Obstacle, explain
 from rig.virtual.quirks import Quirks
 from rig.virtual.reports import Endpoint, SocketStatus, Violation
-
-_BUCKETS = (2, 3, 4, 8, 16, 32, 128)
 
 
 class VirtualBoard:
@@ -122,17 +119,16 @@ class VirtualBoard:
         self._call("insert_card", _checked(image))
         self.card, self._padding = image, frozenset(OTHER_FILES)
 
-    def fresh_card(self, files: Sequence[Path] = (), contents: Mapping[str, bytes] = {}) -> None:
-        """Insert a fresh card in the quirks' layout, with `files` in its root, and then with
-        `contents`, by their paths on the card.
+    def fresh_card(self, files: Sequence[Path] = ()) -> None:
+        """Insert a fresh card in the quirks' layout, with `files` in its root.
 
         So that it stays fresh, the board stands still until it is restarted or its port is used.
         """
         self.pause()
         with _disk_errors():
             layout = Quirks(self.quirks).get("card", "fat32")
-            self.insert_card(fresh_card(self._folder, layout, files, contents=contents))
-            given = {name.upper() for name in (*contents, *(file.name for file in files))}
+            self.insert_card(fresh_card(self._folder, layout, files))
+            given = {file.name.upper() for file in files}
             self._padding = padding_of(self._folder, layout) - given
 
     def written_sectors(self) -> list[int]:
@@ -224,11 +220,6 @@ class VirtualBoard:
     def take_transfers(self) -> tuple[Transfer, ...]:
         """Where it has sent and read since the last call."""
         return tuple(self._call("take_transfers"))
-
-    def take_branch_buckets(self) -> dict[int, int]:
-        """As `take_branches`, with how often: 1, 2, 3, 4+, 8+, 16+, 32+ or 128+, as 0 to 7."""
-        hits = self._call("take_recent_edges")
-        return {edge: bisect.bisect(_BUCKETS, count) for edge, count in hits.items()}
 
     def writes(self) -> tuple[MemoryWrite, ...]:
         """For `find_overrun`: what a sketch has filled since power-on, if branches are recorded."""

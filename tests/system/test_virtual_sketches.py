@@ -182,9 +182,8 @@ def test_a_fresh_card_holds_only_the_files_given(board, tmp_path):
     (tmp_path / "URL.TXT").write_bytes(b"here")
     board.fresh_card([tmp_path / "URL.TXT"])
     assert mtool("mtype", board.card, "::URL.TXT") == b"here"
-    board.fresh_card([tmp_path / "URL.TXT"], {"LOGS/A.CSV": b"1"})
     files = [event for event in run(board, b"") if event.kind == "file"]
-    assert files == [(0, "file", b"1", "LOGS/A.CSV", 0), (0, "file", b"here", "URL.TXT", 0)]
+    assert files == [(0, "file", b"here", "URL.TXT", 0)]
     board.fresh_card()
     assert b"URL" not in mtool("mdir", board.card, "::")
     with pytest.raises(UsageError, match="NONE"):
@@ -197,11 +196,11 @@ def test_branches_tell_runs_apart_and_recording_them_changes_nothing(elf):
         assert not board.take_branches()
         board.record_branches()
         assert run(board, b"p") == unrecorded
-        once = board.take_branch_buckets()
+        once = board.channel.call("take_recent_edges")
         assert not board.take_branches()
         run(board, b"pppp")
-        often = board.take_branch_buckets()
-        assert any(once.get(edge) == 0 and bucket == 3 for edge, bucket in often.items())
+        often = board.channel.call("take_recent_edges")
+        assert any(once.get(edge) == 1 and 4 <= hits < 8 for edge, hits in often.items())
         run(board, b"p")
         assert board.take_branches() == once.keys()
         run(board, b"e")

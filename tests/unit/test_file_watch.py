@@ -1,6 +1,9 @@
 """The reported changes add up to what a PC reads, after every write and in any order of writes."""
 
+import os
 import random
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +13,7 @@ from rig.virtual.card.fat.directory import read_files
 from rig.virtual.card.fat.volume import Snapshot
 from rig.virtual.card.fresh_cards import fresh_card, padding_of
 from rig.virtual.card.images import LAYOUTS, SECTOR, mtool
+from rig.virtual.card.used_card import DATE
 from rig.virtual.quirks import BAD_LAYOUTS, SOUND_LAYOUTS
 
 LAYOUT = "fat16-bare"
@@ -18,6 +22,17 @@ LAYOUT = "fat16-bare"
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("cards")
+
+
+def card_with(folder, contents, image=None, layout=LAYOUT):
+    with tempfile.TemporaryDirectory(dir=folder) as staging:
+        for path, content in contents.items():
+            (file := Path(staging, path)).parent.mkdir(exist_ok=True)
+            file.write_bytes(content)
+        # Two cards with the same contents must be alike to the byte.
+        for file in Path(staging).rglob("*"):
+            os.utime(file, (DATE, DATE))
+        return fresh_card(folder, layout, sorted(Path(staging).iterdir()), image)
 
 
 class Watched:
@@ -50,8 +65,8 @@ class Watched:
 def test_the_changes_add_up_to_the_files(folder, seed):
     chance, padding = random.Random(seed), padding_of(folder, LAYOUT)
     contents = {"A.TXT": b"given" * 300, "logs/A long name.csv": b"1\n", "EMPTY": b""}
-    image = fresh_card(folder, LAYOUT, (), folder / "watched.img", contents)
-    other = fresh_card(folder, LAYOUT, (), contents=contents)
+    image = card_with(folder, contents, folder / "watched.img")
+    other = card_with(folder, contents)
     with image.open("r+b", buffering=0) as file:
         card = Watched(folder, file)
         assert card.files == contents
@@ -72,19 +87,14 @@ def test_the_changes_add_up_to_the_files(folder, seed):
 
 def test_a_growing_log_is_reported_once(folder):
     log = random.Random(0).randbytes(7000)
-    image = fresh_card(folder, LAYOUT, (), folder / "watched.img", {"LOG": log[:1]})
+    image = card_with(folder, {"LOG": log[:1]}, folder / "watched.img")
     with image.open("r+b", buffering=0) as file:
         card = Watched(folder, file)
         for size in range(700, 7001, 700):
-            longer = fresh_card(folder, LAYOUT, (), contents={"LOG": log[:size]})
+            longer = card_with(folder, {"LOG": log[:size]})
             for write in reversed(card.writes_towards(longer)):
                 card.write(*write)
     assert (card.files, card.reported) == ({"LOG": log}, len(log))
-
-
-def test_a_path_cannot_leave_the_card(folder):
-    with pytest.raises(UsageError, match="OUT"):
-        fresh_card(folder, LAYOUT, (), contents={"../OUT": b""})
 
 
 def test_a_name_that_fat_cannot_hold_is_refused(folder, tmp_path):
@@ -106,6 +116,6 @@ def test_a_file_that_is_too_large_is_refused(folder, tmp_path, size, cause):
 
 
 def test_a_card_without_room_still_takes_the_given_files(folder):
-    image = fresh_card(folder, "no-room", (), contents={"A.TXT": b"a" * 5000})
+    image = card_with(folder, {"A.TXT": b"a" * 5000}, layout="no-room")
     assert read_files(image)["A.TXT"].codes == b"a" * 5000
     assert b" 0 bytes free" in mtool("mdir", image, "::")

@@ -102,7 +102,7 @@ def test_if_range_tells_which_version_the_board_holds():
 def test_giving_up_early_or_storing_a_cut_page_is_never_allowed(faults, tries):
     plan = plan_of(faults)
     narrowed = allowed_outcomes(plan, Policy(), exchanges_of(plan, [0] * tries))
-    assert (narrowed.errors, narrowed.stopped_early) == (set(), True)
+    assert not narrowed.errors
     assert {body for _, body in narrowed.bodies} <= {plan.body}
 
 

@@ -37,10 +37,6 @@ class RecordedPlan(Plan):
     def redirects(self) -> bool:
         return any(attempt.redirects for attempt in self.recording.attempts)
 
-    @property
-    def is_troubled(self) -> bool:
-        return True
-
     def behaviour(
         self, attempt: int, request: Request | None = None, window: int = SMALLEST_WINDOW
     ) -> tuple[Behaviour, tuple[Fault, ...]]:

@@ -3,28 +3,20 @@
 import errno
 import itertools
 import os
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rig.errors import BenchError, UsageError
 from rig.virtual.card.fat.directory import file_paths
 from rig.virtual.card.images import LAYOUTS, fill, make_card, mtool
-from rig.virtual.card.used_card import DATE
 
 _PIECE = 1 << 20
 # Each run copies the files and reads them whole. A sketch needs minutes for one megabyte.
 _MOST_MEGABYTES = 32
 
 
-def fresh_card(
-    folder: Path,
-    layout: str,
-    files: Sequence[Path],
-    image: Path | None = None,
-    contents: Mapping[str, bytes] = {},
-) -> Path:
-    """An image with these files in its root and `contents` by path, which replaces the one before.
+def fresh_card(folder: Path, layout: str, files: Sequence[Path], image: Path | None = None) -> Path:
+    """An image with these files in its root, which replaces the one before.
 
     The folder keeps the templates, and by default the image.
     """
@@ -32,21 +24,11 @@ def fresh_card(
     template, image = _template(folder, layout), image or folder / f"fresh-{layout}.img"
     image.unlink(missing_ok=True)
     _copy_sparse(template, image)
-    if not (files or contents):
+    if not files:
         return image
     if (room := LAYOUTS[layout].room) is not None:
         mtool("mdel", image, "::F0.BIN")
     _put(image, files)
-    with tempfile.TemporaryDirectory(dir=folder) as staging:
-        for path, content in contents.items():
-            if path.startswith("/") or ".." in path.split("/"):
-                raise UsageError(f"cannot put {path} on the card: it is no path from the root")
-            file = Path(staging, path)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content)
-        for file in Path(staging).rglob("*"):
-            os.utime(file, (DATE, DATE))
-        _put(image, sorted(Path(staging).iterdir()))
     if room is not None:
         fill(image, room)
     return image
