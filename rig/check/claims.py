@@ -133,7 +133,7 @@ class Claims:
         """Without `values_claim`, showing a value of the page is no claim of success."""
         lines = self._lines(round)
         # The last words of a good round may still be under way when the next try is refused.
-        start = round.start + _SERIAL_LAG * (not round.exchanges)
+        start = round.start if round.exchanges else round.start + _SERIAL_LAG
         after = [line for line in lines if line.time > start]
         for line in reversed(after):
             if self._is_success(line) and (values_claim or not line.is_value):
@@ -149,11 +149,16 @@ class Claims:
     def describe(self) -> str:
         done, gave_up = self._given
         success = done or next((line.text for line in self.successes.values()), b"")
-        failure = gave_up or next((e.text for e in reversed(self.failures.values())), b"")
-        others = "" if gave_up else " or any other new message" if failure else "any new message"
+        failure = next((e.text for e in reversed(self.failures.values())), b"")
+        if gave_up:
+            failures = quoted(gave_up, 40)
+        elif failure:
+            failures = f"{quoted(failure, 40)} or any other new message"
+        else:
+            failures = "any new message"
         return (
             f"success is {quoted(success, 40) if success else 'not announced'} (--done); "
-            f"failure is {quoted(failure, 40) * bool(failure)}{others} (--gave-up)"
+            f"failure is {failures} (--gave-up)"
         )
 
     def _complaint(self, round: Round, lines: list[Line], match: Match) -> Said:
@@ -191,9 +196,8 @@ class Claims:
         if usual is None:
             return line.is_own or line.shape in {shape for shape, _ in self.failures}
         # Another number in a usual line is a failure if it is a result code, not if it is a count.
-        changes = [
-            pair for pair in zip(usual.values, line.values, strict=True) if pair[0] != pair[1]
-        ]
+        pairs = zip(usual.values, line.values, strict=True)
+        changes = [(was, now) for was, now in pairs if was != now]
         return any(was in (b"0", b"1", STATUS) or now.startswith(b"-") for was, now in changes)
 
     def _is_usual_shape(self, line: Line) -> bool:

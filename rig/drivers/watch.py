@@ -121,7 +121,7 @@ class SketchWatch:
             self._follow_words(event.data)
         elif kind == "card-write" and event.data not in self._sectors:
             self._sectors.add(event.data)
-            self._note_output(event.time, bytes(_SECTOR * self.holds_connection))
+            self._note_output(event.time, bytes(_SECTOR if self.holds_connection else 0))
         elif kind in ("pin", "display"):
             self._settling = _SETTLING
             self._last_word = event.time if kind == "display" else self._last_word
@@ -143,7 +143,8 @@ class SketchWatch:
             self.stop = self.stop or ("next-round" if self.surplus else _STOPS[kind])
 
     def _follow_words(self, data: bytes) -> None:
-        text, self._line = self._line + data, (self._line + data).rpartition(b"\n")[2][-_FLOOD:]
+        text = self._line + data
+        self._line = text.rpartition(b"\n")[2][-_FLOOD:]
         if self._waiting.success and self._waiting.success in text:
             self._has_succeeded = True
         elif not self._waiting.success and any(each in text for each in self._waiting.failures):
@@ -171,9 +172,8 @@ class SketchWatch:
         waiting = self._waiting
         if self.surplus:
             since = self.surplus.answered_at
-            return (
-                "next-round" if since is not None and self.now >= since + self._settling else None
-            )
+            has_settled = since is not None and self.now >= since + self._settling
+            return "next-round" if has_settled else None
         if waiting.until is not None and self.now >= waiting.until:
             return "finished"
         if self._is_flooding():
@@ -188,9 +188,8 @@ class SketchWatch:
         if self._is_owed_a_round():
             return "patience" if waited > self._time_for_next_round() else None
         if (linger := self._time_to_linger()) is None:
-            return (
-                "patience" if waited > self._patience + waiting.linger * (not self._last) else None
-            )
+            patience = self._patience if self._last else self._patience + waiting.linger
+            return "patience" if waited > patience else None
         return "finished" if min(waited, self.now - self._last_refusal) > linger else None
 
     def _is_owed_a_round(self) -> bool:
@@ -205,11 +204,13 @@ class SketchWatch:
             self._last is not None and not is_whole(self._last)
         )
         is_stuck = self.holds_connection and self._last_connect < self._last_progress
-        may_back_off = waiting.period and has_failed and not is_stuck
+        if not waiting.period or not has_failed or is_stuck:
+            return usual + self._patience
+        backoff = _BACKOFF_TIME if self._sees_inside else 0.0
         # A wait that doubles each time is followed for as long as the server is to blame.
-        is_excused = self._last_try <= max(self._calm_from, self._last_progress)
-        backoff = max(_BACKOFF_TIME * self._sees_inside, 3 * self._last_gap * is_excused)
-        return usual + max(self._patience, backoff * bool(may_back_off))
+        if self._last_try <= max(self._calm_from, self._last_progress):
+            backoff = max(backoff, 3 * self._last_gap)
+        return usual + max(self._patience, backoff)
 
     def _time_to_linger(self) -> float | None:
         """None while the sketch may still be waiting for the server."""

@@ -66,7 +66,8 @@ class CardOutput(TextOutput):
                 last = last._replace(content=bytes(content))
             content[max(int(event.value), 0) :] = event.data
             if content:
-                last = Written(event.time, b"", kept * bool(old and kept == len(old.data)), True)
+                has_only_added = old and kept == len(old.data)
+                last = Written(event.time, b"", kept if has_only_added else 0, True)
         if content or not round.is_followed:
             return last._replace(content=bytes(content), is_touched=True)
         # Of a download that failed, what was removed again is not an output.
@@ -216,9 +217,8 @@ class CardOutput(TextOutput):
         held = (event.data for (_, name), event in round.held.items() if name.upper() == self._path)
         is_there = delivery.case.second_start and any(each in rights.values() for each in held)
         is_spared = round.is_delivered and (is_there or (self._may_skip and round.number > 1))
-        if (shown in rights.values() and (written.is_touched or not shown)) or (
-            is_spared and not written.is_touched
-        ):
+        is_right = shown in rights.values() and (written.is_touched or not shown)
+        if is_right or (is_spared and not written.is_touched):
             return Comparison("expected", explain)
         return Comparison("other" if shown else "untouched", explain, True)
 

@@ -112,10 +112,11 @@ class Template:
         )
         if is_later and len(ours) == len(theirs) and any(self._losses(ours, theirs)):
             return False
-        kept = [self._blanked(each, slots, keep=True) for each in (ours, theirs)]
-        return list(dict.fromkeys(e.key for e in kept[0])) == list(
-            dict.fromkeys(e.key for e in kept[1])
-        )
+
+        def keys(lines: Lines) -> list[Key]:
+            return list(dict.fromkeys(e.key for e in self._blanked(lines, slots, keep=True)))
+
+        return keys(ours) == keys(theirs)
 
     def missing(self, lines: Lines, until: float) -> Line | None:
         """A line that does not follow the page, that good rounds have by then, and these lack."""
@@ -140,9 +141,8 @@ class Template:
                 yield line
 
     def _losses(self, ours: Lines, theirs: Lines) -> Iterator[bool]:
-        for one, other in zip(
-            *(self._blanked(e, self._page_slots, True) for e in (ours, theirs)), strict=True
-        ):
+        ours, theirs = (self._blanked(e, self._page_slots, keep=True) for e in (ours, theirs))
+        for one, other in zip(ours, theirs, strict=True):
             for was, now in zip(one.values, other.values, strict=False):
                 yield was != now and now in _NOTHING
 
@@ -174,14 +174,11 @@ class Template:
             if not others or (len(others) != len(lines) and shape not in self._uneven):
                 self.page_shapes.add(shape)
                 continue
+            is_for_all = len(lines) == 1 or shape in self._uneven
             for nth, (one, changed) in enumerate(zip(self.masked(lines), others, strict=False)):
                 for place, (was, now) in enumerate(zip(one.values, changed.values, strict=True)):
                     if was != now:
-                        slot = (
-                            shape,
-                            None if len(lines) == 1 or shape in self._uneven else nth,
-                            place,
-                        )
+                        slot = shape, None if is_for_all else nth, place
                         self.page_shapes.add(shape)
                         self._page_slots.add(slot)
                         if _is_quoted(was, page) and _is_quoted(now, other):
