@@ -8,7 +8,7 @@ Part = Literal["status", "headers", "end", "request", "name", "open", "write", "
 """Where in a download a check may be missing. `name` is the lookup of the server's name."""
 
 
-class Kind(NamedTuple):
+class FindingKind(NamedTuple):
     # Completes "It claims a false success ...".
     when: str
     in_the_field: str
@@ -19,33 +19,33 @@ class Kind(NamedTuple):
 
 # The most common in the field first.
 KINDS = {
-    "always": Kind(
+    "always": FindingKind(
         "even without a fault",
         "every download",
         "Start with this one, as it hides the others. The replay tells what happened.",
     ),
-    "unchecked": Kind(
+    "unchecked": FindingKind(
         "whatever the server does",
         "whenever the server is down, busy or broken",
         "Test the result of each step, and report success only after a whole reply with a 2xx "
         "status.",
         part="status",
     ),
-    "pace": Kind(
+    "pace": FindingKind(
         "when the reply is slow or comes in pieces",
         "any server that is not on the same desk, and any busy network",
         "An empty receive buffer is not the end. Wait for more while the connection is open, "
         "with a timeout of seconds that each byte restarts, and use only the bytes that were read.",
         faults="stall delay latency window loss jitter burst segment split pull-cable",
     ),
-    "chunks": Kind(
+    "chunks": FindingKind(
         "when the body comes in chunks",
         "most servers that make their pages on request, if asked with HTTP/1.1",
         "Ask with HTTP/1.0, or decode `Transfer-Encoding: chunked`: each size is hexadecimal, "
         "and the size 0 ends the body.",
         faults="chunked extensions trailers chunked-length",
     ),
-    "headers": Kind(
+    "headers": FindingKind(
         "when the headers are written another way",
         "after a change of server, proxy or CDN",
         "Read the headers line by line up to the empty one. Compare whole names, without case, "
@@ -55,59 +55,59 @@ KINDS = {
         "header-case header-space reason folded bare-lf decoy-headers many-headers header-order "
         "other-headers http-10 charset content-encoding",
     ),
-    "size": Kind(
+    "size": FindingKind(
         "on some pages",
         "once the page grows or changes",
         "Keep lengths in a `long`, since an `int` ends at 32,767, and test every index against "
         "its buffer's size.",
     ),
-    "bytes": Kind(
+    "bytes": FindingKind(
         "on some byte values",
         "a page with accents, or a binary file",
         "Keep what `read()` returns in an `int`, test it for `< 0`, and write blocks with their "
         "length and not as strings.",
     ),
-    "input": Kind(
+    "input": FindingKind(
         "for some readings",
         "once a sensor's value has more or fewer digits",
         "Make buffers large enough for the longest value, and count lengths with `strlen`.",
         part="request",
         faults="analog",
     ),
-    "restart": Kind(
+    "restart": FindingKind(
         "on a second start",
         "every start after the first, with the same card",
         "`FILE_WRITE` appends. Remove the old file first, or open it with `O_TRUNC`.",
         part="open",
     ),
-    "rounds": Kind(
+    "rounds": FindingKind(
         "after many rounds",
         "after hours or days of running",
         "Keep times in `unsigned long` and counts in a type that is wide enough. Release in each "
         "round what it takes.",
         part="clock",
     ),
-    "length": Kind(
+    "length": FindingKind(
         "when the body's end is shown another way",
         "servers that send no length, or keep the connection open",
         "Stop after `Content-Length` bytes. Without that header, read until the server closes.",
         faults="no-length keep-open",
     ),
-    "connect": Kind(
+    "connect": FindingKind(
         "when the server is hard to reach",
         "a server that restarts, or one outside the local network",
         "Test what `connect` returns, and check the gateway and the mask.",
         part=None,
         faults="refuse gateway outage",
     ),
-    "lease": Kind(
+    "lease": FindingKind(
         "when its DHCP lease ends",
         "after hours or days, as the router chooses",
         "Call `Ethernet.maintain()` in `loop()`.",
         part=None,
         faults="lease strict-lease",
     ),
-    "status": Kind(
+    "status": FindingKind(
         "when the status is not 200",
         "a server that is busy or broken, a page that has moved, a login portal",
         "Read the number in the status line. Skip a 1xx reply, go on after a 2xx, and take any "
@@ -115,42 +115,42 @@ KINDS = {
         part="status",
         faults="status redirect error-page no-content not-http continue",
     ),
-    "cut": Kind(
+    "cut": FindingKind(
         "when the reply breaks off",
         "a lost link, or a server that restarts in mid-reply",
         "Count the body's bytes against `Content-Length`, or wait for the last chunk. Use the "
         "result only if it is whole, and start afresh on a retry.",
         faults="close reset hang length",
     ),
-    "resume": Kind(
+    "resume": FindingKind(
         "when a download is resumed",
         "a lost link, with a page that changes or a server that cannot resume",
         "Send `If-Range`. After a 206 go on at its `Content-Range`; after a 200 start afresh.",
         faults="ignore-range ignore-if-range range-from-zero short-range bare-range change "
         "weak-etag odd-etag unstable-etag no-validator last-modified both-validators",
     ),
-    "card": Kind(
+    "card": FindingKind(
         "when the card fails a write",
         "a card that is full or worn",
         "Test the file that `open` returns, and compare what `write` returns with the length.",
         part="write",
         faults="card data-write-error write-error",
     ),
-    "clock": Kind(
+    "clock": FindingKind(
         "when the clock wraps",
         "`millis()` wraps after 49.7 days, and `micros()` after 72 minutes",
         "Compare only differences of `unsigned long` times: `millis() - last >= interval`.",
         part="clock",
         faults="clock-wrap",
     ),
-    "coding": Kind(
+    "coding": FindingKind(
         "when the body is compressed",
         "the few servers that compress without being asked",
         "Send `Accept-Encoding: identity`, and refuse any other `Content-Encoding`.",
         part="headers",
         faults="gzip",
     ),
-    "other": Kind("under some faults", "", "", part=None),
+    "other": FindingKind("under some faults", "", "", part=None),
 }
 _FEW_ROUNDS = 2
 _KIND_OF_FAULT = {fault: name for name, kind in KINDS.items() for fault in kind.faults.split()}

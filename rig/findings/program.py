@@ -36,7 +36,7 @@ _SIGNS: dict[Evidence, str] = {
 }
 
 
-class Site(NamedTuple):
+class CodeSite(NamedTuple):
     file: Path
     number: int
     function: str
@@ -51,9 +51,9 @@ class Program:
     def __init__(self, info: DebugInfo, rhythm: Rhythm, sound: Run | None) -> None:
         self._info, self._rhythm = info, rhythm
         self._harmless_overrun = sound and self._overrun(sound)
-        self._branches: dict[int, Site | None] = {}
+        self._branches: dict[int, CodeSite | None] = {}
 
-    def branch(self, edge: int) -> Site | None:
+    def branch(self, edge: int) -> CodeSite | None:
         """None for a library's branch, unless the compiler has put it into the user's function."""
         if edge not in self._branches:
             word, way = divmod(edge, _EDGES_PER_WORD)
@@ -64,7 +64,7 @@ class Program:
     def is_own_branch(self, edge: int) -> bool:
         return self._info.origin(self._info.lines.get(edge // _EDGES_PER_WORD * 2)) == "own"
 
-    def path(self, chain: Chain) -> list[Site]:
+    def path(self, chain: Chain) -> list[CodeSite]:
         """The outermost first."""
         return [site for address, _ in chain for site in self._sites(address)]
 
@@ -82,7 +82,7 @@ class Program:
             if path
         )
 
-    def site_of(self, part: Part, transfers: Sequence[Transfer]) -> Site | None:
+    def site_of(self, part: Part, transfers: Sequence[Transfer]) -> CodeSite | None:
         """Where a run handled that part of its download."""
         direction = {"request": "send", "name": "udp-send"}.get(part, "read")
         moved = [each for each in transfers if each.kind == direction]
@@ -96,7 +96,7 @@ class Program:
             offset = _STATUS_OFFSET if part == "status" else _HEADER_OFFSET
             there = (each for each in moved if each.first <= offset <= each.last)
             path = self.path(next(there, last).chain)
-        starts: dict[str, dict[Site, int]] = defaultdict(dict)
+        starts: dict[str, dict[CodeSite, int]] = defaultdict(dict)
         for each in sorted(moved, key=lambda each: -each.first):
             for caller, site in pairwise(self.path(each.chain)):
                 starts[site.function][caller] = each.first
@@ -124,7 +124,7 @@ class Program:
             return None
         overrun = self._overrun(run)
         if overrun and overrun.frame.line and overrun != self._harmless_overrun:
-            return Site(*overrun.frame.line, overrun.frame.function).named("overrun")
+            return CodeSite(*overrun.frame.line, overrun.frame.function).named("overrun")
         chains: Sequence[Chain] = []
         if problem.endswith("-leak"):
             chains = [leak.chain for leak in leak_watch(run, self._rhythm).leaks()[:1]]
@@ -140,7 +140,7 @@ class Program:
         return find_overrun(self._info, run.whereabouts.writes) if run.whereabouts else None
 
     @cached_property
-    def _lines(self) -> list[tuple[Site, str]]:
+    def _lines(self) -> list[tuple[CodeSite, str]]:
         """Those that have code in the image, without comments."""
         info = self._info
         addresses = {line: at for at, line in info.lines.items() if info.origin(line) == "own"}
@@ -152,20 +152,20 @@ class Program:
         sites = {site for at in addresses.values() for site in self._sites(at)}
         return [(site, _text(site.file, site.number).partition("//")[0]) for site in sorted(sites)]
 
-    def _sites(self, address: int) -> list[Site]:
+    def _sites(self, address: int) -> list[CodeSite]:
         frames = self._info.frames_at(address)
         return [
-            Site(*frame.line, frame.function)
+            CodeSite(*frame.line, frame.function)
             for frame in frames
             if frame.line and self._info.origin(frame.line) == "own"
         ]
 
     @cached_property
-    def _callers(self) -> dict[str, set[Site]]:
+    def _callers(self) -> dict[str, set[CodeSite]]:
         info, callers = self._info, defaultdict(set)
         for scope in set(info.scopes.values()):
             if scope.call and scope.caller:
-                callers[info.name_of(scope)].add(Site(*scope.call, info.name_of(scope.caller)))
+                callers[info.name_of(scope)].add(CodeSite(*scope.call, info.name_of(scope.caller)))
         for address, target in self._calls():
             if info.symbol_at(target) != info.symbol_at(address):
                 callers[info.frames_at(target)[0].function].update(self._sites(address)[-1:])
@@ -186,7 +186,7 @@ class Program:
                     yield address, address + 2 + 2 * ((opcode & 0x7FF) - (opcode & 0x800))
 
 
-def _loop_of(paths: list[list[Site]]) -> Site | None:
+def _loop_of(paths: list[list[CodeSite]]) -> CodeSite | None:
     """The commonest line of the innermost function that a stuck sketch does not leave."""
     site, depth = None, 0
     while inside := [path[depth] for path in paths if path[depth:]]:

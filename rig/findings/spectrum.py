@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from rig.findings.program import Program, Site
+from rig.findings.program import CodeSite, Program
 from rig.symbols.places import Transfer
 
 # With fewer passing runs, too many branches would stand out by chance.
@@ -33,7 +33,7 @@ class Trace(NamedTuple):
 
 
 class Suspect(NamedTuple):
-    site: Site
+    site: CodeSite
     # The indices of the groups that it explains.
     groups: list[int]
     score: float

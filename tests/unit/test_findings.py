@@ -17,7 +17,7 @@ from rig.findings import Finding, Review, SourceLine, ci, review, text, update_b
 from rig.findings.baseline import Baseline, load_baseline
 from rig.findings.grouping import Observed, group_rows
 from rig.findings.kinds import KINDS
-from rig.findings.program import Site
+from rig.findings.program import CodeSite
 from rig.findings.spectrum import Trace
 from rig.result import Result
 from rig.search.survey import Row
@@ -96,7 +96,7 @@ class Program:
     """Edge N is on line N, and each ten lines are a function. It stops reading at line 90."""
 
     def branch(self, edge):
-        return Site(Path("a.ino"), edge, f"f{edge // 10}")
+        return CodeSite(Path("a.ino"), edge, f"f{edge // 10}")
 
     def is_own_branch(self, edge):
         return True
