@@ -157,7 +157,7 @@ class ProtocolClient:
                         f"has not ended, and stands at byte {offset}"
                     )
             if not lost and may_wait and may_wait() and self.link.clock() < deadline:
-                # Its result may have been lost on the line, and asking is harmless while it works.
+                # Its result may have been lost on the port, and asking is harmless while it works.
                 if self.can("AGAIN"):
                     self._send(request, "AGAIN", {})
                 waited += SILENCE
