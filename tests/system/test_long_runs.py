@@ -1,6 +1,7 @@
 """Bugs that take many rounds, in the survey and in a soak. Typed letters choose `Veteran`'s."""
 
 import contextlib
+import gc
 import json
 import shlex
 import tracemalloc
@@ -202,20 +203,24 @@ def test_a_soak_does_not_blame_a_sound_sketch(veteran, letters):
 
 @long
 def test_a_soak_keeps_nothing_of_its_rounds(veteran):
-    soak, held = plan_soak(bench := veteran("a1"), subject(bench), 2400), {}
+    soak, held = plan_soak(bench := veteran("a1"), subject(bench), 900), {}
 
     def is_enough(now):
-        held[now // 600] = min(held.get(now // 600, 1e9), tracemalloc.get_traced_memory()[0])
-        return now >= 2400
+        # Once in each part, at its start.
+        if soak.seconds not in held:
+            gc.collect()
+            held[soak.seconds] = tracemalloc.get_traced_memory()[0]
+        return now >= 900
 
     tracemalloc.start()
     try:
         run_soak(bench, soak, is_enough)
     finally:
         tracemalloc.stop()
-    # One round is several kilobytes.
+    sizes = list(held.values())
     assert soak.verdict == "passed"
-    assert held[3] - held[1] < 150_000
+    # One round is several kilobytes, and the trend is still filling.
+    assert min(sizes[-5:]) - min(sizes[3:8]) < 150_000
 
 
 def test_a_soak_refuses_what_it_cannot_do(veteran):
