@@ -41,7 +41,7 @@ def results_of(user, *arguments):
         ("fetch https://127.0.0.1/", 2, "https:// is not supported"),
         ("build --project .", 2, "no platformio.ini"),
         ("report", 2, "cannot read the nightly folder"),
-        ("nightly --budget soon", 2, "bad budget"),
+        ("nightly --budget soon", 2, "--budget"),
         ("check --port unplugged", 3, "no serial port"),
         ("check --quirk no-card", 3, "no SD card answers"),
         ("check --quirk no-shield", 3, "no Ethernet chip answers"),

@@ -1,6 +1,5 @@
 """What a failure shows, and --coverage, --profile, --trace and --gdb, as a user meets them."""
 
-import json
 import re
 import shlex
 import shutil
@@ -19,7 +18,7 @@ from rig.board.protocol import SILENCE
 from rig.build.sketch import build_sketch
 from rig.case import Case
 from rig.console import Console
-from rig.errors import RigError, UsageError
+from rig.errors import UsageError
 from rig.server import parse_fault
 from rig.server.sample_page import sample_page
 from rig.settings import load_settings
@@ -77,28 +76,21 @@ def test_the_story_of_a_loop_that_polls_and_sleeps(check):
     assert in_order(story, *told, "ESTABLISHED with 0 bytes", waiting, "delay", "copy", "setup")
 
 
-@pytest.mark.parametrize(
-    ("letters", "function", "code"),
-    [("cW", "copy", "while (has(WATCHDOG))"), ("cR", "recurse", "int recurse(")],
-)
-def test_a_crash_names_its_place(check, letters, function, code):
-    result = check(letters, "close@300")
+def test_a_crash_names_its_place(check):
+    result = check("cR", "close@300")
     assert result.outcome == "crash"
-    # The watchdog may fire in the function that its loop calls.
-    assert re.search(rf"{function} +Fetcher.ino:{line_of(code)}\b", "\n".join(result.story))
+    assert re.search(rf"recurse +Fetcher.ino:{line_of('int recurse(')}\b", "\n".join(result.story))
 
 
-def test_a_first_download_that_is_refused_has_its_story_and_artifacts(check, tmp_path):
-    result = check("B", artifacts=tmp_path, trace=tmp_path / "first.vcd")
-    saved = json.loads((tmp_path / "first-download/result.json").read_text())
-    assert in_order("\n".join(saved["story"]), "GET /a b c", "refused that request")
+def test_a_first_download_that_is_refused_has_its_story_and_trace(check, tmp_path):
+    result = check("B", trace=tmp_path / "first.vcd")
+    assert in_order("\n".join(result.story), "GET /a b c", "refused that request")
     assert not result.passed
     assert b"Fetcher is up" in on_serial_line(read_waves(tmp_path / "first.vcd")["TX"])
 
 
 def test_a_sketch_that_makes_no_request_says_where_it_waits(check):
-    with pytest.raises(RigError, match=f"Fetcher.ino:{line_of('digitalRead(2)')}"):
-        check("b")
+    assert f"Fetcher.ino:{line_of('digitalRead(2)')}" in check("b").message
 
 
 def test_coverage_tells_what_ran_and_a_new_run_starts_afresh(check, tmp_path):

@@ -47,9 +47,12 @@ def learn(runs: ControlRuns, options: Options) -> Reference:
     _give_expectation(outputs, controls, options)
     for output in found:
         output.learn_page(controls)
-    sound = _sound_deliveries(found, controls)
-    for output in found:
-        output.learn_deliveries(controls, sound)
+    sound: list[Round] = []
+    # The times come first, for until they are known they seem to follow the page.
+    for is_later in (True, False):
+        sound += _sound_deliveries(found, controls, is_later)
+        for output in found:
+            output.learn_deliveries(controls, sound)
     outputs = _those_that_count(outputs, bool(named))
     good = (*controls.clean, *sound)
     reference = Reference(
@@ -147,7 +150,7 @@ def _give_expectation(outputs: Sequence[Output], controls: Controls, options: Op
             output.expect(options.expectation)
 
 
-def _sound_deliveries(outputs: Sequence[Output], controls: Controls) -> list[Round]:
+def _sound_deliveries(outputs: Sequence[Output], controls: Controls, is_later: bool) -> list[Round]:
     """The control runs with another delivery in which the firmware did as well as ever."""
 
     def said(rounds: Sequence[Round]) -> set[object]:
@@ -164,7 +167,7 @@ def _sound_deliveries(outputs: Sequence[Output], controls: Controls) -> list[Rou
     has_proof = any(each.follows_page for each in outputs)
     needs_all = all(map(is_whole, base.replies.values()))
 
-    def is_sound(round: Round, is_later: bool) -> bool:
+    def is_sound(round: Round) -> bool:
         shapes = {line.shape for each in outputs for line in each.messages(round)}
         has_taken = all(map(is_whole, round.replies.values())) if needs_all else round.is_delivered
         return (
@@ -174,11 +177,8 @@ def _sound_deliveries(outputs: Sequence[Output], controls: Controls) -> list[Rou
             and all(each.shows_page(round, is_later) for each in outputs)
         )
 
-    others = filter(None, (*controls.reframed, controls.paused))
-    return [
-        *(round for round in controls.later if is_sound(round, True)),
-        *(round for round in others if is_sound(round, False)),
-    ]
+    rounds = controls.later if is_later else filter(None, (*controls.reframed, controls.paused))
+    return list(filter(is_sound, rounds))
 
 
 def _those_that_count(outputs: list[Output], are_named: bool) -> list[Output]:

@@ -3,11 +3,15 @@
 import math
 import random
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from rig.build.models import MODELS, BoardModel
 from rig.errors import UsageError
-from rig.virtual.core import Core
 from rig.virtual.quirks import Quirks
+
+# A connected board needs the pins' names, but nothing of the simulator.
+if TYPE_CHECKING:
+    from rig.virtual.core import Core
 
 _SUPPLY = 5.0
 CARD_SELECT, CHIP_SELECT = 4, 10
@@ -55,7 +59,7 @@ WIRINGS = {
 }
 
 
-def wire(core: Core, model: BoardModel) -> None:
+def wire(core: "Core", model: BoardModel) -> None:
     """Before the core makes its processor."""
     wiring = WIRINGS[model.mcu]
     names = wiring.ports.replace(" ", "").encode()
@@ -67,7 +71,7 @@ def wire(core: Core, model: BoardModel) -> None:
 class AnalogInputs:
     """What the inputs that nobody holds read, under the quirk `analog`."""
 
-    def __init__(self, core: Core, quirks: Quirks) -> None:
+    def __init__(self, core: "Core", quirks: Quirks) -> None:
         self._core, self._quirks, self._turn = core, quirks, 0
 
     def restart(self) -> None:
