@@ -84,10 +84,11 @@ def _stopping(
     made = run.earlier.served_rounds + sum(bool(round.exchanges) for round in attempts)
     if not made and run.hardware.met & run.hardware.faults - OF_THE_CLOCK_OR_INPUTS:
         # Many a sound sketch says that it has no network or no card, and then waits for a person.
-        # One that goes on as if it had started, and fails for ever, does not mean to.
-        calm_from = Quirks(run.hardware.quirks).last_outage_end
+        # One that is silent, or goes on as if it had started and fails for ever, does not mean to.
+        calm_from, line = Quirks(run.hardware.quirks).last_outage_end, judged[-1].said.line
         tries = [e for e in run.events if e.kind == "refused" and e.time > calm_from]
-        if not calm_from or len(tries) < _IN_A_ROW:
+        has_said_why = line and reference.claims and not reference.claims.comes_when_refused(line)
+        if not calm_from or (has_said_why and len(tries) < _IN_A_ROW):
             return
     if made < reference.waiting_for(run.case).rounds:
         failed = next((each for each in judged if not each.is_right and each.round.exchanges), None)

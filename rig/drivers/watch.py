@@ -14,7 +14,7 @@ from rig.server.lock_step import BoardEvent
 _RETRY_TIME, _BACKOFF_TIME = 6.0, 660.0
 # A pin or a display is reported once it has been steady for a while.
 _SETTLING = 0.3
-_MOST_REFUSALS, _MOST_RESETS = 30, 4
+_MOST_REFUSALS, _MOST_IN_A_CONTROL, _MOST_RESETS = 30, 250, 4
 # More than a heartbeat: so many bytes printed, or stored in new sectors, in so many seconds.
 _FLOOD, _FLOOD_TIME, _SECTOR = 2000, 5.0, 512
 # No timeout explains output that goes on for this long without any input.
@@ -180,7 +180,7 @@ class SketchWatch:
             return "flood"
         if self._resets >= _MOST_RESETS:
             return "finished"
-        if self._refusals >= _MOST_REFUSALS:
+        if self._refusals >= (_MOST_REFUSALS if waiting.until is None else _MOST_IN_A_CONTROL):
             return "patience"
         waited = self.now - max(self._last_progress, self._calm_from)
         if self._chatter > _CHATTER and waited > self._patience + 2 * waiting.period:

@@ -32,6 +32,8 @@ class CardOutput(TextOutput):
         self._is_equal = False
         # In its clean rounds it adds to the file; or leaves it alone, since the page is the same.
         self._appends = self._may_skip = False
+        # The files that later rounds write in its place.
+        self._stand_ins: set[str] = set()
 
     @classmethod
     def find(cls, controls: Controls, context: Context, named: Sequence[str]) -> Iterator[Self]:
@@ -49,12 +51,7 @@ class CardOutput(TextOutput):
 
     def written(self, round: Round) -> Written:
         """A sketch may empty its file just before it asks again, which is the next round's act."""
-        changes = [event for event in round.events if event.kind == "file"]
-        names = {event.name.upper(): event.name for event in changes}
-        # Some number their files.
-        alike = (name for upper, name in names.items() if _shape(upper) == _shape(self._path))
-        is_known = any(name.upper() == self._path for _, name in round.held)
-        name = names.get(self._path) or (next(alike, None) if is_known else None)
+        changes, name = round.of("file"), self._name_in(round)
         if name is None:
             return Written()
         old = round.held.get(("file", name))
@@ -73,6 +70,17 @@ class CardOutput(TextOutput):
         # Of a download that failed, what was removed again is not an output.
         return last if round.is_delivered else Written(is_touched=True)
 
+    def _name_in(self, round: Round) -> str | None:
+        """Some number their files, and some write to two in turn."""
+        names = {event.name.upper(): event.name for event in round.of("file")}
+        is_known = any(name.upper() == self._path for _, name in round.held)
+        others = (
+            upper
+            for upper in _filled(round)
+            if upper in self._stand_ins or (is_known and _shape(upper) == _shape(self._path))
+        )
+        return names.get(self._path if self._path in _filled(round) else next(others, self._path))
+
     def text(self, round: Round) -> Text:
         written = self.written(round)
         is_whole = self._context.replaces_file or (self._is_equal and not self._appends)
@@ -88,6 +96,10 @@ class CardOutput(TextOutput):
 
     def learn_page(self, controls: Controls) -> None:
         self._controls = controls
+        first, *later = (set(_filled(each)) for each in controls.clean)
+        self._stand_ins = {
+            name for names in later if self._path not in names for name in names - first
+        }
         self._may_skip = any(not self.written(round).is_touched for round in controls.clean[1:])
         self._appends |= not self._is_given and any(
             self.written(round).kept for round in controls.clean if round.number > 1
@@ -210,7 +222,12 @@ class CardOutput(TextOutput):
             if known[body] == shown:
                 return Difference(f"{self.label} holds a page that this download did not bring")
             return self.expectation.explain(
-                self.label, delivery.case, body, known[body], shown, round.exchanges
+                self._name_in(round) or self.label,
+                delivery.case,
+                body,
+                known[body],
+                shown,
+                round.exchanges,
             )
 
         # Writing the same bytes over those of the first start changes nothing on the card.
@@ -221,6 +238,11 @@ class CardOutput(TextOutput):
         if is_right or (is_spared and not written.is_touched):
             return Comparison("expected", explain)
         return Comparison("other" if shown else "untouched", explain, True)
+
+
+def _filled(round: Round) -> list[str]:
+    """The files that have gained bytes, in upper case."""
+    return [event.name.upper() for event in round.of("file") if event.data]
 
 
 def _shape(path: str) -> str:

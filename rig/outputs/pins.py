@@ -9,6 +9,8 @@ from rig.outputs.differences import Difference, both_sides
 
 # One pulse. A pin that changes more often with no page at all is a heartbeat.
 _PULSE = 2
+# Seconds in which a sketch acts on a reply.
+_REACTION = 5.0
 
 
 class Levels(NamedTuple):
@@ -89,7 +91,7 @@ class PinOutput(Output):
         elif self._is_good(levels, others):
             # With a part of the page, only a change shows that it has found its value.
             match = "expected" if levels.end != levels.start and _has_body(round) else "untouched"
-        elif not levels.changes or levels.end in self._when_refused:
+        elif not levels.changes or levels.end in self._when_refused or self._is_timed_out(round):
             match = "untouched"
         verb = "goes" if levels.changes else "stays"
         text = f"{self.label} {verb} {levels}, where a clean run has it {expected}"
@@ -108,6 +110,13 @@ class PinOutput(Output):
 
     def not_compared(self) -> list[str]:
         return [] if self.follows_page else [self.label]
+
+    def _is_timed_out(self, round: Round) -> bool:
+        """It goes to a safe state by the clock, well after a download that brought nothing."""
+        closes = [event.time for event in round.of("close")]
+        if round.is_delivered or not closes:
+            return False
+        return round.of("pin", self._pin)[0].time > closes[-1] + _REACTION
 
     def _note_whether_it_follows(self) -> None:
         differs = any(each.signal != self._good[0].signal for each in self._other_pages)

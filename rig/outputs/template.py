@@ -40,6 +40,8 @@ class Template:
         # Those whose very text stands in each page.
         self._quoted_slots: set[Slot] = set()
         self._of_other_pages: set[bytes] = set()
+        # A line whose value is the page's in a first round, and another in a later one.
+        self.unsteady: tuple[Line, Line] | None = None
         for lines, other in other_pages:
             self._find_page_values(grouped[0], page, _by_shape(lines), other)
         self._labels = {
@@ -174,6 +176,9 @@ class Template:
             if not others or (len(others) != len(lines) and shape not in self._uneven):
                 self.page_shapes.add(shape)
                 continue
+            self.unsteady = self.unsteady or next(
+                self._unsteady(lines, page, theirs[shape], other), None
+            )
             is_for_all = len(lines) == 1 or shape in self._uneven
             for nth, (one, changed) in enumerate(zip(self.masked(lines), others, strict=False)):
                 for place, (was, now) in enumerate(zip(one.values, changed.values, strict=True)):
@@ -183,6 +188,17 @@ class Template:
                         self._page_slots.add(slot)
                         if _is_quoted(was, page) and _is_quoted(now, other):
                             self._quoted_slots.add(slot)
+
+    def _unsteady(
+        self, ours: Lines, page: bytes, theirs: Lines, other: bytes
+    ) -> Iterator[tuple[Line, Line]]:
+        shape = ours[0].shape
+        for later in (_by_shape(lines).get(shape, []) for lines in self._good[1:]):
+            for one, changed, again in zip(ours, theirs, later, strict=False):
+                for was, now, then in zip(one.values, changed.values, again.values, strict=True):
+                    is_quoted = was != now and _is_quoted(was, page) and _is_quoted(now, other)
+                    if is_quoted and then != was and len(later) == len(ours) and len(was) > 1:
+                        yield one, again
 
     def _has_page_value(self, line: Line) -> bool:
         return line.shape in self.page_shapes and SLOT in line.shape

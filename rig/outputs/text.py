@@ -130,6 +130,16 @@ class TextOutput(Output):
     def doubts(self) -> Iterator[tuple[str, str]]:
         if self._is_given or not self._controls:
             return
+        if self._template.unsteady:
+            first, later = (quoted(line.text) for line in self._template.unsteady)
+            yield (
+                "unsteady-value",
+                (
+                    f"with the same page and no fault, {self.label} shows {first} at first "
+                    f"and {later} in a later round. If the first is right, this is a bug; if the "
+                    "value builds on earlier rounds, give --expect clean"
+                ),
+            )
         base = self._controls.clean[0]
         reading, own_words = self._read(base), self._context.own_words
         if self.expectation:

@@ -138,3 +138,15 @@ def test_the_manual_shows_the_table():
     manual = (saved_runs.ROOT / "docs/verdicts.md").read_text()
     for shown, outcomes in TABLE.items():
         assert f"| {shown} | {' | '.join(outcomes.values())} |" in manual
+
+
+def test_a_value_that_changes_from_round_to_round_is_not_taken_to_vary():
+    words, controls, runs = load("PollValue")
+    start = controls.clean.exchanges[1].requested_at
+    events = (
+        e._replace(data=e.data.replace(b"123456", b"0")) if e.time > start else e
+        for e in controls.clean.events
+    )
+    controls = replace(controls, clean=replace(controls.clean, events=tuple(events)))
+    reference = learn(controls, Options(Context(OwnWords(words))))
+    assert judge(runs[""], reference).problem == "unsteady-value"

@@ -26,7 +26,7 @@ _DELAYS = ("1.37s", "137ms")
 _REFRAMINGS = ("no-length", "chunked:7-40", "segment:20-60")
 _SHORT_PAGE, _LARGEST_REFRAMED, _PADDING = 200, 20_000, 64
 # For a pin that goes to a safe state only after some rounds without a server.
-_REFUSED_ROUNDS, _LONGEST_REFUSAL, _SHORTEST_REFUSAL = 6, 900.0, 8.0
+_REFUSED_ROUNDS, _LONGEST_REFUSAL, _SHORTEST_REFUSAL = 200, 1260.0, 8.0
 _KEPT = 200
 Runner = Callable[[Case, Waiting], Run]
 

@@ -20,12 +20,12 @@ def flaws_of(reference: Reference, controls: Controls) -> Iterator[Flaw]:
         yield gave_up
     if claims and last and _takes_only_other_pages(reference, claims, controls):
         yield gave_up
+    for output in reference.outputs or (() if options.outputs else reference.others):
+        yield from (Flaw("unclear", *doubt) for doubt in output.doubts())
     if not reference.outputs:
         if runs and runs.clean.report:
             yield Flaw("wrong", "no-output", _NO_OUTPUT)
         yield Flaw("unclear", "no-output", _nothing_follows(reference, page, said))
-    for output in reference.outputs:
-        yield from (Flaw("unclear", *doubt) for doubt in output.doubts())
     if claims and options.texts.done and claims.read(base, "expected").readings != ("success",):
         text = (
             f"it never printed {quoted(options.texts.done)} (--done), although there was no fault"

@@ -1,10 +1,12 @@
 // Correct: twice a minute it empties its file, asks, and stores the page. It speaks only of failure.
-// BUG 1 never empties the file; BUG 2 takes a cut for the end.
+// It writes two files in turn. BUG 1 never empties them; BUG 2 takes a cut for the end; BUG 3 loses
+// a byte of the second file.
 #define BUG 0
 #include <Ethernet.h>
 #include <SD.h>
 byte mac[] = {2, 0, 0, 0, 0, 1};
 EthernetClient c;
+bool isSecond = true;
 int nextByte() {
   for (unsigned long t = millis(); !c.available(); delay(1))
     if (!c.connected() || millis() - t > 8000) return -1;
@@ -30,7 +32,7 @@ bool save(File& file) {
     if (!strncmp_P(line, PSTR("content-length:"), 15)) length = atol(line + 15);
   } while (line[0]);
   for (int b; n != length && (b = nextByte()) >= 0; n++)
-    if (file.write(b) != 1) return false;
+    if (!(BUG == 3 && isSecond && n == 99) && file.write(b) != 1) return false;
   return n == length || ((length < 0 || BUG == 2) && !c.connected());
 }
 void setup() {
@@ -40,8 +42,9 @@ void setup() {
 }
 void loop() {
   Ethernet.maintain();
-  if (BUG != 1) SD.remove("LIJST.TXT");
-  File file = SD.open("LIJST.TXT", FILE_WRITE);
+  const char* name = (isSecond = !isSecond) ? "LIJST_B.TXT" : "LIJST_A.TXT";
+  if (BUG != 1) SD.remove(name);
+  File file = SD.open(name, FILE_WRITE);
   bool ok = save(file);
   file.close();
   c.stop();

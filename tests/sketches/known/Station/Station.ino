@@ -1,4 +1,5 @@
-// Correct, and in Italian: two URLs a round, a display, a relay, a heartbeat LED and a log with times.
+// Correct, and in Italian: two URLs a round, a display, a relay that drops when its data is stale,
+// a heartbeat LED and a log with times.
 // BUG 1 shows a number that was cut short; BUG 2 switches the relay on an error page.
 #define BUG 0
 #include <Ethernet.h>
@@ -7,7 +8,7 @@
 byte mac[] = {2, 0, 0, 0, 0, 1};
 EthernetClient c;
 LiquidCrystal lcd(A0, A1, A2, A3, A4, A5);
-unsigned long last, giro;
+unsigned long last, giro, buono;
 int nextByte() {
   for (unsigned long t = millis(); !c.available(); delay(1))
     if (!c.connected() || millis() - t > 8000) return -1;
@@ -44,6 +45,7 @@ void setup() {
 }
 void loop() {
   digitalWrite(8, millis() / 700 % 2);
+  if (millis() - buono > 90000) digitalWrite(7, LOW);
   if (millis() - last < 10000) return;
   last = millis();
   Ethernet.maintain();
@@ -58,7 +60,7 @@ void loop() {
     Serial.println(F("Pioggia: niente da fare"));
   }
   if (ask(F("/soglia"), soglia, BUG == 2)) {
-    digitalWrite(7, soglia > 1000);
+    digitalWrite(7, soglia > 1000); buono = millis();
     Serial.print(F("Soglia ")); Serial.println(soglia);
   } else {
     Serial.println(F("Soglia: niente da fare"));
