@@ -150,6 +150,12 @@ KINDS = {
         part="headers",
         faults="gzip",
     ),
+    "recorded": FindingKind(
+        "with a recorded reply",
+        "the server and the network of the recording",
+        "The reply's pauses, headers or ending may be the cause. A survey of the same page tries "
+        "each alone, and names the fix.",
+    ),
     "other": FindingKind("under some faults", "", "", part=None),
 }
 _FEW_ROUNDS = 2
@@ -267,6 +273,7 @@ def kinds_of(result: Result) -> frozenset[str]:
         "pace": result.rate,
         "bytes": case and case.every_byte,
         "restart": case and case.second_start,
+        "recorded": case and case.recording,
         "rounds": case and not kinds and (case.rounds or 0) > _FEW_ROUNDS,
     }
     return frozenset(kinds | {kind for kind, applies in others.items() if applies})

@@ -10,18 +10,20 @@ from xml.etree import ElementTree
 import pytest
 from click import unstyle
 
+from rig.case import Case
 from rig.commands.reporting import Reports, for_output
 from rig.console import QuietConsole
 from rig.errors import UsageError
 from rig.findings import Finding, Review, SourceLine, ci, review, text, update_baseline
 from rig.findings.baseline import Baseline, load_baseline
 from rig.findings.grouping import Observed, group_rows
-from rig.findings.kinds import KINDS
+from rig.findings.kinds import KINDS, kinds_of
 from rig.findings.program import CodeSite
 from rig.findings.spectrum import Trace
 from rig.result import Result
 from rig.search.survey import Row
 from rig.server.faults.table import KINDS as FAULTS
+from rig.server.recorded import Packet, RecordedReply, Recording
 from rig.settings import Settings
 
 BENCH = {"virtual": True, "board": "uno"}
@@ -90,6 +92,13 @@ def test_a_bug_that_needs_no_fault_is_one_finding(bench):
     rows = [row(plan, "wrong-output") for plan in ("chunked", "clean", "close@5")]
     [finding] = review(bench, rows).findings
     assert (finding.kind, finding.replay) == ("always", ascii("clean"))
+
+
+def test_a_recorded_reply_is_not_a_download_without_a_fault():
+    recording = Recording((RecordedReply((Packet(0.4, b"HTTP/1.0 200 OK\r\n\r\npage"),)),))
+    case = Case(recording.saved_page("page"), recording=recording)
+    failed = row("clean", "wrong-output", run=SimpleNamespace(case=case))
+    assert kinds_of(failed.result) == {"recorded"}
 
 
 class Program:
