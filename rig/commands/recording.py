@@ -75,7 +75,9 @@ def _from_capture(
     path: Path, stream: int | None, console: Console
 ) -> tuple[str, list[RecordedReply]]:
     if not path.is_file():
-        raise UsageError(f"{path} is neither a capture's file nor a URL that starts with http://")
+        raise UsageError(
+            f"there is no file {path}; give a capture, or a URL that starts with http://"
+        )
     with console.progress("reading", path.stat().st_size) as progress:
         capture = Capture(CaptureFile(path, progress))
         downloads = capture.downloads()

@@ -127,12 +127,19 @@ def _set_up(
     has_settings = bool(existing and existing.path.parent == root)
     if existing and has_settings:
         _require_same(existing.path, existing.values, values)
+    is_source_given = bool(source)
     source = _install_source(source, root)
     settings = load_settings({"sketch": sketch, **saved}, root)
     project = build_sketch(
         sketch, model=settings.board, environment=settings.env, macros=VIRTUAL_AIM, say=say
     ).project
     libraries, sketchbook, advice = _libraries(project, root)
+    workflows = (name for name in _TEMPLATES if name.endswith(".yml"))
+    if is_source_given and (kept := [name for name in workflows if os.path.lexists(root / name)]):
+        advice.append(
+            f"--install-from changes nothing in {' and '.join(kept)}; set RIG_SOURCE there to "
+            f"{source}"
+        )
     if Path(source).is_absolute():
         advice.append(
             f"the workflows install tagrig from {source}, which a runner of GitHub's does not "

@@ -113,8 +113,9 @@ def test_nothing_is_overwritten(repository):
     )
     assert before.items() <= after.items()
     assert not (repository.folder / "tagrig.toml").exists()
-    init("--sketch=Mine", "--install-from", "https://example.org/other.git")
+    again = init("--sketch=Mine", "--install-from", "https://example.org/other.git")
     assert files_of(repository) == after
+    assert "git+https://example.org/other.git" in again
 
 
 @pytest.mark.parametrize(
