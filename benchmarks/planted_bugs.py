@@ -25,7 +25,8 @@ def survey(name: str, patch: Path | None, kept: Path) -> dict[str, Any]:
             if patch:
                 subprocess.run(["patch", "--quiet", "--input", patch], cwd=sketch, check=True)
             tagrig = Path(sys.executable).with_name("tagrig")
-            command = [tagrig, "survey", *sketch.glob("page.*"), "--sketch", sketch, "--json"]
+            pages = map(str, sketch.glob("page.*"))
+            command = [str(tagrig), "survey", *pages, f"--sketch={sketch}", "--json"]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if not done.stdout:
             raise RuntimeError(done.stderr)

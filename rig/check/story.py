@@ -74,7 +74,8 @@ def _server_lines(run: Run) -> Iterator[Line]:
     for entry in run.timeline:
         if pause := _PAUSES.get(entry["event"]):
             where = f" at byte {entry['offset']}" if entry["event"] == "stall" else ""
-            yield entry["time"], "server", pause + where
+            # The timeline rounds its times, which must not put a pause before its request.
+            yield entry["time"] + 1e-6, "server", pause + where
 
 
 def _left_at(run: Run, seen: float) -> float:
