@@ -211,7 +211,8 @@ class Claims:
 
     def _sounds_like_success(self, line: Line) -> bool:
         words = _words(line)
-        is_hopeful = _SUCCESS.search(words) and not _FAILURE.search(words)
+        # Before a colon it is the label of a value.
+        is_hopeful = _SUCCESS.search(words) and not (_FAILURE.search(words) or words.endswith(":"))
         return (
             bool(is_hopeful)
             and self._key(line) in self._usual

@@ -20,7 +20,7 @@ from rig.check.request_rules import unsafe_resumes
 from rig.check.rounds import Judged, judge_rounds
 from rig.check.verdict import Verdict, in_round, skipped_verdict, verdict_of_round
 from rig.drivers.hardware import blamed
-from rig.drivers.rounds import split
+from rig.drivers.rounds import malformed, split
 from rig.drivers.run import Run
 from rig.errors import FirmwareError
 from rig.outputs.base import Delivery
@@ -102,7 +102,7 @@ def _fatal(run: Run, reference: Reference) -> Iterator[FirmwareError]:
     # A reset or a pulled cable may have cut a sound request short.
     was_disturbed = run.hardware.met & (run.hardware.faults - OF_THE_CLOCK_OR_INPUTS)
     if not (run.report or was_disturbed):
-        for exchange in run.exchanges:
+        for exchange in malformed(run.exchanges):
             for mistake in exchange.mistakes:
                 request = quoted(exchange.request.partition(b"\r")[0])
                 text = f"in its request {request}, {mistake.sentence}"

@@ -183,7 +183,7 @@ class Reference:
         if self.claims and self.good:
             requests = (each.parsed for each in requests_among(self.good[0].exchanges))
             asked = ", ".join(f"{each.method} {each.path}" for each in requests if each)
-            pace = f"every {rhythm.period:.3g} s" if rhythm.gaps else "once"
+            pace = f"every {float(f'{rhythm.period:.3g}'):g} s" if rhythm.gaps else "once"
             lines.append(f"a round is {quoted(asked.encode(errors='replace'))}, {pace} (--rounds)")
         telling = (each for each in self.outputs if each.follows_page or isinstance(each, Uploads))
         if rules := "; ".join(f"{each.label} {each.describe()}" for each in telling):

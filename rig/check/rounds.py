@@ -139,6 +139,16 @@ def _is_retried(judged: Judged, following: Round, reference: Reference) -> bool:
         return False
     if not gaps or (judged.outcomes[0] == "wrong" and claims and claims.knows_success):
         return True
-    ends = (each.ended_at or 0 for each in round.exchanges)
-    failed_at = max((round.start, *ends, judged.said.line.time if judged.said.line else 0))
+    # Where the client ended it, that may have been no sooner than at its next request.
+    ends = (each.ended_at or 0 for each in round.exchanges if each.ending in ("close", "reset"))
+    reads = (event.time for event in round.of("read"))
+    failed_at = max(
+        (
+            round.start,
+            *ends,
+            *reads,
+            *round.closes,
+            judged.said.line.time if judged.said.line else 0,
+        )
+    )
     return bool(following.exchanges) and following.start - failed_at < gaps[0] / 2

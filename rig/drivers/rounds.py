@@ -1,6 +1,7 @@
 """Cutting a run into rounds: one round is the requests that a sketch makes before it repeats."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,14 +14,27 @@ from rig.server.lock_step import BoardEvent
 _WITH_PAGE = (200, 201, 204, 206, 304)
 _BRIEF, _PROLOGUE = 0.1, 0.3
 _LOOKAHEAD = 50
+_LIKE_HTTP = re.compile(rb"(?i)^\s*(get|head|post|put|patch|delete)\b|http/|^\x16")
 _STATES = ("file", "pin", "display")
 Held = Mapping[tuple[str, str], BoardEvent]
 
 
 def target_of(exchange: Exchange) -> str:
     """What a request asks for, without the readings and counters that it may carry."""
-    request = exchange.parsed
-    return f"{request.method} {re.sub(r'[0-9][0-9.]*', '#', request.path)}" if request else ""
+    if not (request := exchange.parsed):
+        return ""
+    path = re.sub(r"[0-9][0-9.]*", "#", request.path)
+    return f"{request.method} {request.fields.get('host', '')}{path}"
+
+
+def is_meant_as_http(exchange: Exchange) -> bool:
+    return bool(exchange.attempt or _LIKE_HTTP.search(exchange.request))
+
+
+def malformed(exchanges: Sequence[Exchange]) -> list[Exchange]:
+    """Beside its requests a sketch may speak another protocol, which is not judged."""
+    has_requests = any(each.attempt for each in exchanges)
+    return [e for e in exchanges if e.mistakes and (is_meant_as_http(e) or not has_requests)]
 
 
 def has_page(exchange: Exchange) -> bool:
@@ -83,6 +97,8 @@ class Round:
     is_followed: bool = False
     # The start of the first attempt, if this is a retry.
     first_start: float | None = None
+    # The targets that a good round asks for more than once, as from several servers.
+    doubles: frozenset[str] = frozenset()
 
     @property
     def began(self) -> float:
@@ -94,7 +110,12 @@ class Round:
     @cached_property
     def replies(self) -> dict[str, Exchange]:
         """The last reply to each target, behind any redirects."""
-        targets = {each.attempt: target_of(each) for each in requests_among(self.exchanges)}
+        targets: dict[int, str] = {}
+        for each in requests_among(self.exchanges):
+            target = target_of(each)
+            earlier = sum(known.rstrip("+") == target for known in targets.values())
+            # Elsewhere the same request again is a retry.
+            targets[each.attempt] = target + "+" * (earlier if target in self.doubles else 0)
         return {targets[each.attempt]: each for each in self.exchanges if each.attempt in targets}
 
     @property
@@ -118,6 +139,13 @@ class Round:
         shown = (e.time for e in self.events if e.kind in ("serial", "file", "display"))
         woken = self.end_of_rest(shown) or self.end - _PROLOGUE
         return min((woken, *(time for time in tries if time > self.last_act)))
+
+    @property
+    def closes(self) -> list[float]:
+        """When it closed a socket, but for the old one that a new connect() drops."""
+        times = (e.time for e in self.events if e.kind in ("close", "dns", "connect"))
+        woken = self.is_followed and self.end_of_rest(times)
+        return [event.time for event in self.of("close") if not woken or event.time < woken]
 
     def end_of_rest(self, times: Iterable[float]) -> float | None:
         """The first of these times after a pause that takes up most of the round."""
@@ -156,6 +184,7 @@ class Rhythm:
     first_at: float = 0.0
     # The least and the most seconds from one round to the next; None if it does not repeat.
     gaps: tuple[float, float] | None = None
+    doubles: frozenset[str] = frozenset()
 
     @property
     def period(self) -> float:
@@ -168,12 +197,8 @@ class Rhythm:
 
 def opener_of(exchanges: Iterable[Exchange]) -> str | None:
     """The first target that comes again, or else the first."""
-    seen: list[str] = []
-    for target in map(target_of, requests_among(exchanges)):
-        if target in seen:
-            return target
-        seen.append(target)
-    return seen[0] if seen else None
+    counts = Counter(map(target_of, requests_among(exchanges)))
+    return next((target for target, count in counts.items() if count > 1), next(iter(counts), None))
 
 
 def rhythm_of(clean: Run) -> Rhythm:
@@ -187,7 +212,9 @@ def rhythm_of(clean: Run) -> Rhythm:
         count = places[1] if len(places) > 1 else len(requests)
         return Rhythm(opener, count, count, first_at)
     gaps = [start_of(requests[b]) - start_of(requests[a]) for a, b in pairwise(places)]
-    return Rhythm(opener, places[1], places[-1] - places[-2], first_at, (min(gaps), max(gaps)))
+    counts = Counter(map(target_of, requests[places[-2] : places[-1]]))
+    doubles = frozenset(target for target, count in counts.items() if count > 1)
+    return Rhythm(opener, places[1], counts.total(), first_at, (min(gaps), max(gaps)), doubles)
 
 
 def split(run: Run, rhythm: Rhythm) -> list[Round]:
@@ -214,7 +241,18 @@ def split(run: Run, rhythm: Rhythm) -> list[Round]:
         end = starts[number][0] if is_followed else run.end
         counted = run.earlier.rounds + number
         rounds.append(
-            Round(counted, start, end, tuple(exchanges), own, prologue, dict(held), is_followed)
+            Round(
+                counted,
+                start,
+                end,
+                tuple(exchanges),
+                own,
+                prologue,
+                dict(held),
+                is_followed,
+                None,
+                rhythm.doubles,
+            )
         )
         hold(held, own)
         prologue = ()
@@ -245,7 +283,9 @@ def _starts(run: Run, rhythm: Rhythm) -> list[tuple[float, list[Exchange]]]:
         # Firmware that reports its result is told when to begin.
         return [(0.0, list(run.exchanges))] if run.report or run.exchanges else []
     requests = set(requests_among(run.exchanges))
-    marks: list[tuple[float, Exchange | None]] = [(start_of(each), each) for each in run.exchanges]
+    marks: list[tuple[float, Exchange | None]] = [
+        (start_of(each), each) for each in run.exchanges if is_meant_as_http(each) or not requests
+    ]
     marks += [(time, None) for time in _refusals(run, rhythm)]
     starts: list[tuple[float, list[Exchange]]] = []
     targets: list[str] = []

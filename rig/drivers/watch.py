@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Sequence
 
 from rig.drivers.base import Waiting
-from rig.drivers.rounds import is_whole, target_of
+from rig.drivers.rounds import is_meant_as_http, is_whole, target_of
 from rig.drivers.run import Stop
 from rig.server import Exchange
 from rig.server.lock_step import BoardEvent
@@ -23,6 +23,8 @@ _FLOOD_PATIENCE = 30.0
 _CHATTER = 20_000
 _STOPS: dict[str, Stop] = {"halt": "halt", "crash": "crash", "mistake": "finished"}
 _WORD = re.compile(rb"[A-Za-z\x80-\xff]{2,}")
+# So many requests of one round may look the same.
+_ALIKE = 3
 
 
 class SketchWatch:
@@ -51,7 +53,7 @@ class SketchWatch:
         self._targets: Counter[str] = Counter()
         self._server_state: object = None
         self._last_progress = self._last_word = self._last_refusal = 0.0
-        self._connections = self._refusals = self._resets = self._chatter = 0
+        self._connections = self._strays = self._refusals = self._resets = self._chatter = 0
         self._settling = self._last_connect = self._last_try = self._last_gap = 0.0
         self._line, self._has_succeeded = b"", False
         self._output: deque[tuple[float, bytes]] = deque()
@@ -93,13 +95,22 @@ class SketchWatch:
     @property
     def _rounds(self) -> int:
         opener = self._waiting.opener
-        return self._targets[opener] if opener else max(self._targets.values(), default=0)
+        if opener:
+            return self._targets[opener]
+        first, *others = [*self._targets.values()] or [0]
+        # The first request may be a login, or may come again only after several that are alike.
+        return first if first > 1 else max([first, *(count - _ALIKE for count in others)])
 
     def _follow_server(self, exchanges: Sequence[Exchange], is_busy: bool) -> None:
         for exchange in exchanges[self._counted :]:
             if not exchange.attempt and not exchange.ending and exchange is exchanges[-1]:
                 break
             self._counted += 1
+            self._strays = 0 if exchange.attempt else self._strays + 1
+            is_refused = exchange.mistakes and not exchange.attempt and is_meant_as_http(exchange)
+            if (is_refused and not self._attempt) or self._strays >= _MOST_REFUSALS:
+                # Its next request would say no more.
+                self.stop = self.stop or "finished"
             if exchange.attempt > self._attempt:
                 self._attempt, self._refusals, self._resets = exchange.attempt, 0, 0
                 self._note_try(exchange.requested_at)
@@ -189,6 +200,8 @@ class SketchWatch:
             return "patience" if waited > self._time_for_next_round() else None
         if (linger := self._time_to_linger()) is None:
             patience = self._patience if self._last else self._patience + waiting.linger
+            # One that leaves its socket open may only be asleep until its next round.
+            patience += 0 if waiting.closes_connection else 1.5 * waiting.period
             return "patience" if waited > patience else None
         return "finished" if min(waited, self.now - self._last_refusal) > linger else None
 

@@ -191,7 +191,7 @@ PROBLEMS = {
     "no-recovery": Problem(
         "It does not recover",
         "On every way out of a failed round, call `stop()`, close the file, and clear the flags "
-        "and buffers.",
+        "and buffers. If `Ethernet.begin()` can fail, call it again until it succeeds.",
         family="stuck",
     ),
     "stops": Problem("It stops for good", family="stuck"),

@@ -63,7 +63,7 @@ class PinOutput(Output):
         self._is_animated = bool(blinking) or is_a_level
         self._good = list(map(self._levels, controls.clean))
         self._other_pages = list(map(self._levels, controls.other_pages))
-        refused = list(map(self._levels, controls.refused))
+        refused = map(self._levels, filter(self._is_left_steady, controls.refused))
         self._when_refused = {each.end for each in refused if each.changes}
         # Rounds of the same page must agree, or the pin follows something else.
         is_steady = len({each.end for each in self._good}) == 1
@@ -110,6 +110,13 @@ class PinOutput(Output):
 
     def not_compared(self) -> list[str]:
         return [] if self.follows_page else [self.label]
+
+    def _is_left_steady(self, round: Round) -> bool:
+        """A round may also end in the middle of a blink."""
+        times = [event.time for event in round.of("pin", self._pin)]
+        if len(times) <= _PULSE:
+            return True
+        return self._rests(round) if round.is_followed else round.end - times[-1] > _REACTION
 
     def _is_timed_out(self, round: Round) -> bool:
         """It goes to a safe state by the clock, well after a download that brought nothing."""

@@ -8,7 +8,7 @@ from rig.check.claims import Claims
 from rig.check.leaks import leak_watch
 from rig.check.learning.flaws import flaws_of
 from rig.check.reference import ControlRuns, Options, Reference
-from rig.drivers.rounds import Rhythm, Round, is_whole, rhythm_of, split
+from rig.drivers.rounds import Rhythm, Round, is_whole, malformed, rhythm_of, split
 from rig.drivers.run import Run
 from rig.outputs import OUTPUTS
 from rig.outputs.base import Controls, Delivery, Output
@@ -80,7 +80,7 @@ def _has_run_its_course(clean: Run) -> bool:
     report = clean.report
     if report and not (report.reply and report.reply.status in GOOD):
         return False
-    has_mistake = any(each.mistakes for each in clean.exchanges) or any(
+    has_mistake = malformed(clean.exchanges) or any(
         event.kind == "mistake" for event in clean.events
     )
     is_alive = not clean.error and clean.stop not in ("crash", "flood")
@@ -205,6 +205,7 @@ def _is_taken_for_a_page(output: Output, controls: Controls) -> bool:
 
 
 def _closes_connection(base: Round, clean: Run) -> bool:
+    """Not if it is only the next connect() that does so."""
     if clean.sees_inside:
-        return bool(base.of("close"))
+        return bool(base.closes)
     return all(each.has_left for each in base.exchanges)
