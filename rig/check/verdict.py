@@ -124,7 +124,7 @@ def _of_reading(
         difference = f":\n{difference}"
     elif difference:
         difference = f", but {difference}"
-    problem = "false-success" if when else "wrong-output"
+    problem = "false-success" if when and claim != "failure" else "wrong-output"
     return Verdict("failed", outcome, problem, f"{did}{when}{difference}", mismatch)
 
 
