@@ -67,6 +67,8 @@ class SketchDriver(Driver):
             run = self._run(case, waiting, inputs)
         is_open = case.plan().behaviour(1)[0].refusal_time is None
         if is_open and not run.exchanges and not isinstance(board, BoardTime):
+            # A check comes after control runs that had their requests, also if those were cached.
+            self._has_asked |= not is_control
             run = self._run_again(case, waiting)
         is_silent = not (run.exchanges or run.error or run.stop == "crash")
         if (
