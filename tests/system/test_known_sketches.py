@@ -37,7 +37,7 @@ def printed(output):
     return json.JSONDecoder().raw_decode(output, output.index("{\n"))[0]
 
 
-@pytest.mark.parametrize("case", cases())
+@pytest.mark.parametrize("case", list(cases()))
 def test_a_known_verdict(folder, case):
     words = shlex.split(case["run"])
     if "bug" in case:

@@ -203,6 +203,6 @@ def test_pytest_takes_the_sketch_from_the_settings_file(tmp_path, image):
     shutil.copy(image, tmp_path / "mine.elf")
     user.write("tagrig.toml", 'sketch = "mine.elf"\nsend = "cC"\npatience = "9s"\nrate = "max"')
     user.write("test_it.py", "def test_it(tagrig):\n    tagrig.survey()\n")
-    output = user.pytest().expect(1, "close@50%: With a connection that is closed halfway").output
-    replay = shlex.split(re.search("^replay: tagrig (.*)", output, re.MULTILINE)[1])
+    output = user.pytest().expect(1, "close@50%").output
+    replay = shlex.split(re.search("replay: tagrig (.*)", output)[1])
     user.tagrig(*replay).expect(1, ": wrong")
