@@ -56,8 +56,18 @@ def judge(run: Run, reference: Reference, leaks: Sequence[Leak] | None = None) -
 
 
 def _without_leaks(run: Run, reference: Reference) -> Verdict:
-    if error := blamed(run.error or next(_fatal(run, reference), None), run.hardware):
-        return Verdict.of_error(error)
+    fatal = run.error or next(_fatal(run, reference), None)
+    error = blamed(fatal, run.hardware)
+    if not error:
+        return _judge_output(run, reference)
+    verdict = Verdict.of_error(error)
+    # Damage and wrong output may have one cause, which only the output shows.
+    if not fatal and (output := _judge_output(run, reference)).outcome == "wrong":
+        return replace(verdict, message=f"{verdict.message}\n  note: {output.message}")
+    return verdict
+
+
+def _judge_output(run: Run, reference: Reference) -> Verdict:
     if reference.flaw:
         outcome, problem, message = reference.flaw
         return Verdict("unclear" if outcome == "unclear" else "failed", outcome, problem, message)
