@@ -117,6 +117,8 @@ def interrupted(command, sign, saying=None, number=signal.SIGINT, **changes):
             stderr=subprocess.STDOUT,
             # The tools leave the command's process group, but stay in its session.
             start_new_session=True,
+            # The tests themselves may run under nohup, or in the background.
+            preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
         )
         try:
             while process.poll() is None and not is_time():
