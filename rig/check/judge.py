@@ -203,11 +203,19 @@ def _stuck(last: Judged, run: Run, reference: Reference) -> FirmwareError | None
         return None
     if not (reference.closes_connection or reference.claims.knows_success or reference.rhythm.gaps):
         return None
+    if _has_moved_on(run):
+        return None
     text = (
         f"it never ends: {run.waited:.0f} s after the server's last act it still holds the "
         "connection, and has not said how it fared"
     )
     return FirmwareError(in_round(last, text)).named("hang")
+
+
+def _has_moved_on(run: Run) -> bool:
+    """It has long stopped looking at the connection, and goes on with its other work."""
+    shown = (e.time for e in reversed(run.events) if e.kind in ("serial", "display", "file", "pin"))
+    return run.polled_at is not None and next(shown, 0) > run.polled_at + run.waited / 2
 
 
 def _was_hit(judged: Judged, case: Case) -> bool:

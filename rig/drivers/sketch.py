@@ -193,6 +193,7 @@ class SketchDriver(Driver):
             watch.holds_connection,
             isinstance(board, Inspectable),
             isinstance(board, Inspectable) and board.reads_analog_inputs(),
+            watch.now - board.time_since_poll() if isinstance(board, Inspectable) else None,
             hardware=hardware,
             warnings=(*serving.warnings, *setup.hardware.take_warnings()),
             timeline=list(serving.timeline),

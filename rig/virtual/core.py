@@ -90,6 +90,7 @@ _VARIABLES: dict[str, Any] = {
     "chip_common_size": c_uint,
     "chip_read_address": c_int,
     "chip_read_at": c_uint64,
+    "chip_polled_at": c_uint64,
     "chip_silence": c_int,
     "chip_kept_silent": c_bool,
     "chip_needs_gap": c_bool,

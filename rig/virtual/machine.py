@@ -106,6 +106,9 @@ class Machine:
             if socket.is_open
         ]
 
+    def time_since_poll(self) -> float:
+        return float(self.core.cycles - self.core["chip_polled_at"].value) / CPU_HZ
+
     def analog_inputs_read(self) -> list[str]:
         counts = self.core["analog_reads"]
         return [f"A{channel}" for channel, count in enumerate(counts) if count]

@@ -134,6 +134,9 @@ class SimulatedBoard(ConnectedBoard):
             self._firmware.project.folder if self._firmware else None
         )
 
+    def time_since_poll(self) -> float:
+        return self.simulator.time_since_poll()
+
     def reads_analog_inputs(self) -> bool:
         return bool(self.simulator.analog_inputs_read())
 

@@ -29,19 +29,26 @@ uint16_t chip_ring_base[2][SOCKETS], chip_ring_size[2][SOCKETS];
 // Where and when the receive memory was last read. Peeking at one byte again does not count.
 unsigned chip_read_address;
 uint64_t chip_read_at;
+// When the firmware last asked a TCP socket for its state or for what has come.
+uint64_t chip_polled_at;
 
 static uint8_t header[3];
 static unsigned position;
 static uint64_t last_byte_at;
+
+static bool is_tcp(int block) { return (chip_registers[block][0] & 0x0F) == 1; }
 
 static uint8_t access_register(int block, uint8_t offset, bool write, uint8_t in) {
   if (block) resources_follow_socket(block - 1, offset, write, in);
   if (write) {
     idle_forget();
     hooks.chip_write(block, offset, in);
-  } else if (chip_reports_polls && block && (offset == STATE || offset == RX_SIZE_LOW)) {
-    idle_forget();
-    hooks.chip_poll(block, offset);
+  } else if (block && (offset == STATE || offset == RX_SIZE_LOW)) {
+    if (is_tcp(block)) chip_polled_at = avr->cycle;
+    if (chip_reports_polls) {
+      idle_forget();
+      hooks.chip_poll(block, offset);
+    }
   }
   return chip_registers[block][offset];
 }
@@ -49,8 +56,7 @@ static uint8_t access_register(int block, uint8_t offset, bool write, uint8_t in
 static void note_transfer(int direction, unsigned address) {
   for (unsigned socket = 0; counting && socket < SOCKETS; socket++) {
     if (address - chip_ring_base[direction][socket] < chip_ring_size[direction][socket]) {
-      bool is_tcp = (chip_registers[1 + socket][0] & 0x0F) == 1;
-      calls_note_transfer((is_tcp ? TCP_SEND : UDP_SEND) + direction);
+      calls_note_transfer((is_tcp(1 + socket) ? TCP_SEND : UDP_SEND) + direction);
       return;
     }
   }
