@@ -95,6 +95,8 @@ class Claims:
         excluded = either_way | early | (set() if is_unchecked else after_error)
         lasts = (self._last_word(round, excluded) for round in good)
         self.successes = {} if given.done else {self._key(e): e for e in lasts if e}
+        # Such as "No change", which speaks of the round before.
+        self._of_later_rounds = self.successes.keys() - set(map(self._key, self._lines(good[0])))
         # It may be "Stored", or only "Got an answer".
         self._doubtful = {
             key
@@ -135,6 +137,8 @@ class Claims:
         # The last words of a good round may still be under way when the next try is refused.
         start = round.start if round.exchanges else round.start + _SERIAL_LAG
         after = [line for line in lines if line.time > start]
+        if any(self._key(line) in self.failures for line in after):
+            after = [line for line in after if self._key(line) not in self._of_later_rounds]
         for line in reversed(after):
             if self._is_success(line) and (values_claim or not line.is_value):
                 is_doubtful = self._key(line) in self._doubtful
@@ -181,6 +185,8 @@ class Claims:
                 doubt = Said(("failure", "nothing"), line)
             elif gave_up or not self._may_complain(line):
                 continue
+            elif self._has_lost_status(line):
+                return Said(("failure",), line)
             elif line.may_be_value:
                 doubt = Said(("nothing", "failure"), line)
             elif match != "expected" and (self.knows_success or is_cut or match == "untouched"):
@@ -199,6 +205,11 @@ class Claims:
         pairs = zip(usual.values, line.values, strict=True)
         changes = [(was, now) for was, now in pairs if was != now]
         return any(was in (b"0", b"1", STATUS) or now.startswith(b"-") for was, now in changes)
+
+    def _has_lost_status(self, line: Line) -> bool:
+        """As "Status: -4" for "Status: 200"."""
+        usual = self._usual_shapes.get(line.shape)
+        return usual is not None and STATUS in usual.values and STATUS not in line.values
 
     def _is_usual_shape(self, line: Line) -> bool:
         return line.shape in self._usual_shapes

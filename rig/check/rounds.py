@@ -9,6 +9,7 @@ from rig.check.reference import Reference
 from rig.drivers.rounds import Round, has_page, is_whole
 from rig.drivers.run import Run
 from rig.outputs.base import Comparison, Delivery, Match, Output
+from rig.outputs.lines import Missing
 from rig.outputs.requests import Uploads
 
 RoundOutcome = Literal["right", "gave-up", "wrong"]
@@ -32,8 +33,7 @@ class Judged:
     # The output that decided it.
     output: Output | None
     comparison: Comparison | None
-    # A usual line that is not there.
-    missing: bytes | None = None
+    missing: Missing | None = None
     is_provisional: bool = False
     has_restarted: bool = False
 
@@ -60,6 +60,9 @@ def judge_round(round: Round, run: Run, reference: Reference, delivery: Delivery
     if "analog" in run.hardware.met:
         # What it shows may rightly follow its inputs.
         compared = [pair for pair in compared if isinstance(pair[0], Uploads)] or compared
+    if any(c.match == "expected" and e.follows_page and not e.passes_on for e, c in compared):
+        # It has found its value, so a pin that was right already need not move.
+        compared = [pair for pair in compared if not pair[1].is_held]
     output, comparison = max(compared, key=_badness, default=(None, None))
     match = comparison.match if comparison else "untouched"
     if not round.exchanges and not run.report:

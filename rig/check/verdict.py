@@ -12,6 +12,7 @@ from rig.drivers.rounds import bodies_of, is_cut_unseen
 from rig.drivers.run import Run
 from rig.errors import FirmwareError, RigError
 from rig.outputs.differences import quoted
+from rig.outputs.lines import Missing
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,9 @@ def verdict_of_round(judged: Judged, run: Run, reference: Reference, must_get_it
         and judged.missing
         and _is_as_in_the_controls(judged, run, reference)
     ):
-        verdict = Verdict(
-            "unclear",
-            "unclear",
-            "missing-line",
-            f"its output is right, but lacks {quoted(judged.missing)}, which every clean run "
-            "has. If that line matters, this is a bug; if it may vary, give --ignore with its text",
-        )
+        may_give_up = not (must_get_it or reference.options.must_succeed)
+        is_excused = may_give_up and "success" not in judged.said.readings
+        verdict = _of_missing_line(judged.missing, is_excused, run.case)
     elif (
         judged.has_restarted
         and not judged.is_right
@@ -126,6 +123,22 @@ def _of_reading(
         difference = f", but {difference}"
     problem = "false-success" if when and claim != "failure" else "wrong-output"
     return Verdict("failed", outcome, problem, f"{did}{when}{difference}", mismatch)
+
+
+def _of_missing_line(missing: Missing, may_have_given_up: bool, case: Case) -> Verdict:
+    usual = quoted(missing.text)
+    if missing.instead:
+        text = f"has {quoted(missing.instead)} where every clean run has {usual}"
+    else:
+        text = f"lacks {usual}, which every clean run has"
+        if may_have_given_up:
+            # Whether the line matters or not, the run passes.
+            return skipped_verdict(case, f"its output is right, but {text}")
+    message = (
+        f"its output is right, but {text}. If that line matters, this is a bug; if it may vary, "
+        "give --ignore with its text"
+    )
+    return Verdict("unclear", "unclear", "missing-line", message)
 
 
 def _two_readings(judged: Judged, readings: Sequence[Verdict]) -> Verdict:

@@ -128,7 +128,8 @@ class Program:
         chains: Sequence[Chain] = []
         if problem.endswith("-leak"):
             chains = [leak.chain for leak in leak_watch(run, self._rhythm).leaks()[:1]]
-        elif seen.mishap:
+        elif seen.mishap and (run.stop != "halt" or family_of(problem) == "stuck"):
+            # Many a sketch ends in an empty loop, whatever went wrong before.
             chains = [seen.chain]
         elif family_of(problem) == "stuck" and (problem != "no-recovery" or run.stop == "halt"):
             # One that goes on trying in vain spends its time far from its bug.

@@ -9,7 +9,7 @@ from rig.case import Case
 from rig.drivers.rounds import Round, bodies_of
 from rig.outputs.differences import Difference
 from rig.outputs.expectations import Expectation
-from rig.outputs.lines import Line, OwnWords
+from rig.outputs.lines import Line, Missing, OwnWords
 from rig.server import Exchange
 
 # The rows of the verdict's table. `untouched` includes "as when the server refuses".
@@ -66,8 +66,9 @@ class Comparison(NamedTuple):
     explain: Callable[[], Difference]
     # Whether a later attempt or a complaint can take a bad output back, as it can a part of a file.
     is_provisional: bool = False
-    # A line that every clean round has, and that this one lacks.
-    missing: bytes | None = None
+    missing: Missing | None = None
+    # It is untouched, but was right already.
+    is_held: bool = False
 
 
 class Output(ABC):

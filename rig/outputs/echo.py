@@ -24,6 +24,11 @@ def find_echo(text: bytes, source: bytes, start: int = 0) -> Echo:
     """Where `text` holds the source from `start` on, or as much of its beginning as it holds."""
     if (at := _find(text, source, start)) >= 0:
         return Echo((range(at, at + len(source)),), True, True)
+    return find_lines(text, source, start)
+
+
+def find_lines(text: bytes, source: bytes, start: int) -> Echo:
+    """The first stretch of `text` that begins as the source does, even if a later one is longer."""
     spans: list[range] = []
     for piece in filter(None, map(bytes.strip, source.splitlines())):
         position = spans[-1].stop if spans else start

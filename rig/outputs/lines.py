@@ -42,6 +42,13 @@ class Line(NamedTuple):
         return self.shape.partition(SLOT)[0]
 
 
+class Missing(NamedTuple):
+    """A line that every clean round has; and the same with other values, if that came instead."""
+
+    text: bytes
+    instead: bytes | None
+
+
 def whole_lines(text: Sequence[tuple[float, bytes]]) -> list[tuple[float, bytes]]:
     lines: list[tuple[float, bytes]] = []
     parts: list[bytes] = []

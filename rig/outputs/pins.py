@@ -93,6 +93,9 @@ class PinOutput(Output):
             match = "expected" if levels.end != levels.start and _has_body(round) else "untouched"
         elif not levels.changes or levels.end in self._when_refused or self._is_timed_out(round):
             match = "untouched"
+        if match == "untouched" and self._is_good(levels, others):
+            held = Difference(f"{self.label} only stays {expected}")
+            return Comparison(match, lambda: held, is_held=True)
         verb = "goes" if levels.changes else "stays"
         text = f"{self.label} {verb} {levels}, where a clean run has it {expected}"
         return Comparison(match, lambda: Difference(text + both_sides(str(expected), str(levels))))

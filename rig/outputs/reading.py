@@ -6,12 +6,14 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from rig.drivers.rounds import Round, bodies_of, has_page
-from rig.outputs.echo import Echo, Headers, find_echo
+from rig.outputs.echo import Echo, Headers, find_echo, find_lines
 from rig.outputs.lines import Line, OwnWords
 from rig.outputs.template import BAD_STATUS, LENGTH, STATUS
 from rig.server import Exchange
 
 Text = Sequence[tuple[float, bytes]]
+# The largest receive buffer of an Ethernet chip. A reset may take its unread bytes with it.
+_RING = 16384
 
 
 class EchoedReply(NamedTuple):
@@ -40,6 +42,7 @@ def find_echoes(
     round: Round,
     targets: Collection[str] | None,
     candidates: Callable[[Exchange, bool], list[tuple[bytes, bytes]]],
+    passes_on: bool,
 ) -> tuple[list[EchoedReply], list[range]]:
     """The last reply to each of `targets` (with None, to all), and the spans of every copy.
 
@@ -54,8 +57,9 @@ def find_echoes(
         if target is not None and targets is not None and target not in targets:
             continue
         start = spans[-1].stop if spans else 0
+        find = _find_until_reset if passes_on and reply.ending == "reset" else find_echo
         tries = [
-            EchoedReply(reply, body, find_echo(text, expected, start))
+            EchoedReply(reply, body, find(text, expected, start))
             for body, expected in candidates(reply, target is not None)
         ]
         best = max(tries, key=lambda each: (each.echo.is_whole, sum(map(len, each.echo.spans))))
@@ -64,6 +68,12 @@ def find_echoes(
             found[target] = best
     unanswered = [NO_REPLY for target in targets or () if target not in found]
     return [*found.values(), *unanswered], spans
+
+
+def _find_until_reset(text: bytes, source: bytes, start: int) -> Echo:
+    echo = find_lines(text, source, start)
+    is_all_that_was_left = len(source) - sum(map(len, echo.spans)) <= _RING
+    return Echo(echo.spans, True, True) if is_all_that_was_left else echo
 
 
 def lines_beside(

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from rig.outputs.lines import SLOT, Key, Line, is_number, tokens_of
+from rig.outputs.lines import SLOT, Key, Line, Missing, is_number, tokens_of
 
 # In place of the values that the reply alone explains.
 STATUS, BAD_STATUS, LENGTH = b"<2xx>", b"<status>", b"<length>"
@@ -120,11 +120,14 @@ class Template:
 
         return keys(ours) == keys(theirs)
 
-    def missing(self, lines: Lines, until: float) -> Line | None:
+    def missing(self, lines: Lines, until: float) -> Missing | None:
         """A line that does not follow the page, that good rounds have by then, and these lack."""
-        present = {line.key for line in self.masked(lines)}
-        required = (line for line in self._required() if line.time < until)
-        return next((line for line in required if line.key not in present), None)
+        present = {line.key: line for line in self.masked(lines)}
+        usual = {line.key for each in self._good for line in self.masked(each)}
+        new = {line.shape: line.text for key, line in present.items() if key not in usual}
+        lacking = (e for e in self._required() if e.time < until and e.key not in present)
+        found = [Missing(line.text, new.get(line.shape)) for line in lacking]
+        return max(found, key=lambda each: each.instead is not None, default=None)
 
     def varying_lines(self) -> list[Line]:
         pairs = zip(self._base, self.masked(self._base), strict=True)

@@ -24,8 +24,6 @@ from rig.server import Exchange
 
 # A shorter page in an output may be a value that the firmware has parsed, and not a copy.
 SHORTEST_COPY = 16
-# The largest receive buffer of an Ethernet chip. A reset may take its unread bytes with it.
-_RING = 16384
 
 
 class TextOutput(Output):
@@ -97,12 +95,12 @@ class TextOutput(Output):
             worse: Match = "other" if match == "other" else copy
             return Comparison(worse, lambda: self._explain_copy(reading, round, delivery), True)
         wanted = (others or self._good_values or [[]])[0]
-        missing = self._template.missing(reading.lines, self._good[0].next_try if self._good else 0)
+        until = self._good[0].next_try if self._good else 0
         return Comparison(
             match,
             lambda: explain_values(self.label, got, wanted),
             is_provisional=bool(copy) and not any(line.is_own for line in got),
-            missing=missing.text if missing else None,
+            missing=self._template.missing(reading.lines, until),
         )
 
     def messages(self, round: Round) -> list[Line]:
@@ -275,8 +273,7 @@ class TextOutput(Output):
     def _sources(self, reply: Exchange, delivery: Delivery) -> list[bytes]:
         """What it may rightly hold of this reply. A part is looked for too, to tell of it."""
         if self.expectation is REPLY:
-            sent = bytes(reply.sent)
-            return [sent, sent[:-_RING]] if reply.ending == "reset" else [sent]
+            return [bytes(reply.sent)]
         is_resumed = reply.first and is_whole(reply)
         parts = [reply.body] if self.passes_on or is_resumed else []
         return [*parts, *delivery.bodies(reply)] or [reply.page]
@@ -315,7 +312,7 @@ class TextOutput(Output):
             bodies = self._sources(reply, delivery) if is_final else [reply.body]
             return [(body, self._expected(body, delivery)) for body in bodies]
 
-        return find_echoes(text, round, self._targets, candidates)
+        return find_echoes(text, round, self._targets, candidates, self.passes_on)
 
     def _junk(self, reading: Reading) -> Line | None:
         """A line beside the copy that is no message of the firmware's."""
