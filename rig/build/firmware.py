@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from rig.build.cache import digest_of, lock, prune, short_digest
 from rig.build.compiler import compile_sketch
 from rig.build.diagnostics import complaints
-from rig.build.images import flash_contents, image_sizes, is_elf
+from rig.build.images import flash_contents, image_sizes, is_elf, with_initial_value
 from rig.build.pio.incremental import IncrementalBuild
 from rig.build.pio.workspace import Workspace
 from rig.build.process import run_tool
@@ -24,6 +24,9 @@ from rig.paths import cache_folder, make_folder, remove
 BUILD_TIMEOUT = 900.0
 UPLOAD_TIMEOUT = 90.0
 _IMAGE_SUFFIXES = (".elf", ".hex", ".bin", ".eep", ".uf2")
+# What malloc leaves for the stack in Arduino's C library. With Debian's 32 bytes, a String that
+# grows until it fails would crash a sketch that survives it in the IDE.
+_MALLOC_MARGIN = 128
 
 
 @dataclass(frozen=True)
@@ -66,10 +69,21 @@ def build(project: Project, say: Callable[[str], None] | None = None) -> Firmwar
             kept = keep_images({file.name: file for file in files})
         else:
             build_id, kept = _build_with_platformio(project, announce)
-    elves = [file for file in kept if is_elf(file)]
-    if not elves:
-        raise UsageError(f"environment {project.environment!r} makes no ELF file for a board")
-    return Firmware(project, build_id, elves[0])
+        if not (elf := next(filter(is_elf, kept), None)):
+            raise UsageError(f"environment {project.environment!r} makes no ELF file for a board")
+        if project.uses_debian_tools:
+            elf = _with_arduinos_margin(elf)
+    return Firmware(project, build_id, elf)
+
+
+def _with_arduinos_margin(elf: Path) -> Path:
+    content = with_initial_value(elf, "__malloc_margin", _MALLOC_MARGIN.to_bytes(2, "little"))
+    if content is None:
+        return elf
+    with tempfile.TemporaryDirectory() as folder:
+        (changed := Path(folder, elf.name)).write_bytes(content)
+        _add_hex(changed)
+        return keep_images({file.name: file for file in (changed, changed.with_suffix(".hex"))})[0]
 
 
 def _build_with_platformio(

@@ -77,6 +77,15 @@ def image_sizes(image: Path) -> tuple[int, int]:
     return len(flash_contents(image)), _read(image).static_ram
 
 
+def with_initial_value(image: Path, variable: str, value: bytes) -> bytes | None:
+    """An AVR's ELF file in which a variable of the C library starts so; None if it has none."""
+    if (address := read_symbols(image).library.get(variable)) is None:
+        return None
+    content = image.read_bytes()
+    [offset] = ELFFile(io.BytesIO(content)).address_offsets(_AVR_RAM + address)
+    return content[:offset] + value + content[offset + len(value) :]
+
+
 def _read(image: Path) -> _Image:
     kind, largest = ("ELF", _LARGEST_ELF) if is_elf(image) else ("Intel HEX", _LARGEST_HEX)
     try:

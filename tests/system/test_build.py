@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from rig.build.firmware import build
 from rig.build.images import BadImage, flash_contents, read_program, read_symbols
 from rig.build.libraries import Library
 from rig.build.project import open_project
@@ -234,6 +235,15 @@ def test_the_image_equals_that_of_arduinos_builder(layouts, home, monkeypatch):
     command += ["-prefs=compiler.cpp.extra_flags=-DDECIMAL_DIG=9", layouts / "Mine.ino"]
     subprocess.run(command, check=True)
     assert flash_contents(build_sketch(layouts).image) == flash_contents(out / "Mine.ino.hex")
+
+
+def test_malloc_leaves_the_stack_as_much_as_in_the_ide(project):
+    project.write("src/main.cpp", "#include <stdlib.h>\nint main() { return (int)malloc(9); }")
+    image = build(open_project(project.folder)).image
+    at = read_symbols(image).library
+    offset = at["__data_load_start"] + at["__malloc_margin"] - at["__data_start"]
+    for file in (image, image.with_suffix(".hex")):
+        assert flash_contents(file)[offset : offset + 2] == bytes([128, 0])
 
 
 def test_sketch_yaml_names_the_board_and_the_libraries(sketch, home):
