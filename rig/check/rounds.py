@@ -60,9 +60,9 @@ def judge_round(round: Round, run: Run, reference: Reference, delivery: Delivery
     if "analog" in run.hardware.met:
         # What it shows may rightly follow its inputs.
         compared = [pair for pair in compared if isinstance(pair[0], Uploads)] or compared
-    if any(c.match == "expected" and e.follows_page and not e.passes_on for e, c in compared):
-        # It has found its value, so a pin that was right already need not move.
-        compared = [pair for pair in compared if not pair[1].is_held]
+    strong = [(each, found) for each, found in compared if not found.is_weak]
+    if any(each.shows_values and found.match == "expected" for each, found in strong):
+        compared = strong
     output, comparison = max(compared, key=_badness, default=(None, None))
     match = comparison.match if comparison else "untouched"
     if not round.exchanges and not run.report:

@@ -67,8 +67,9 @@ class Comparison(NamedTuple):
     # Whether a later attempt or a complaint can take a bad output back, as it can a part of a file.
     is_provisional: bool = False
     missing: Missing | None = None
-    # It is untouched, but was right already.
-    is_held: bool = False
+    # It proves nothing beside an output that shows the page's value, as a pin that was right
+    # already does not, or a debug echo that stops early.
+    is_weak: bool = False
 
 
 class Output(ABC):
@@ -87,6 +88,11 @@ class Output(ABC):
     # It shows whatever the server sends, also a part of a page or an error.
     passes_on = False
 
+    @property
+    def shows_values(self) -> bool:
+        """Whether it tells what the firmware has made of the page, as a mere echo does not."""
+        return self.follows_page and not (self.passes_on and self.is_exact)
+
     @classmethod
     @abstractmethod
     def find(cls, controls: Controls, context: Context, named: Sequence[str]) -> Iterator[Self]:
@@ -99,6 +105,10 @@ class Output(ABC):
     @abstractmethod
     def learn_page(self, controls: Controls) -> None:
         """Find what follows the page."""
+
+    def learn_from_others(self, controls: Controls, others: Sequence["Output"]) -> None:
+        """Once all have learned the page."""
+        return
 
     @abstractmethod
     def shows_page(self, round: Round, is_later: bool) -> bool:

@@ -95,10 +95,12 @@ class PinOutput(Output):
             match = "untouched"
         if match == "untouched" and self._is_good(levels, others):
             held = Difference(f"{self.label} only stays {expected}")
-            return Comparison(match, lambda: held, is_held=True)
+            return Comparison(match, lambda: held, is_weak=True)
         verb = "goes" if levels.changes else "stays"
         text = f"{self.label} {verb} {levels}, where a clean run has it {expected}"
-        return Comparison(match, lambda: Difference(text + both_sides(str(expected), str(levels))))
+        difference = Difference(text + both_sides(str(expected), str(levels)))
+        is_weak = match == "expected" and levels.end == (levels.start or 0)
+        return Comparison(match, lambda: difference, is_weak=is_weak)
 
     def signals_failure(self, round: Round) -> bool:
         """As an error LED does."""

@@ -58,6 +58,12 @@ class Template:
         """Whether each value that follows the page can be read in the page as it is."""
         return bool(self._quoted_slots) and self._page_slots <= self._quoted_slots
 
+    @property
+    def labels_a_quote(self) -> bool:
+        """Whether a message of the firmware's holds a value that can be read in the page."""
+        shapes = {shape for shape, *_ in self._quoted_slots}
+        return any(line.is_own and line.shape in shapes for line in self._base)
+
     def count_lengths(self) -> None:
         """With nothing better to go by, a line that gives the page's length follows the page."""
         for line in self.masked(self._base):
@@ -125,7 +131,9 @@ class Template:
         present = {line.key: line for line in self.masked(lines)}
         usual = {line.key for each in self._good for line in self.masked(each)}
         new = {line.shape: line.text for key, line in present.items() if key not in usual}
-        lacking = (e for e in self._required() if e.time < until and e.key not in present)
+        due = (e for e in self._required() if e.time < until and e.key not in present)
+        # Something else may have been printed in front of it.
+        lacking = (e for e in due if not any(line.text.endswith(e.text) for line in lines))
         found = [Missing(line.text, new.get(line.shape)) for line in lacking]
         return max(found, key=lambda each: each.instead is not None, default=None)
 

@@ -85,23 +85,14 @@ class TextOutput(Output):
 
     def compare(self, round: Round, delivery: Delivery) -> Comparison:
         reading = self._read(round, delivery)
-        copy = self._copy_match(reading, round)
-        got = self._values(reading)
-        others = [self._values(self._read(each)) for each in delivery.other_rounds(round)]
-        match = self._value_match(got, [*others, *self._good_values], round)
         if self._is_given and self.expectation and (junk := self._junk(reading)):
             return Comparison("other", lambda: self._explain_junk(reading, delivery, junk), True)
+        copy = self._copy_match(reading, round)
+        values = self._compare_values(reading, round, delivery)
         if copy and copy != "expected":
-            worse: Match = "other" if match == "other" else copy
+            worse: Match = "other" if values.match == "other" else copy
             return Comparison(worse, lambda: self._explain_copy(reading, round, delivery), True)
-        wanted = (others or self._good_values or [[]])[0]
-        until = self._good[0].next_try if self._good else 0
-        return Comparison(
-            match,
-            lambda: explain_values(self.label, got, wanted),
-            is_provisional=bool(copy) and not any(line.is_own for line in got),
-            missing=self._template.missing(reading.lines, until),
-        )
+        return values
 
     def messages(self, round: Round) -> list[Line]:
         reading, ignore = self._read(round), self._context.ignore
@@ -117,7 +108,7 @@ class TextOutput(Output):
         return b"".join(piece for _, piece in self.text(round))
 
     def describe(self) -> str:
-        if self.expectation:
+        if self.expectation and self._is_copy:
             return f"must hold {self.expectation.source}"
         shown = self._good_values[0] if self._good_values else []
         if not shown:
@@ -159,6 +150,22 @@ class TextOutput(Output):
 
     def not_compared(self) -> list[str]:
         return [quoted(line.text, 30) for line in self._template.varying_lines()]
+
+    @property
+    def _is_copy(self) -> bool:
+        return self.expectation is not None
+
+    def _compare_values(self, reading: Reading, round: Round, delivery: Delivery) -> Comparison:
+        got = self._values(reading)
+        others = [self._values(self._read(each)) for each in delivery.other_rounds(round)]
+        wanted = (others or self._good_values or [[]])[0]
+        until = self._good[0].next_try if self._good else 0
+        return Comparison(
+            self._value_match(got, [*others, *self._good_values], round),
+            lambda: explain_values(self.label, got, wanted),
+            is_provisional=self._is_copy and not any(line.is_own for line in got),
+            missing=self._template.missing(reading.lines, until),
+        )
 
     def _is_nearly(self, shown: bytes, source: bytes) -> bool:
         return len(source) >= SHORTEST_COPY and is_nearly(shown, source)
@@ -213,9 +220,9 @@ class TextOutput(Output):
         for stale in ("_good_values", "_refused_values"):
             vars(self).pop(stale, None)
         has_values = bool(self._template.page_shapes)
-        self.follows_page = has_values or self.expectation is not None
-        self.is_verified = bool(self.expectation or self._template.only_quotes)
-        self.is_exact = self.expectation is not None and not has_values
+        self.follows_page = has_values or self._is_copy
+        self.is_verified = self._is_copy or self._template.only_quotes
+        self.is_exact = self._is_copy and not has_values
 
     @cached_property
     def _good_values(self) -> list[list[Line]]:
@@ -250,7 +257,7 @@ class TextOutput(Output):
 
     def _copy_match(self, reading: Reading, round: Round) -> Match | None:
         """None if it holds no copy."""
-        if not self.expectation:
+        if not self._is_copy:
             return None
         found = [
             (echo.is_exact or (echo.is_whole and self._is_loose)) and self._is_all(reply, body)

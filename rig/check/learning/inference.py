@@ -47,6 +47,8 @@ def learn(runs: ControlRuns, options: Options) -> Reference:
     _give_expectation(outputs, controls, options)
     for output in found:
         output.learn_page(controls)
+    for output in found:
+        output.learn_from_others(controls, [each for each in outputs if each is not output])
     sound: list[Round] = []
     # The times come first, for until they are known they seem to follow the page.
     for is_later in (True, False):

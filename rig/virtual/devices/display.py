@@ -14,7 +14,7 @@ _SECOND_LINE, _LINE_LENGTH, _FOUR_ROW_WIDTH = 0x40, 40, 20
 _BLANK = b" " * 0x80
 _TEXT = range(0x20, 0x7F)
 _GLYPHS = [chr(code) if code in _TEXT else f"\\x{code:02X}" for code in range(256)]
-_GLYPHS[0xDF] = "°"
+_GLYPHS[0xDF], _GLYPHS[0xFF] = "°", "█"
 # A driver's start takes about 12 pulses. The choice of RS is final after that many bytes.
 _MOST_START_PULSES, _MOST_MOVING_PINS, _TRIAL_BYTES = 40, 6, 400
 # A screen counts once it has lasted; one that is redrawn without a pause, at intervals.
