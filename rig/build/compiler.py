@@ -10,7 +10,7 @@ import os
 import re
 import shlex
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +33,7 @@ from rig.errors import BenchError, FirmwareError, UsageError
 from rig.paths import bundled
 
 _CORE = DEBIAN_ARDUINO / "cores/arduino"
+_C_HEADERS = Path("/usr/lib/avr/include")
 # The flags of the core's platform.txt. Debian's compiler needs to be told the debug format.
 _CODE = ("-Os", "-gdwarf-4", "-flto", "-w")
 _SECTIONS = ("-ffunction-sections", "-fdata-sections")
@@ -159,9 +160,26 @@ class _Build:
             if library := next((each for each in offers if each and each not in chosen), None):
                 chosen.append(library)
                 pending += self._units_of(library)
+            elif alias := next(
+                (e for e in self._aliases(missing, candidates) if e not in chosen), None
+            ):
+                chosen.append(alias)
             else:
                 pending.popleft()
         return chosen
+
+    def _aliases(self, headers: Sequence[str], libraries: Sequence[Library]) -> Iterator[Library]:
+        """On Windows and macOS, `#include <String.h>` finds string.h."""
+        if not (headers and self._project.sketch_files and self._project.uses_debian_tools):
+            return
+        folders = [self._project.folder, *self._core_folders, _C_HEADERS]
+        folders += [folder for library in libraries for folder in library.header_folders]
+        names = {
+            file.name.lower(): file.name for each in folders[::-1] for file in each.glob("*.h")
+        }
+        for header in headers:
+            if (name := names.get(header.lower(), header)) != header:
+                yield Library(self._steps.keep(header, os.fsencode(f'#include "{name}"\n')).parent)
 
     def _missing_headers(self, unit: _Unit, libraries: Sequence[Library]) -> list[str]:
         macros = {**self._project.macros, BUILD_ID: '""'}

@@ -237,6 +237,14 @@ def test_the_image_equals_that_of_arduinos_builder(layouts, home, monkeypatch):
     assert flash_contents(build_sketch(layouts).image) == flash_contents(out / "Mine.ino.hex")
 
 
+def test_a_header_is_found_in_any_case_as_on_windows(sketch, home):
+    home.write("Arduino/libraries/Net/Net.h", '#define TEXT "found"')
+    sketch.write("Own.h", "")
+    includes = '#include <String.h>\n#include "arduino.h"\n#include "own.h"\n#include <NET.h>'
+    sketch.write("Mine.ino", includes + says())
+    assert holds(build_sketch(sketch.folder), "found")
+
+
 def test_malloc_leaves_the_stack_as_much_as_in_the_ide(project):
     project.write("src/main.cpp", "#include <stdlib.h>\nint main() { return (int)malloc(9); }")
     image = build(open_project(project.folder)).image
