@@ -79,7 +79,7 @@ class Connection(asyncio.Protocol):
     def window(self) -> int:
         """How many bytes the peer last said that it has room for. Linux tells since 5.4."""
         if self._transport.is_closing():
-            raise ConnectionResetError
+            return USUAL_WINDOW
         told = self._socket.getsockopt(socket.IPPROTO_TCP, _TCP_INFO, _WINDOW_AT + 4)
         return int.from_bytes(told[_WINDOW_AT:], sys.byteorder) or USUAL_WINDOW
 

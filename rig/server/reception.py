@@ -75,7 +75,8 @@ class Reception(asyncio.Protocol):
         exchange, reader, connection = self._exchange, self._reader, self._connection
         if self._timer:
             self._timer.cancel()
-        if self._answering:
+        # A whole request counts even if its sender does not wait for the answer.
+        if self._answering and (exchange.answered_at is not None or not reader.is_whole):
             self._answering.cancel()
         exchange.acknowledged = max(exchange.acknowledged, connection.acknowledged)
         has_left = bool(error) or connection.has_client_closed
@@ -112,6 +113,9 @@ class Reception(asyncio.Protocol):
         try:
             await self._hold()
             exchange.answered_at = self._clock()
+            if self._connection.is_lost and self._answering:
+                # The plan gets its turn, and ends at its first wait.
+                self._answering.cancel()
             if error:
                 self._refuse(error)
             elif exchange.parsed:
