@@ -63,7 +63,13 @@ def _obstacles(signs: Signs, image: Path | None) -> Iterator[Obstacle]:
             )
     if signs.mistake:
         yield Obstacle(*signs.mistake)
-    if signs.card_sought_at and not signs.was_card_used:
+    if signs.card_sought_at == str(CARD_SELECT):
+        yield Obstacle(
+            "both-selected",
+            f"It calls the card while pin {CHIP_SELECT} selects the Ethernet chip too, so the card "
+            f"cannot answer. Call digitalWrite({CHIP_SELECT}, HIGH) before SD.begin().",
+        )
+    elif signs.card_sought_at and not signs.was_card_used:
         yield Obstacle(
             "card-select",
             f"It looks for the card at chip select {signs.card_sought_at}, but the virtual "

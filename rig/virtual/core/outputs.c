@@ -22,7 +22,8 @@ uint8_t output_order[MOST_PINS];
 typedef struct {
   Pin pin;
   avr_timer_comp_t* comparator;
-  double share, reported, high_cycles;
+  double share, reported, high_cycles, last_duty;
+  unsigned steady_windows;
   uint64_t since, window_start;
 } Output;
 
@@ -39,11 +40,14 @@ static void report(unsigned number, double share, uint64_t cycle) {
   hooks.pin_share(number, share, cycle);
 }
 
-// The mean of whole periods. Their jitter is no news.
+// The mean of whole periods. Their jitter is no news, but a duty that has come to rest is exact.
 static void report_duty(unsigned number) {
   Output* output = &outputs[number];
   double duty = output->high_cycles / (avr->cycle - output->window_start);
-  double jitter = 0.001 + 0.04 * (duty < 0.5 ? duty : 1 - duty);
+  bool is_steady = duty < output->last_duty + 0.0005 && duty > output->last_duty - 0.0005;
+  output->steady_windows = is_steady ? output->steady_windows + 1 : 0;
+  output->last_duty = duty;
+  double jitter = 0.001 + (output->steady_windows < 3) * 0.04 * (duty < 0.5 ? duty : 1 - duty);
   if (duty > output->reported + jitter || duty < output->reported - jitter) {
     report(number, duty, output->window_start);
   }

@@ -96,7 +96,7 @@ static void check_for_unheard_command(uint8_t out) {
     if (out != 0xFF) spi_sought_at[OTHER_DEVICE] = low_select();
   }
   if (bus.last_bytes != CMD0) return;
-  spi_sought_at[CARD] = low_select();
+  spi_sought_at[CARD] = bus.card_selected ? CARD_SELECT : low_select();
   if (bus.card_selected) violation(BOTH_LOW);
   if (!is_output(card_pin)) violation("the card cannot hear CMD0: its chip select (pin 4) floats");
 }

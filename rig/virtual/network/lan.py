@@ -186,6 +186,8 @@ class Lan:
             mistake = mistakes.in_gateway(interface, peer.address, knows_subnet=not lease)
         if self._refuses(mistake):
             return False
+        if not any(interface.mac):
+            self._core.violation(mistakes.ZERO_MAC.sentence, True, mistakes.ZERO_MAC.id)
         is_routed = self._quirks.note("gateway", not interface.is_local(peer.address))
         if is_routed and lease and interface.gateway != self._router:
             return False

@@ -29,6 +29,13 @@ class Mistake(NamedTuple):
     sentence: str
 
 
+# Some switches forward it, so it is only a warning.
+ZERO_MAC = Mistake(
+    "zero-mac",
+    "The MAC address is all zeros, which most routers drop. Give the board one of its own.",
+)
+
+
 class ChipAddresses(NamedTuple):
     """The chip's addresses, as the firmware has set them."""
 
