@@ -22,6 +22,7 @@ from rig.findings.kinds import (
 from rig.findings.model import Evidence, Finding, SourceLine
 from rig.findings.program import Program
 from rig.findings.spectrum import Trace, prime_suspect
+from rig.result import Result
 from rig.search.survey import Row
 
 # A sketch that cannot tell where a body ends meets all of these.
@@ -96,6 +97,7 @@ def _by_kind(failing: Sequence[Observed], passing: Sequence[Observed]) -> list[_
     """A row with several faults goes with those that fail in the same way with only one of them."""
     keys = [(family_of(problem_of(e.row.result)), kinds_of(e.row.result)) for e in failing]
     passes_plainly = any(not kinds_of(each.row.result) for each in passing)
+    plain = [e for e, (_, kinds) in zip(failing, keys, strict=True) if kinds == {"rounds"}]
     groups: dict[tuple[str, str], _Group] = {}
     for each, (family, kinds) in zip(failing, keys, strict=True):
         ordered = [kind for kind in KINDS if kind in kinds]
@@ -104,11 +106,19 @@ def _by_kind(failing: Sequence[Observed], passing: Sequence[Observed]) -> list[_
         else:
             alone = (kind for kind in ordered if (family, frozenset([kind])) in keys)
             kind = next(alone, ordered[-1] if ordered else "size")
-        if family.endswith("-leak") and kind == "clock":
+        is_sooner_or_later = any(_fails_as(other.row.result, each.row.result) for other in plain)
+        if is_sooner_or_later or (family.endswith("-leak") and kind == "clock"):
             # Those rows only happen to be long.
             kind = "rounds"
         groups.setdefault((family, kind), _Group(family, kind)).members.append((kind, each))
     return sorted(groups.values(), key=lambda group: list(KINDS).index(group.kind))
+
+
+def _fails_as(plain: Result, faulty: Result) -> bool:
+    """Whether a long run without faults fails in the same way, and after no more requests."""
+    family = family_of(problem_of(plain))
+    is_as_long = family.endswith("-leak") or len(faulty.requests) >= len(plain.requests)
+    return family == family_of(problem_of(faulty)) and is_as_long
 
 
 def _with_blind_claims_joined(
@@ -217,7 +227,9 @@ def _merged(groups: Iterable[_Group], key_of: Callable[[_Group], Hashable]) -> l
 def _simplicity(member: tuple[str, Observed]) -> tuple[int, ...]:
     kind, result = member[0], member[1].row.result
     faults = len(result.faults) + 2 * len(result.quirks) + bool(result.rate)
-    return severity(problem_of(result)), list(KINDS).index(kind), faults, result.page_bytes
+    needs_no_fault = kind == "rounds" and not faults
+    rank = severity(problem_of(result)), list(KINDS).index(kind)
+    return not needs_no_fault, *rank, faults, result.page_bytes
 
 
 def _finding(group: _Group) -> Finding:

@@ -179,7 +179,8 @@ PROBLEMS = {
     "crash": Problem(
         "It crashes",
         "Test every index against its buffer's size. If the RAM ran out, put texts in `F()`, "
-        "and do not collect a whole reply in a `String`.",
+        "and do not collect a whole reply in a `String`. A function with a result must return "
+        "one on every way out.",
     ),
     "reset": Problem("It resets by itself", family="crash"),
     "hang": Problem("It hangs", _WAITING, family="stuck"),
@@ -218,7 +219,7 @@ PROBLEMS = {
         Problem(
             "Its request is malformed",
             "Send the request line, `Host` and the other headers, each with CRLF, then an empty "
-            "line, and then the body.",
+            "line, and then the body. A blank in the path must be written as `%20`.",
             family="request",
             part="request",
         ),

@@ -24,6 +24,7 @@ _EDGES_PER_WORD, _WAYS = 4, 2
 _STATUS_OFFSET, _HEADER_OFFSET = 9, 48
 _LONGEST_LINE = 200
 _SHORT = r"\b(?:(?:unsigned )?(?:int|short)|u?int16_t|word)\b"
+_POLL = re.compile(r"(?<!Serial)(?:\.|->)(?:connected|available)\(")
 # What a line says where what ran cannot tell, as a wrong comparison takes no branch of its own.
 _SIGNS: dict[Evidence, str] = {
     "check": r"^(?!.*(?i:millis|len|size|count|analog|print|\bfor\b))"
@@ -134,8 +135,19 @@ class Program:
         elif family_of(problem) == "stuck" and (problem != "no-recovery" or run.stop == "halt"):
             # One that goes on trying in vain spends its time far from its bug.
             chains = seen.samples
-        site = _loop_of([path for chain in chains if (path := self.path(chain))])
-        return site and site.named("seen")
+        sites = _never_left([path for chain in chains if (path := self.path(chain))])
+        if problem == "hang" and run.end - (run.polled_at or 0) < run.waited / 2:
+            sites += filter(None, map(self._nearest_poll, list(sites)))
+        return sites[-1].named("seen") if sites else None
+
+    def _nearest_poll(self, site: CodeSite) -> CodeSite | None:
+        """A loop that waits for the server may spend its time in a delay(), or on other work."""
+        polls = (
+            each
+            for each, code in self._lines
+            if (each.file, each.function) == (site.file, site.function) and _POLL.search(code)
+        )
+        return min(polls, key=lambda each: abs(each.number - site.number), default=None)
 
     def _overrun(self, run: Run) -> Overrun | None:
         return find_overrun(self._info, run.whereabouts.writes) if run.whereabouts else None
@@ -187,14 +199,14 @@ class Program:
                     yield address, address + 2 + 2 * ((opcode & 0x7FF) - (opcode & 0x800))
 
 
-def _loop_of(paths: list[list[CodeSite]]) -> CodeSite | None:
-    """The commonest line of the innermost function that a stuck sketch does not leave."""
-    site, depth = None, 0
-    while inside := [path[depth] for path in paths if path[depth:]]:
+def _never_left(paths: list[list[CodeSite]]) -> list[CodeSite]:
+    """The commonest line of each function that a stuck sketch never leaves, innermost last."""
+    sites: list[CodeSite] = []
+    while inside := [path[len(sites)] for path in paths if path[len(sites) :]]:
         if len(inside) < len(paths) or len({each.function for each in inside}) > 1:
             break
-        site, depth = Counter(inside).most_common(1)[0][0], depth + 1
-    return site
+        sites.append(Counter(inside).most_common(1)[0][0])
+    return sites
 
 
 def _text(file: Path, number: int) -> str:

@@ -55,8 +55,18 @@ def _local_arrays(die: Any, code: list[range]) -> Iterator[LocalArray]:
         elif child.tag == "DW_TAG_variable" and location and location.form == "DW_FORM_exprloc":
             steps = DWARFExprParser(child.cu.structs).parse_expr(location.value)
             variable = _origin(child)
-            if [step.op_name for step in steps] == ["DW_OP_breg28"] and (size := _size(variable)):
+            is_in_frame = [step.op_name for step in steps] == ["DW_OP_breg28"]
+            # An object that is not alive yet may share its place with another.
+            if is_in_frame and _is_array(variable) and (size := _size(variable)):
                 yield LocalArray(_text(variable, "name"), steps[0].args[0], size, code)
+
+
+def _is_array(die: Any) -> bool:
+    while die.tag != "DW_TAG_array_type":
+        if "DW_AT_type" not in die.attributes or die.tag == "DW_TAG_pointer_type":
+            return False
+        die = die.get_DIE_from_attribute("DW_AT_type")
+    return True
 
 
 def _size(die: Any) -> int:
