@@ -25,7 +25,7 @@ from rig.drivers.run import Run
 from rig.errors import FirmwareError
 from rig.outputs.base import Delivery
 from rig.outputs.differences import quoted
-from rig.server import Fault
+from rig.server import Exchange, Fault
 
 # Below this rate, or with pauses that add up to more, a download is no longer an everyday one.
 _ORDINARY_RATE, _ORDINARY_WAIT = 20_000, 1.0
@@ -114,17 +114,27 @@ def _fatal(run: Run, reference: Reference) -> Iterator[FirmwareError]:
     if not (run.report or was_disturbed):
         for exchange in malformed(run.exchanges):
             for mistake in exchange.mistakes:
-                request = quoted(exchange.request.partition(b"\r")[0])
-                text = f"in its request {request}, {mistake.sentence}"
+                text = f"in its request {_request_line(exchange)}, {mistake.sentence}"
                 yield FirmwareError(text).named("wrong", mistake.id)
     if loop := reset_loop(run, reference):
         yield loop
+    case = run.case
+    is_lasting = case.is_altered or case.rate or any(f.attempts == "all" for f in case.faults)
+    if run.stop == "circles" and not is_lasting:
+        yield FirmwareError(
+            f"it makes the request {_request_line(run.exchanges[-1])} again and "
+            "again, and never comes to its next round"
+        ).named("hang", "no-recovery")
     if run.stop == "flood":
         writes = any(event.kind == "card-write" for event in run.events[-20:])
         yield FirmwareError(
             f"its output has no end: {run.waited:.0f} s after the server's last act it is still "
             + ("writing to the card" if writes else "printing")
         ).named("hang", "endless-output")
+
+
+def _request_line(exchange: Exchange) -> str:
+    return quoted(exchange.request.partition(b"\r")[0])
 
 
 def _judge_report(run: Run, reference: Reference) -> Verdict:

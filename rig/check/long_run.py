@@ -90,7 +90,7 @@ def _stopping(
         has_said_why = line and reference.claims and not reference.claims.comes_when_refused(line)
         if not calm_from or (has_said_why and len(tries) < _IN_A_ROW):
             return
-    if made < reference.waiting_for(run.case).rounds:
+    if made < reference.waiting_for(run.case).rounds and run.stop != "circles":
         failed = next((each for each in judged if not each.is_right and each.round.exchanges), None)
         after = f"after round {made}" if made else "after its first try"
         verb = (

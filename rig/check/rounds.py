@@ -22,6 +22,8 @@ TABLE: dict[Shown, dict[Claim, RoundOutcome]] = {
     "other": {"success": "wrong", "failure": "gave-up", "nothing": "wrong"},
     "other, on a pin or a display": {"success": "wrong", "failure": "wrong", "nothing": "wrong"},
 }
+# A request that keeps the usual pace so closely is the next round, and no retry.
+_ON_TIME = 0.95
 _CARD_FAULTS = frozenset(("card", "no-card", "write-error", "write-protected", "pull-card"))
 
 
@@ -142,6 +144,8 @@ def _is_retried(judged: Judged, following: Round, reference: Reference) -> bool:
         return False
     if not gaps or (judged.outcomes[0] == "wrong" and claims and claims.knows_success):
         return True
+    if _ON_TIME * gaps[0] < following.start - round.start < gaps[1] / _ON_TIME:
+        return False
     # Where the client ended it, that may have been no sooner than at its next request.
     ends = (each.ended_at or 0 for each in round.exchanges if each.ending in ("close", "reset"))
     reads = (event.time for event in round.of("read"))

@@ -60,6 +60,7 @@ def survey(page: Path | None, shows_all: bool, as_json: bool, **given: Any) -> N
             # An interrupted survey of a connected board may have taken an hour.
             if rows:
                 _show(review(bench, rows), shows_all, as_json)
+                bench.console.say(f"the survey was cut short after row {len(rows)}")
             raise
         reviewed = reports.review(bench, rows, is_survey=True)
     _show(reviewed, shows_all, as_json)

@@ -135,10 +135,14 @@ class Round:
         """From here on, what the sketch says may be about its next request."""
         if not self.is_followed:
             return float("inf")
-        tries = (e.time for e in self.events if e.kind in ("dns", "connect"))
         shown = (e.time for e in self.events if e.kind in ("serial", "file", "display"))
-        woken = self.end_of_rest(shown) or self.end - _PROLOGUE
-        return min((woken, *(time for time in tries if time > self.last_act)))
+        return min(self.end_of_rest(shown) or self.end - _PROLOGUE, self.next_connect)
+
+    @property
+    def next_connect(self) -> float:
+        last = max((self.last_act, *map(start_of, self.exchanges)))
+        tries = (e.time for e in self.events if e.kind in ("dns", "connect") and e.time > last)
+        return next(tries, float("inf")) if self.is_followed else float("inf")
 
     @property
     def closes(self) -> list[float]:

@@ -15,8 +15,8 @@ from rig.virtual.reports import Whereabouts
 
 Timeline = list[dict[str, Any]]
 # Why the driver stopped watching: the firmware had finished, had begun a further round, kept the
-# rig waiting, gave output without end, will never do anything again, or crashed.
-Stop = Literal["finished", "next-round", "patience", "flood", "halt", "crash"]
+# rig waiting, gave output or requests without end, will never do anything again, or crashed.
+Stop = Literal["finished", "next-round", "patience", "flood", "circles", "halt", "crash"]
 
 
 class Contract(NamedTuple):

@@ -51,6 +51,7 @@ class SketchWatch:
         self._last: Exchange | None = None
         self._counted, self._attempt = 0, 0
         self._targets: Counter[str] = Counter()
+        self._in_round: Counter[str] = Counter()
         self._server_state: object = None
         self._last_progress = self._last_word = self._last_refusal = 0.0
         self._connections = self._strays = self._refusals = self._resets = self._chatter = 0
@@ -103,7 +104,9 @@ class SketchWatch:
 
     def _follow_server(self, exchanges: Sequence[Exchange], is_busy: bool) -> None:
         for exchange in exchanges[self._counted :]:
-            if not exchange.attempt and not exchange.ending and exchange is exchanges[-1]:
+            is_coming = not exchange.ending and exchange is exchanges[-1]
+            is_held = exchange.parsed and exchange.answered_at is None and not exchange.refusal
+            if not exchange.attempt and (is_coming or is_held):
                 break
             self._counted += 1
             self._strays = 0 if exchange.attempt else self._strays + 1
@@ -114,7 +117,7 @@ class SketchWatch:
             if exchange.attempt > self._attempt:
                 self._attempt, self._refusals, self._resets = exchange.attempt, 0, 0
                 self._note_try(exchange.requested_at)
-                self._targets[target_of(exchange)] += 1
+                self._count(target_of(exchange))
                 self._has_succeeded = not self._waiting.success
                 if self._rounds > self._waiting.most_rounds and not self.surplus:
                     self.surplus = exchange
@@ -122,6 +125,15 @@ class SketchWatch:
         state = last and (len(exchanges), len(last.sent), last.ending)
         if state != self._server_state or is_busy:
             self._server_state, self._last_progress, self._chatter = state, self.now, 0
+
+    def _count(self, target: str) -> None:
+        self._targets[target] += 1
+        if target == self._waiting.opener:
+            self._in_round.clear()
+        self._in_round[target] += 1
+        if self._waiting.opener and self._in_round[target] > _MOST_REFUSALS:
+            # It goes round in circles, as one does that restarts after its login.
+            self.stop = self.stop or "circles"
 
     def _take(self, event: BoardEvent) -> None:
         self.events.append(event)

@@ -11,6 +11,8 @@ from rig.outputs.differences import Difference, both_sides
 _PULSE = 2
 # Seconds in which a sketch acts on a reply.
 _REACTION = 5.0
+# Pulses that an interrupt makes, as a servo's, jitter by less. A step of analogWrite is more.
+_JITTER = 0.0025
 
 
 class Levels(NamedTuple):
@@ -47,6 +49,8 @@ class PinOutput(Output):
         self._when_refused: set[float | None] = set()
         self._on_failure: set[float | None] = set()
         self._is_heartbeat = self._is_animated = False
+        # Whether it moves between a round's rest and the next request.
+        self._has_prelude = False
 
     @classmethod
     def find(cls, controls: Controls, context: Context, named: Sequence[str]) -> Iterator[Self]:
@@ -56,12 +60,14 @@ class PinOutput(Output):
         return map(cls, dict.fromkeys(pins))
 
     def learn_page(self, controls: Controls) -> None:
+        self._has_prelude = any(map(self._moves_after_rest, controls.clean))
         blinking = [e for e in controls.refused if len(self._levels(e).changes) > _PULSE]
         base, others = self._levels(controls.clean[0]), map(self._levels, controls.other_pages)
         is_a_level = len(base.changes) > _PULSE and any(each.end != base.end for each in others)
         # Its blinking says nothing of the page. It may go on for ever, or only until it settles.
         self._is_animated = bool(blinking) or is_a_level
-        self._good = list(map(self._levels, controls.clean))
+        self._good = [self._levels(controls.clean[0])]
+        self._good += map(self._levels, controls.clean[1:])
         self._other_pages = list(map(self._levels, controls.other_pages))
         refused = map(self._levels, filter(self._is_left_steady, controls.refused))
         self._when_refused = {each.end for each in refused if each.changes}
@@ -140,16 +146,24 @@ class PinOutput(Output):
     def _levels(self, round: Round) -> Levels:
         held = round.held.get(("pin", self._pin))
         events = round.of("pin", self._pin)
-        # What it does after its long rest is for the next round.
-        may_rest = round.is_followed and len(events) > _PULSE
-        end = round.end_of_rest(e.time for e in events) if may_rest else None
-        levels = Levels(
-            held.value if held else None, tuple(e.value for e in events if not end or e.time < end)
-        )
+        # What it does after its long rest, or once it connects again, is for the next round.
+        end = round.next_connect
+        if self._has_prelude and round.is_followed and len(events) > _PULSE:
+            end = min(end, round.end_of_rest(e.time for e in events) or end)
+        changes = tuple(self._known_level(e.value) for e in events if e.time < end)
+        levels = Levels(self._known_level(held.value) if held else None, changes)
         if self._is_animated:
             has_changed = levels.end != levels.start
             return levels._replace(changes=levels.changes[-1:] if has_changed else ())
         return levels
+
+    def _known_level(self, level: float) -> float:
+        known = (each for good in self._good[:1] for each in good.changes[::-1] if 0 < each < 1)
+        return next((each for each in known if abs(each - level) < _JITTER), level)
+
+    def _moves_after_rest(self, round: Round) -> bool:
+        times = [event.time for event in round.of("pin", self._pin)]
+        return round.is_followed and (round.end_of_rest(times) or round.end) < round.end
 
     def _rests(self, round: Round) -> bool:
         return round.end_of_rest(event.time for event in round.of("pin", self._pin)) is not None
@@ -161,4 +175,4 @@ def _has_body(round: Round) -> bool:
 
 def _named(level: float | None) -> str:
     names: dict[float | None, str] = {None: "not driven", 0: "low", 1: "high"}
-    return names.get(level) or f"at {level:.0%} duty"
+    return names.get(level) or f"at {100 * (level or 0):.3g}% duty"

@@ -1,5 +1,6 @@
 """An output of bytes or lines: a copy of what was served, the firmware's own text, or both."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -24,6 +25,8 @@ from rig.server import Exchange
 
 # A shorter page in an output may be a value that the firmware has parsed, and not a copy.
 SHORTEST_COPY = 16
+# Seconds by which a longer message may delay a request.
+_LEEWAY = 0.3
 
 
 class TextOutput(Output):
@@ -157,15 +160,33 @@ class TextOutput(Output):
 
     def _compare_values(self, reading: Reading, round: Round, delivery: Delivery) -> Comparison:
         got = self._values(reading)
+        # What is new just before the next request is about that, such as another reading.
+        page_shapes, prelude = self._template.page_shapes, self._start_of_prelude(round)
+        got = [line for line in got if line.time < prelude or line.shape in page_shapes]
         others = [self._values(self._read(each)) for each in delivery.other_rounds(round)]
-        wanted = (others or self._good_values or [[]])[0]
+        good = self._good_values_like(round)
+        wanted = (others or good or [[]])[0]
         until = self._good[0].next_try if self._good else 0
         return Comparison(
-            self._value_match(got, [*others, *self._good_values], round),
+            self._value_match(got, [*others, *good], round),
             lambda: explain_values(self.label, got, wanted),
             is_provisional=self._is_copy and not any(line.is_own for line in got),
             missing=self._template.missing(reading.lines, until),
         )
+
+    def _good_values_like(self, round: Round) -> list[list[Line]]:
+        """A first round may ask for more than the others do, such as its settings."""
+        pairs = zip(self._good, self._good_values, strict=True)
+        alike = [values for each, values in pairs if each.replies.keys() == round.replies.keys()]
+        return alike or self._good_values
+
+    def _start_of_prelude(self, round: Round) -> float:
+        """By how long before its next request a clean round speaks again, after its rest."""
+        clean = next((each for each in self._good if each.is_followed), None)
+        woken = clean and clean.end_of_rest(time for time, _ in self.text(clean))
+        if not (clean and woken and woken < clean.end and round.is_followed):
+            return math.inf
+        return max(round.end - (clean.end - woken) - _LEEWAY, round.last_act)
 
     def _is_nearly(self, shown: bytes, source: bytes) -> bool:
         return len(source) >= SHORTEST_COPY and is_nearly(shown, source)
@@ -193,7 +214,7 @@ class TextOutput(Output):
                 target: echo
                 for target, (_, body, echo) in echoes.items()
                 if echo.is_whole
-                and (len(body) >= SHORTEST_COPY or (self.passes_on and is_followed))
+                and (len(body) >= SHORTEST_COPY or (body and self.passes_on and is_followed))
             }
             if found:
                 self._targets = set(found)
@@ -238,9 +259,9 @@ class TextOutput(Output):
 
     def _value_match(self, got: list[Line], wanted: list[list[Line]], round: Round) -> Match:
         template, replies = self._template, round.replies.values()
-        if not got and not template.page_shapes:
+        if not got and not (template.page_shapes and any(wanted)):
             return "expected"
-        if not got and all(self._good_values):
+        if not got and all(self._good_values_like(round)):
             return "untouched"
         if template.are_alike(got, wanted):
             # Where no byte of a page came, the right value can only be an earlier round's.

@@ -161,6 +161,7 @@ def _run_together(
 ) -> Generator[Row, None, None]:
     rows: list[Future[Row]] = [Future() for _ in work]
     waiting = deque(zip(work, rows, strict=True))
+    helpers: list[Bench] = []
 
     def run_next(
         on: Bench, take: Callable[[], tuple[tuple[SurveyPlan, list[Case]], Future[Row]]]
@@ -178,6 +179,7 @@ def _run_together(
     def help_out() -> None:
         # A board that does not start leaves its share to the others.
         with contextlib.suppress(RigError), bench.second_bench() as other:
+            helpers.append(other)
             other.note_branches()
             # The long rows come last, and should not be left to one board at the end.
             while run_next(other, waiting.pop):
@@ -193,6 +195,10 @@ def _run_together(
                 yield row.result()
         finally:
             waiting.clear()
+            if not all(row.done() for row in rows):
+                # Nobody wants the rows that are under way, which may take minutes.
+                for simulator in filter(None, (each.virtual for each in helpers)):
+                    simulator.channel.process.kill()
 
 
 def _spare_boards(bench: Bench) -> int:

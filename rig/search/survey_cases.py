@@ -161,7 +161,7 @@ def each_byte(form: str) -> Cases:
         places = list(range(len(body)))
         if len(body) > _SMALL_PAGE:
             # A number that is cut short is the classic bug.
-            inside = [found.end() for found in re.finditer(rb"\d(?=[\d.])", body)] or places
+            inside = _places_in_numbers(body) or places
             count = _PLACES_IN_A_LARGE_ONE // (4 if subject.reference.is_exact else 1)
             step = len(inside) // count + 1
             places = [0, *inside[::step], len(body) - 1]
@@ -170,10 +170,29 @@ def each_byte(form: str) -> Cases:
         in_status = (f"head+{place}" for place in (5, 10, 11, _STATUS_LINE))
         # From the middle, where a cut shows best.
         for place in (*sorted(places, key=lambda each: abs(each - len(body) // 2)), *in_status):
-            faults = (*case.faults, parse_fault(form.format(place)))
-            yield _at(replace(case, faults=faults), subject, 1, subject.rhythm.first_requests)
+            yield _with_fault(case, subject, form.format(place))
 
     return cases
+
+
+def inside_numbers(form: str) -> Cases:
+    def cases(subject: Subject, case: Case) -> Iterator[Case]:
+        if subject.is_sketch and subject.reference.follows_page and not subject.reference.is_exact:
+            places = _places_in_numbers(case.page.body)
+            for place in places[:: len(places) // _PLACES_IN_A_LARGE_ONE + 1]:
+                yield _with_fault(case, subject, form.format(place))
+
+    return cases
+
+
+def _places_in_numbers(body: bytes) -> list[int]:
+    return [found.end() for found in re.finditer(rb"\d(?=[\d.])", body)]
+
+
+def _with_fault(case: Case, subject: Subject, fault: str) -> Case:
+    """In the last request of the first round."""
+    faults = (*case.faults, parse_fault(fault))
+    return _at(replace(case, faults=faults), subject, 1, subject.rhythm.first_requests)
 
 
 def only_if(applies: Callable[[Subject], object], cases: Cases = as_planned) -> Cases:

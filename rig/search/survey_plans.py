@@ -17,6 +17,7 @@ from rig.search.survey_cases import (
     during_outage,
     each_byte,
     in_a_row,
+    inside_numbers,
     many_rounds,
     once,
     only_if,
@@ -199,6 +200,12 @@ PLANS = (
     SurveyPlan("hang", "a server that never answers"),
     SurveyPlan("", "a connection that is closed early", each_byte("close@{}"), "close@each byte"),
     SurveyPlan("", "a short pause", each_byte("stall@{}:300ms"), "stall@each byte"),
+    SurveyPlan(
+        "",
+        "a pause that outlasts the second for which parseInt waits",
+        inside_numbers("stall@{}:1500ms"),
+        "stall in a number",
+    ),
     SurveyPlan(
         "",
         "a page that holds every byte value",

@@ -1,5 +1,7 @@
 """Leaks and overruns are traced to their line, and sound uses of memory are left alone."""
 
+import math
+
 import pytest
 
 from benchmarks.waiting import SKETCHES, run
@@ -36,13 +38,16 @@ def is_marked(line, way):
 
 
 def watch_of(board, way, seconds):
-    watch = LeakWatch()
+    watch, last = LeakWatch(), 0
     for event in run(board, [(0, way.encode())], seconds):
         if event.kind == "resources":
             watch.add(event.time, Resources.from_bytes(event.data))
+            last = event.time
         elif event.kind == "crash":
-            watch.note_death()
+            last = -math.inf
             break
+    if last < seconds - 5:
+        watch.note_death()
     return watch
 
 
