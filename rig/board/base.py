@@ -168,8 +168,8 @@ class Inspectable(Protocol):
     def why_no_request(self) -> tuple[str, str, str]:
         """What the sketch is waiting for: an identifier, a sentence, and the place in its code."""
 
-    def time_since_poll(self) -> float:
-        """Seconds since the firmware last asked the chip about a connection."""
+    def time_since_polls(self) -> tuple[float, float]:
+        """Seconds since the firmware last asked the chip about a connection, and read an input."""
 
     def reads_analog_inputs(self) -> bool:
         """Whether the sketch has read one that the user does not hold, since it started."""

@@ -145,7 +145,10 @@ class Claims:
                 return Said(("success", "nothing") if is_doubtful else ("success",), line)
         said = self._complaint(round, lines, match)
         since = said.line.time if said.line else round.start
-        hopeful = (line for line in after if line.time > since and self._sounds_like_success(line))
+        until = max(round.next_try, round.last_act + _SERIAL_LAG)
+        hopeful = (
+            line for line in after if since < line.time < until and self._sounds_like_success(line)
+        )
         if not self._given.done and (hope := next(hopeful, None)):
             return Said((*said.readings, "success"), hope)
         return said

@@ -13,6 +13,7 @@ from rig.check.long_run import (
     is_upset_by_its_start,
     leaks_to_tell,
     reset_loop,
+    unlearned_request,
 )
 from rig.check.promises import Promises
 from rig.check.reference import Reference
@@ -78,6 +79,8 @@ def _judge_output(run: Run, reference: Reference) -> Verdict:
     if not (run.report and run.report.contract.retries):
         verdict = replace(verdict, warnings=(*verdict.warnings, *unsafe_resumes(run.exchanges)))
     if verdict.kind == "passed" and verdict.outcome == "right":
+        if doubt := unlearned_request(run, reference):
+            return Verdict("unclear", "unclear", "unlearned-request", doubt)
         return _unless_it_proves_nothing(verdict, run, reference)
     return verdict
 
@@ -213,7 +216,7 @@ def _stuck(last: Judged, run: Run, reference: Reference) -> FirmwareError | None
         return None
     if not (reference.closes_connection or reference.claims.knows_success or reference.rhythm.gaps):
         return None
-    if _has_moved_on(run):
+    if _has_moved_on(run) or _awaits_its_user(run, reference):
         return None
     text = (
         f"it never ends: {run.waited:.0f} s after the server's last act it still holds the "
@@ -226,6 +229,12 @@ def _has_moved_on(run: Run) -> bool:
     """It has long stopped looking at the connection, and goes on with its other work."""
     shown = (e.time for e in reversed(run.events) if e.kind in ("serial", "display", "file", "pin"))
     return run.polled_at is not None and next(shown, 0) > run.polled_at + run.waited / 2
+
+
+def _awaits_its_user(run: Run, reference: Reference) -> bool:
+    """It asks when an input tells it to, and is reading that input again."""
+    is_reading = run.input_read_at is not None and run.end - run.input_read_at < run.waited / 2
+    return is_reading and reference.options.has_pin_inputs
 
 
 def _was_hit(judged: Judged, case: Case) -> bool:

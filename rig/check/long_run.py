@@ -7,10 +7,12 @@ from itertools import groupby, pairwise
 from rig.check.leaks import Leak, leak_watch
 from rig.check.reference import Reference
 from rig.check.rounds import Judged
-from rig.drivers.rounds import Round
+from rig.drivers.rounds import Round, requests_among, split, target_of
 from rig.drivers.run import Run
 from rig.errors import FirmwareError
+from rig.outputs.differences import quoted
 from rig.outputs.requests import is_accepted, reading_in
+from rig.server import Exchange
 from rig.virtual.quirks import Quirks
 
 # So many in a row are no accident.
@@ -143,6 +145,31 @@ def _is_spared(round: Round, run: Run) -> bool:
 
 def _is_disturbed(run: Run) -> bool:
     return bool(run.case.faults or run.hardware.faults - OF_THE_CLOCK_OR_INPUTS)
+
+
+def unlearned_request(run: Run, reference: Reference) -> str | None:
+    """A later round asks for something that no control run did, so nothing judges its use."""
+    if run.case.faults or run.hardware.quirks or not (run.case.rounds and reference.runs):
+        return None
+    known = {_kind_of(each) for control in reference.runs for each in control.exchanges}
+    for round in split(run, reference.rhythm)[1:]:
+        for each in requests_among(round.exchanges):
+            target, keys = _kind_of(each)
+            is_known = any(target == other and keys >= least for other, least in known)
+            if each.parsed and each.parsed.method == "GET" and not is_known:
+                return (
+                    f"in round {round.number} it asks for {quoted(each.request.split()[1], 200)}, "
+                    "unlike in the rounds from which it was read. If it uses that reply, no row "
+                    "has judged how: test it with tagrig.start(). If only the rounds before "
+                    f"matter, give --rounds {round.number - 1}"
+                )
+    return None
+
+
+def _kind_of(exchange: Exchange) -> tuple[str, frozenset[str]]:
+    """Its target, and the names in its query without their numbers."""
+    query = exchange.parsed.query if exchange.parsed else ""
+    return target_of(exchange), frozenset(re.findall(r"([^&=\d]+)\d*=", query))
 
 
 def is_upset_by_its_start(run: Run, attempts: Sequence[Round], reference: Reference) -> bool:

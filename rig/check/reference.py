@@ -34,6 +34,7 @@ class Options:
     must_succeed: bool = False
     patience: float = 100.0
     rounds: int | None = None
+    has_pin_inputs: bool = False
 
 
 @dataclass(frozen=True)

@@ -105,8 +105,9 @@ class Run:
     # Whether connections, files and resets are among the events, and not only prints.
     sees_inside: bool = False
     reads_analog_inputs: bool = False
-    # When it last asked the chip about a connection, if that can be seen.
+    # When it last asked the chip about a connection, and last read an input, if that can be seen.
     polled_at: float | None = None
+    input_read_at: float | None = None
     earlier: Earlier = field(default_factory=Earlier, repr=False)
     report: Report | None = None
     hardware: Hardware = field(default_factory=Hardware)

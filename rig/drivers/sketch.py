@@ -183,6 +183,9 @@ class SketchDriver(Driver):
             events = _without_a_line_under_way(events, end)
         has_ended = watch.stop in ("finished", "halt")
         hardware = replace(setup.hardware.look(), damage=setup.hardware.audit_card(has_ended))
+        polled_at = input_read_at = None
+        if isinstance(board, Inspectable):
+            polled_at, input_read_at = (watch.now - each for each in board.time_since_polls())
         return Run(
             case,
             tuple(exchanges),
@@ -193,7 +196,8 @@ class SketchDriver(Driver):
             watch.holds_connection,
             isinstance(board, Inspectable),
             isinstance(board, Inspectable) and board.reads_analog_inputs(),
-            watch.now - board.time_since_poll() if isinstance(board, Inspectable) else None,
+            polled_at,
+            input_read_at,
             hardware=hardware,
             warnings=(*serving.warnings, *setup.hardware.take_warnings()),
             timeline=list(serving.timeline),

@@ -1,11 +1,13 @@
 """An output pin: its level, its PWM duty, or the pulses that it gives."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple, Self
 
 from rig.drivers.rounds import Round
 from rig.outputs.base import Comparison, Context, Controls, Delivery, Match, Output
 from rig.outputs.differences import Difference, both_sides
+from rig.server.lock_step import BoardEvent
 
 # One pulse. A pin that changes more often with no page at all is a heartbeat.
 _PULSE = 2
@@ -13,6 +15,8 @@ _PULSE = 2
 _REACTION = 5.0
 # Pulses that an interrupt makes, as a servo's, jitter by less. A step of analogWrite is more.
 _JITTER = 0.0025
+# Seconds in which the simulator has the exact duty of such pulses.
+_MEASURING = 0.7
 
 
 class Levels(NamedTuple):
@@ -150,7 +154,7 @@ class PinOutput(Output):
         end = round.next_connect
         if self._has_prelude and round.is_followed and len(events) > _PULSE:
             end = min(end, round.end_of_rest(e.time for e in events) or end)
-        changes = tuple(self._known_level(e.value) for e in events if e.time < end)
+        changes = tuple(self._known_level(e.value) for e in _lasting(events) if e.time < end)
         levels = Levels(self._known_level(held.value) if held else None, changes)
         if self._is_animated:
             has_changed = levels.end != levels.start
@@ -167,6 +171,14 @@ class PinOutput(Output):
 
     def _rests(self, round: Round) -> bool:
         return round.end_of_rest(event.time for event in round.of("pin", self._pin)) is not None
+
+
+def _lasting(events: Sequence[BoardEvent]) -> Iterator[BoardEvent]:
+    """On the way from one duty to another, what was measured depends on the moment."""
+    for event, following in zip_longest(events, events[1:]):
+        is_brief = following and following.time - event.time < _MEASURING
+        if not (is_brief and 0 < event.value < 1 and 0 < following.value < 1):
+            yield event
 
 
 def _has_body(round: Round) -> bool:

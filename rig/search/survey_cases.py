@@ -164,7 +164,7 @@ def each_byte(form: str) -> Cases:
             inside = _places_in_numbers(body) or places
             count = _PLACES_IN_A_LARGE_ONE // (4 if subject.reference.is_exact else 1)
             step = len(inside) // count + 1
-            places = [0, *inside[::step], len(body) - 1]
+            places = list({0, *inside[::step], *_places_in_shown_numbers(subject), len(body) - 1})
         if not subject.has_quirks:
             places = places[:: len(places) // _PLACES_IN_A_LARGE_ONE + 1]
         in_status = (f"head+{place}" for place in (5, 10, 11, _STATUS_LINE))
@@ -179,7 +179,8 @@ def inside_numbers(form: str) -> Cases:
     def cases(subject: Subject, case: Case) -> Iterator[Case]:
         if subject.is_sketch and subject.reference.follows_page and not subject.reference.is_exact:
             places = _places_in_numbers(case.page.body)
-            for place in places[:: len(places) // _PLACES_IN_A_LARGE_ONE + 1]:
+            sampled = places[:: len(places) // _PLACES_IN_A_LARGE_ONE + 1]
+            for place in sorted({*sampled, *_places_in_shown_numbers(subject)}):
                 yield _with_fault(case, subject, form.format(place))
 
     return cases
@@ -187,6 +188,17 @@ def inside_numbers(form: str) -> Cases:
 
 def _places_in_numbers(body: bytes) -> list[int]:
     return [found.end() for found in re.finditer(rb"\d(?=[\d.])", body)]
+
+
+def _places_in_shown_numbers(subject: Subject) -> list[int]:
+    """In a large page, the few numbers that the sketch shows are the ones to cut."""
+    reference = subject.reference
+    outputs = (each for each in reference.outputs if each.shows_values and not each.is_exact)
+    lines = (line for each in outputs for line in each.messages(reference.good[0]))
+    shown = {number for line in lines if line.is_value for number in re.findall(rb"\d+", line.text)}
+    found = (each for each in re.finditer(rb"\d+", subject.clean.page.body) if each[0] in shown)
+    places = [place for each in found for place in range(each.start() + 1, each.end())]
+    return places[:_PLACES_IN_A_LARGE_ONE]
 
 
 def _with_fault(case: Case, subject: Subject, fault: str) -> Case:

@@ -180,9 +180,6 @@ class VirtualBoard:
         """The sockets that are open, or that the peer has reset and the firmware not closed."""
         return list(self._call("socket_states"))
 
-    def time_since_poll(self) -> float:
-        return float(self._call("time_since_poll"))
-
     def analog_inputs_read(self) -> list[str]:
         """Those that the sketch has read since `power_on`, such as A0."""
         return list(self._call("analog_inputs_read"))

@@ -106,8 +106,10 @@ class Machine:
             if socket.is_open
         ]
 
-    def time_since_poll(self) -> float:
-        return float(self.core.cycles - self.core["chip_polled_at"].value) / CPU_HZ
+    def time_since_polls(self) -> tuple[float, float]:
+        core = self.core
+        connection, pin = core["chip_polled_at"].value, max(core["pin_read_at"])
+        return (core.cycles - connection) / CPU_HZ, (core.cycles - pin) / CPU_HZ
 
     def analog_inputs_read(self) -> list[str]:
         counts = self.core["analog_reads"]
@@ -204,6 +206,13 @@ class Machine:
 
     def take_violations(self) -> list[Violation]:
         found, tolerated = self.core.take_violations(), self._quirks.get("tolerate", [])
+        if absent := self.signs().unknown_i2c_addresses[:4]:
+            addresses = ", ".join(f"0x{each:02X}" for each in absent)
+            text = (
+                f"it calls an I2C device at {addresses}, which the virtual board lacks, so only "
+                "what it does without that device is tested"
+            )
+            found = [*found, Violation(text, is_forgiven=True, id="i2c")]
         return [one for one in found if not any(phrase in one.text for phrase in tolerated)]
 
     def watch_stack(self, symbols: Symbols) -> None:

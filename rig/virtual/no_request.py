@@ -20,6 +20,7 @@ _DRIVERS = {
 _JUMP_TO_ITSELF = b"\xff\xcf"
 _SERIAL_FUNCTION = re.compile(r"HardwareSerial::(available|read|peek)\b")
 _SERIAL_CALL = re.compile(r"\bSerial\s*\.\s*(available\s*\(|read|parse|find)|\bserialEvent\b")
+_OTHER_SERIAL_CALL = re.compile(r"\b(Serial[1-3])\s*\.\s*(available\s*\(|read|parse|find)")
 _FILE_NAME = re.compile(r'"/?([\w/-]+\.(?:txt|cfg|conf?|ini|csv|dat|jso?n|xml))"', re.IGNORECASE)
 
 
@@ -43,7 +44,7 @@ def explain(
         found = [Obstacle("waiting", "If it first asks later, give a longer --patience.")]
     verb, chains = "spends its time", whereabouts.samples
     if whereabouts.mishap:
-        verb = "waits" if found[0].id in ("serial", "pin") else whereabouts.mishap
+        verb = "waits" if found[0].id in ("serial", "other-serial", "pin") else whereabouts.mishap
         chains = [whereabouts.chain]
     place = f"The sketch {describe_place(info, verb, chains)}" if chains else ""
     return Obstacle(found[0].id, " ".join(each.sentence for each in found), place)
@@ -97,7 +98,14 @@ def _waits(
     if runs_on and (pins := signs.polled_pins):
         options = f"--pin {pins[0]}=press, {pins[0]}=low or {pins[0]}=high"
         yield Obstacle("pin", f"It keeps reading pin {', '.join(pins)}: give {options}.")
-    if is_seen := runs_on and info and _is_seen_reading_serial(whereabouts, info):
+    if other_port := runs_on and _OTHER_SERIAL_CALL.search(source):
+        yield Obstacle("other-serial", f"It reads {other_port[1]}, which {_ELSEWHERE}.")
+    if (
+        is_seen := runs_on
+        and not other_port
+        and info
+        and _is_seen_reading_serial(whereabouts, info)
+    ):
         yield serial
     if addresses := ", ".join(f"0x{each:02X}" for each in signs.unknown_i2c_addresses[:4]):
         yield Obstacle("i2c", f"It calls an I2C device at {addresses}, which {_ELSEWHERE}.")

@@ -134,8 +134,9 @@ class SimulatedBoard(ConnectedBoard):
             self._firmware.project.folder if self._firmware else None
         )
 
-    def time_since_poll(self) -> float:
-        return self.simulator.time_since_poll()
+    def time_since_polls(self) -> tuple[float, float]:
+        connection, pin = self.simulator.channel.call("time_since_polls")
+        return connection, pin
 
     def reads_analog_inputs(self) -> bool:
         return bool(self.simulator.analog_inputs_read())

@@ -155,6 +155,7 @@ class Learner:
             settings.must_succeed,
             settings.patience,
             settings.rounds,
+            bool(settings.pin),
         )
 
 
