@@ -17,6 +17,8 @@ _REACTION = 5.0
 _JITTER = 0.0025
 # Seconds in which the simulator has the exact duty of such pulses.
 _MEASURING = 0.7
+# A gap in them that is shorter than this is one pulse that came late.
+_LATE_PULSE = 0.07
 
 
 class Levels(NamedTuple):
@@ -154,7 +156,8 @@ class PinOutput(Output):
         end = round.next_connect
         if self._has_prelude and round.is_followed and len(events) > _PULSE:
             end = min(end, round.end_of_rest(e.time for e in events) or end)
-        changes = tuple(self._known_level(e.value) for e in _lasting(events) if e.time < end)
+        lasting = _lasting(held.value if held else None, events)
+        changes = tuple(self._known_level(e.value) for e in lasting if e.time < end)
         levels = Levels(self._known_level(held.value) if held else None, changes)
         if self._is_animated:
             has_changed = levels.end != levels.start
@@ -173,12 +176,17 @@ class PinOutput(Output):
         return round.end_of_rest(event.time for event in round.of("pin", self._pin)) is not None
 
 
-def _lasting(events: Sequence[BoardEvent]) -> Iterator[BoardEvent]:
-    """On the way from one duty to another, what was measured depends on the moment."""
+def _lasting(start: float | None, events: Sequence[BoardEvent]) -> Iterator[BoardEvent]:
+    """Without what was measured on the way from one duty to another, or around a late pulse."""
+    level = start or 0
     for event, following in zip_longest(events, events[1:]):
-        is_brief = following and following.time - event.time < _MEASURING
-        if not (is_brief and 0 < event.value < 1 and 0 < following.value < 1):
+        if following and 0 < following.value < 1:
+            longest = _MEASURING if 0 < event.value < 1 else _LATE_PULSE * (0 < level < 1)
+            if following.time - event.time < longest:
+                continue
+        if not (0 < level < 1 and abs(event.value - level) < _JITTER):
             yield event
+        level = event.value
 
 
 def _has_body(round: Round) -> bool:
