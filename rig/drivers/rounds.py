@@ -136,13 +136,17 @@ class Round:
         if not self.is_followed:
             return float("inf")
         shown = (e.time for e in self.events if e.kind in ("serial", "file", "display"))
-        return min(self.end_of_rest(shown) or self.end - _PROLOGUE, self.next_connect)
+        return min((self.end_of_rest(shown) or self.end - _PROLOGUE, *self._later_tries))
 
     @property
     def next_connect(self) -> float:
+        """When it made the connection of the next round."""
+        return max(self._later_tries, default=float("inf")) if self.is_followed else float("inf")
+
+    @property
+    def _later_tries(self) -> list[float]:
         last = max((self.last_act, *map(start_of, self.exchanges)))
-        tries = (e.time for e in self.events if e.kind in ("dns", "connect") and e.time > last)
-        return next(tries, float("inf")) if self.is_followed else float("inf")
+        return [e.time for e in self.events if e.kind in ("dns", "connect") and e.time > last]
 
     @property
     def closes(self) -> list[float]:
