@@ -145,7 +145,7 @@ class Claims:
                 return Said(("success", "nothing") if is_doubtful else ("success",), line)
         said = self._complaint(round, lines, match)
         since = said.line.time if said.line else round.start
-        until = max(round.next_try, round.last_act + _SERIAL_LAG)
+        until = _end_of_its_words(round)
         hopeful = (
             line for line in after if since < line.time < until and self._sounds_like_success(line)
         )
@@ -258,11 +258,8 @@ class Claims:
                 yield from (e for e in self._lines(round) if round.start < e.time < writes[0].time)
 
     def _last_word(self, round: Round, excluded: set[Key]) -> Line | None:
-        lines = [
-            line
-            for line in self._lines(round)
-            if round.start < line.time < max(round.next_try, round.last_act + _SERIAL_LAG)
-        ]
+        until = _end_of_its_words(round)
+        lines = [line for line in self._lines(round) if round.start < line.time < until]
         counts = Counter(line.shape for line in lines)
         for line in reversed(lines):
             is_message = line.is_own or not (line.is_value or SLOT in line.shape.strip(SLOT))
@@ -282,6 +279,11 @@ class Claims:
     def _lines(self, round: Round) -> list[Line]:
         lines = (line for source in self._sources for line in source.messages(round))
         return sorted(lines, key=lambda line: line.time)
+
+
+def _end_of_its_words(round: Round) -> float:
+    """What the sketch says after this may be about its next request."""
+    return max(round.next_try, round.last_act + _SERIAL_LAG)
 
 
 def _words(line: Line) -> str:

@@ -233,8 +233,7 @@ def _has_moved_on(run: Run) -> bool:
 
 def _awaits_its_user(run: Run, reference: Reference) -> bool:
     """It asks when an input tells it to, and is reading that input again."""
-    is_reading = run.input_read_at is not None and run.end - run.input_read_at < run.waited / 2
-    return is_reading and reference.options.has_pin_inputs
+    return run.is_recent(run.input_read_at) and reference.options.has_pin_inputs
 
 
 def _was_hit(judged: Judged, case: Case) -> bool:

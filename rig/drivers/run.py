@@ -121,6 +121,10 @@ class Run:
     # With the branches: where the firmware crashed, spent its last seconds, or filled memory.
     whereabouts: Whereabouts | None = field(default=None, repr=False)
 
+    def is_recent(self, time: float | None) -> bool:
+        """Whether that lies in the second half of the wait with which the run ended."""
+        return time is not None and self.end - time < self.waited / 2
+
     def reported_error(self) -> RigError | None:
         """The error that the firmware has named, with what the server adds to it."""
         reply = self.report.reply if self.report else None

@@ -136,7 +136,7 @@ class Program:
             # One that goes on trying in vain spends its time far from its bug.
             chains = seen.samples
         sites = _never_left([path for chain in chains if (path := self.path(chain))])
-        if problem == "hang" and run.end - (run.polled_at or 0) < run.waited / 2:
+        if problem == "hang" and run.is_recent(run.polled_at):
             sites += filter(None, map(self._nearest_poll, list(sites)))
         return sites[-1].named("seen") if sites else None
 

@@ -35,6 +35,7 @@ class Template:
             if len({len(each[shape]) for each in grouped if shape in each}) > 1
         }
         self._varying = set(self._find_varying(grouped))
+        self._good_keys = [{line.key for line in self.masked(lines)} for lines in self._good]
         self.page_shapes: set[bytes] = set()
         self._page_slots: set[Slot] = set()
         # Those whose very text stands in each page.
@@ -129,7 +130,7 @@ class Template:
     def missing(self, lines: Lines, until: float) -> Missing | None:
         """A line that does not follow the page, that good rounds have by then, and these lack."""
         present = {line.key: line for line in self.masked(lines)}
-        usual = {line.key for each in self._good for line in self.masked(each)}
+        usual = set().union(*self._good_keys)
         new = {line.shape: line.text for key, line in present.items() if key not in usual}
         due = (e for e in self._required() if e.time < until and e.key not in present)
         # Something else may have been printed in front of it.
@@ -148,9 +149,8 @@ class Template:
         return all(each == keys[0] for each in keys)
 
     def _required(self) -> Iterator[Line]:
-        others = [{line.key for line in self.masked(lines)} for lines in self._good]
         for line in self.masked(self._base):
-            if line.shape not in self.page_shapes and all(line.key in each for each in others):
+            if line.shape not in self.page_shapes and all(line.key in e for e in self._good_keys):
                 yield line
 
     def _losses(self, ours: Lines, theirs: Lines) -> Iterator[bool]:

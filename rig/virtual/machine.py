@@ -143,7 +143,6 @@ class Machine:
             return [name(pin) for pin in pins if core["pin_read_at"][pin] > core.cycles // 2]
 
         chip_at, card_at, other_at = (name(n) if n >= 0 else None for n in core["spi_sought_at"])
-        called = {address for address, count in enumerate(core["i2c_calls"]) if count}
         return Signs(
             shield=self.chip.name,
             was_chip_selected=core["chip_was_selected"].value,
@@ -158,8 +157,12 @@ class Machine:
             listening_ports=[port for each in self.chip.sockets if (port := each.listening_port)],
             polled_pins=polled(core["pin_reads"], 0),
             polled_analog_inputs=polled(core["analog_reads"], core["first_analog_pin"].value),
-            unknown_i2c_addresses=sorted(called - self.outputs.display_addresses),
+            unknown_i2c_addresses=self._unknown_i2c_addresses(),
         )
+
+    def _unknown_i2c_addresses(self) -> list[int]:
+        called = {address for address, count in enumerate(self.core["i2c_calls"]) if count}
+        return sorted(called - self.outputs.display_addresses)
 
     def mac_address(self) -> bytes:
         return self.chip.mac
@@ -206,7 +209,7 @@ class Machine:
 
     def take_violations(self) -> list[Violation]:
         found, tolerated = self.core.take_violations(), self._quirks.get("tolerate", [])
-        if absent := self.signs().unknown_i2c_addresses[:4]:
+        if absent := self._unknown_i2c_addresses()[:4]:
             addresses = ", ".join(f"0x{each:02X}" for each in absent)
             text = (
                 f"it calls an I2C device at {addresses}, which the virtual board lacks, so only "
